@@ -1,0 +1,1 @@
+//! The record contract: keys, kinds and values, with no client.

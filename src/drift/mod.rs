@@ -1,0 +1,1 @@
+//! Drift between what a CloudFormation stack declares and what AWS holds.

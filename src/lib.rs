@@ -1,0 +1,25 @@
+//! Manage things that reach only NATS with `kubectl apply`.
+//!
+//! The operator writes each resource's desired state to a NATS KV key, `<key>.spec`. A worker acts on it and answers
+//! in `<key>.status`, naming the spec revision it saw. [`contract`] holds the rules for those keys and values, and
+//! [`store`] carries them out on NATS. A worker needs no more, and with `default-features = false` it compiles
+//! neither Kubernetes nor AWS clients.
+
+pub mod contract;
+pub mod store;
+
+#[cfg(feature = "kubernetes")]
+pub mod api;
+#[cfg(feature = "kubernetes")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "kubernetes")]
+mod drift;
+#[cfg(feature = "kubernetes")]
+mod lifecycle;
+#[cfg(feature = "kubernetes")]
+mod operator;
+#[cfg(feature = "kubernetes")]
+mod replication;
+#[cfg(feature = "kubernetes")]
+mod runtime;

@@ -1,0 +1,1 @@
+//! The planner: what to do next for one Record.

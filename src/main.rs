@@ -1,0 +1,3 @@
+//! The `splitkey` binary.
+
+fn main() {}

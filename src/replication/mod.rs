@@ -1,0 +1,1 @@
+//! ConfigMaps and sealed Secrets on every cluster of a group.

@@ -1,0 +1,1 @@
+//! The record contract on NATS.
