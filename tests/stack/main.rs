@@ -1,1 +1,6 @@
-//! Tests against real servers on loopback.
+//! Tests against real servers on loopback. `harness/mod.rs` tells how to write one.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+
+mod harness;
+mod harness_checks;

@@ -1,0 +1,161 @@
+//! A TCP proxy that misbehaves on request.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use super::Port;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    ToServer,
+    ToClient,
+}
+
+/// What happens to the bytes that travel in one direction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Flow {
+    #[default]
+    Pass,
+    Delay(Duration),
+    /// They wait, and arrive in order once the flow changes.
+    Hold,
+    /// They are lost, which may leave half a message behind: [`Proxy::cut`] before healing.
+    Drop,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Rules {
+    is_cut: bool,
+    /// Lets a connection notice a cut that was healed before it had a turn to run.
+    cuts: u64,
+    flows: [Flow; 2],
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    rules: watch::Sender<Rules>,
+    recordings: Mutex<Option<[Vec<u8>; 2]>>,
+}
+
+/// Forwards a port of its own to a server. It runs on the caller's runtime, until dropped.
+#[derive(Debug)]
+pub(crate) struct Proxy {
+    _task: JoinSet<()>,
+    shared: Arc<Shared>,
+    port: Port,
+}
+
+impl Proxy {
+    pub(crate) async fn start(server: SocketAddr) -> Self {
+        let (port, shared) = (Port::reserve(), Arc::<Shared>::default());
+        let listener = TcpListener::bind(port.addr()).await.expect("a reserved port");
+        let mut task = JoinSet::new();
+        task.spawn(accept(listener, server, shared.clone()));
+        Self { _task: task, shared, port }
+    }
+
+    pub(crate) fn addr(&self) -> SocketAddr {
+        self.port.addr()
+    }
+
+    /// `nats://127.0.0.1:PORT`
+    pub(crate) fn nats_url(&self) -> String {
+        format!("nats://{}", self.addr())
+    }
+
+    /// Closes every connection, and each new one at once, until healed.
+    pub(crate) fn cut(&self) {
+        self.shared.rules.send_modify(|rules| *rules = Rules { is_cut: true, cuts: rules.cuts + 1, ..*rules });
+    }
+
+    /// Lets everything pass again.
+    pub(crate) fn heal(&self) {
+        self.shared.rules.send_modify(|rules| *rules = Rules { cuts: rules.cuts, ..Rules::default() });
+    }
+
+    pub(crate) fn set(&self, direction: Direction, flow: Flow) {
+        self.shared.rules.send_modify(|rules| rules.flows[direction as usize] = flow);
+    }
+
+    /// Sets both directions. With [`Flow::Hold`] this is a partition that neither side is told of.
+    pub(crate) fn set_both(&self, flow: Flow) {
+        self.shared.rules.send_modify(|rules| rules.flows = [flow; 2]);
+    }
+
+    /// Starts a new recording of all that the proxy receives, whether or not it passes it on.
+    pub(crate) fn record(&self) {
+        *self.shared.recordings.lock() = Some(Default::default());
+    }
+
+    pub(crate) fn recorded(&self, direction: Direction) -> Vec<u8> {
+        self.shared.recordings.lock().as_ref().expect("`record` was called")[direction as usize].clone()
+    }
+}
+
+async fn accept(listener: TcpListener, server: SocketAddr, shared: Arc<Shared>) {
+    let mut connections = JoinSet::new();
+    while let Ok((client, _)) = listener.accept().await {
+        while connections.try_join_next().is_some() {}
+        let (shared, mut rules) = (shared.clone(), shared.rules.subscribe());
+        let cuts_so_far = rules.borrow().cuts;
+        connections.spawn(async move {
+            tokio::select! {
+                biased;
+                _ = rules.wait_for(|rules| rules.is_cut || rules.cuts > cuts_so_far) => {}
+                _ = relay(client, server, &shared) => {}
+            }
+        });
+    }
+}
+
+async fn relay(mut client: TcpStream, server: SocketAddr, shared: &Shared) -> io::Result<()> {
+    let mut server = TcpStream::connect(server).await?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    tokio::try_join!(
+        forward(from_client, to_server, Direction::ToServer, shared),
+        forward(from_server, to_client, Direction::ToClient, shared),
+    )?;
+    Ok(())
+}
+
+/// Reads ahead of writing, so that a delay adds latency without limiting throughput.
+async fn forward(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, direction: Direction, shared: &Shared) -> io::Result<()> {
+    let side = direction as usize;
+    let (queue, mut queued) = mpsc::unbounded_channel();
+    let read = async move {
+        let mut buffer = vec![0; 64 * 1024];
+        while let Ok(length @ 1..) = from.read(&mut buffer).await {
+            if let Some(recordings) = shared.recordings.lock().as_mut() {
+                recordings[side].extend(&buffer[..length]);
+            }
+            let _ = queue.send((Instant::now(), buffer[..length].to_vec()));
+        }
+        Ok(())
+    };
+    let write = async {
+        let mut rules = shared.rules.subscribe();
+        while let Some((received, bytes)) = queued.recv().await {
+            let flow = rules.wait_for(|rules| rules.flows[side] != Flow::Hold).await.map_err(io::Error::other)?.flows[side];
+            if let Flow::Delay(delay) = flow {
+                sleep_until(received + delay).await;
+            }
+            if flow != Flow::Drop {
+                to.write_all(&bytes).await?;
+            }
+        }
+        to.shutdown().await
+    };
+    tokio::try_join!(read, write).map(drop)
+}
