@@ -182,7 +182,9 @@ def apt_options(suite: str) -> list[str]:
 def debian_mirror() -> str:
     """The mirror that this machine's own release comes from."""
     release = platform.freedesktop_os_release().get("VERSION_CODENAME")
-    for line in capture("apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)").split("\n"):
+    for line in capture("apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)").split(
+        "\n"
+    ):
         suite, _, mirror = line.partition(" ")
         if suite in (release, "stable", "testing", "unstable", "sid") and "debian" in mirror:
             return mirror

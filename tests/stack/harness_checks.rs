@@ -25,15 +25,15 @@ async fn the_audit_log_tells_each_users_writes_and_refusals() {
         ",
     )
     .await;
-    let (writer, nobody) = (ns.user(), ns.cluster().service_account(ns.name(), "nobody").await);
+    let (author, nobody) = (ns.user(), ns.cluster().service_account(ns.name(), "nobody").await);
 
-    writer.kubectl(&["create", "configmap", "new"]).await;
+    author.kubectl(&["create", "configmap", "new"]).await;
     Api::<ConfigMap>::default_namespaced(nobody.client()).get("old").await.unwrap_err();
 
-    let writes = async || Ok(writer.requests().writes().in_namespace(ns.name()).to("configmaps").count());
+    let writes = async || Ok(author.requests().writes().in_namespace(ns.name()).to("configmaps").count());
     eventually_eq("the write is logged", 1, writes).await;
     eventually_eq("the refusal is logged", 1, async || Ok(nobody.requests().forbidden().count())).await;
-    assert_eq!(writer.requests().forbidden().count() + nobody.requests().writes().count(), 0);
+    assert_eq!(author.requests().forbidden().count() + nobody.requests().writes().count(), 0);
     let refusal = ns.try_apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, typo: 1}").await.unwrap_err();
     assert!(refusal.contains("typo"), "{refusal}");
 }

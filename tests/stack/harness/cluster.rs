@@ -182,7 +182,12 @@ impl Cluster {
     }
 
     /// Untyped access to any kind. A cluster-scoped kind ignores `namespace`.
-    pub(crate) async fn dynamic_api(&self, namespace: &str, api_version: &str, kind: &str) -> Result<Api<DynamicObject>> {
+    pub(crate) async fn dynamic_api(
+        &self,
+        namespace: &str,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Api<DynamicObject>> {
         let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
         let (resource, capabilities) =
             discovery::pinned_kind(&self.client(), &GroupVersionKind::gvk(group, version, kind)).await?;

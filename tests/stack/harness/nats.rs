@@ -159,8 +159,9 @@ impl NatsCluster {
         let routes = ports.each_ref().map(|port| format!("nats://{}", port.addr()));
         let nodes = ports.each_ref().map(|port| {
             let listen = port.addr();
-            let config =
-                format!("cluster {{ name: test, listen: \"{listen}\", routes: {routes:?}, no_advertise: true }}\n{config}");
+            let config = format!(
+                "cluster {{ name: test, listen: \"{listen}\", routes: {routes:?}, no_advertise: true }}\n{config}"
+            );
             Nats::spawn(&NatsOptions { config, ..NatsOptions::default() })
         });
         let cluster = Self { nodes, _route_ports: ports };
@@ -178,7 +179,8 @@ impl NatsCluster {
             for node in &self.nodes {
                 let report = node.monitor("/jsz").await?;
                 let followers = report["meta_cluster"]["replicas"].as_array().into_iter().flatten();
-                current = current.max(followers.filter(|peer| peer["current"] == true && peer["offline"] != true).count());
+                current =
+                    current.max(followers.filter(|peer| peer["current"] == true && peer["offline"] != true).count());
             }
             ensure!(current == 2, "{current} are current");
             Ok(())
@@ -222,8 +224,10 @@ impl HubAndLeaf {
 
     pub(crate) async fn wait_until_linked(&self) {
         for server in [&self.hub, &self.leaf] {
-            eventually_eq("the leaf node is linked", 1, async || Ok(server.monitor("/leafz").await?["leafnodes"].take()))
-                .await;
+            eventually_eq("the leaf node is linked", 1, async || {
+                Ok(server.monitor("/leafz").await?["leafnodes"].take())
+            })
+            .await;
         }
     }
 }

@@ -131,7 +131,12 @@ async fn relay(mut client: TcpStream, server: SocketAddr, shared: &Shared) -> io
 }
 
 /// Reads ahead of writing, so that a delay adds latency without limiting throughput.
-async fn forward(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, direction: Direction, shared: &Shared) -> io::Result<()> {
+async fn forward(
+    mut from: ReadHalf<'_>,
+    mut to: WriteHalf<'_>,
+    direction: Direction,
+    shared: &Shared,
+) -> io::Result<()> {
     let side = direction as usize;
     let (queue, mut queued) = mpsc::unbounded_channel();
     let read = async move {
@@ -147,7 +152,8 @@ async fn forward(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, direction: Direc
     let write = async {
         let mut rules = shared.rules.subscribe();
         while let Some((received, bytes)) = queued.recv().await {
-            let flow = rules.wait_for(|rules| rules.flows[side] != Flow::Hold).await.map_err(io::Error::other)?.flows[side];
+            let flow =
+                rules.wait_for(|rules| rules.flows[side] != Flow::Hold).await.map_err(io::Error::other)?.flows[side];
             if let Flow::Delay(delay) = flow {
                 sleep_until(received + delay).await;
             }

@@ -9,7 +9,8 @@ use std::{env, fs};
 
 /// Statics are never dropped and a killed process runs no code, so the clearing up is left to another process. It
 /// reads a pipe that the kernel closes when this one ends.
-const JANITOR: &str = r#"cat; kill -KILL "-$1"; [ -n "$SPLITKEY_TEST_KEEP" ] || rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#;
+const JANITOR: &str =
+    r#"cat; kill -KILL "-$1"; [ -n "$SPLITKEY_TEST_KEEP" ] || rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#;
 
 struct Sandbox {
     root: PathBuf,

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use tokio::time::{Instant, sleep, timeout_at};
 
 /// Long enough for a starved machine. Only a failing test waits it out.
-pub(crate) const DEADLINE: Duration = Duration::from_secs(120);
+pub(crate) const DEADLINE: Duration = Duration::from_mins(2);
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
