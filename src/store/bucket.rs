@@ -1,0 +1,189 @@
+use async_nats::{
+    HeaderMap,
+    header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE,
+    jetstream::{message::StreamMessage, stream::RawMessage},
+};
+use bytes::Bytes;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+
+use super::{
+    BucketInfo, BucketSettings, Connection, Entry, Error, ErrorKind, Feed, entry::KV_OPERATION,
+    error::NO_MESSAGE_FOUND, feed::Pace, settings::StreamInfo,
+};
+use crate::contract::{BucketName, RecordKey, Revision};
+
+/// The most entries that one [`Bucket::poll`] returns.
+const POLL_BATCH: usize = 256;
+
+/// A KV bucket, entry by entry. It knows nothing of kinds, and so enforces none of their write rules.
+///
+/// Any call can fail as [`Unavailable`](ErrorKind::Unavailable) or [`PermissionDenied`](ErrorKind::PermissionDenied).
+#[derive(Clone, Debug)]
+pub struct Bucket {
+    connection: Connection,
+    name: BucketName,
+}
+
+impl Bucket {
+    /// A handle on a bucket that may or may not exist.
+    pub fn new(connection: Connection, name: BucketName) -> Self {
+        Self { connection, name }
+    }
+
+    /// The bucket's name.
+    pub fn name(&self) -> &BucketName {
+        &self.name
+    }
+
+    /// The connection that reaches it.
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    /// The bucket's identity and settings, or `None` if it does not exist.
+    ///
+    /// # Errors
+    /// [`ServerTooOld`](ErrorKind::ServerTooOld) if the connection has moved to such a server.
+    pub async fn info(&self) -> Result<Option<BucketInfo>, Error> {
+        self.connection.check_version()?;
+        match self.stream_api("INFO", &Value::Null).await {
+            Ok(info) => Ok(Some(BucketInfo::new(&self.name, info))),
+            Err(error) if error.kind() == ErrorKind::NoSuchBucket => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Makes the bucket, hardened as the contract requires. If it exists with just these settings, nothing changes.
+    ///
+    /// # Errors
+    /// [`BucketExists`](ErrorKind::BucketExists) if it exists with others.
+    pub async fn create(&self, settings: &BucketSettings) -> Result<BucketInfo, Error> {
+        let info = self.stream_api("CREATE", &settings.stream_config(&self.name)).await?;
+        Ok(BucketInfo::new(&self.name, info))
+    }
+
+    /// Changes the number of replicas and the history, and nothing else.
+    ///
+    /// # Errors
+    /// [`NoSuchBucket`](ErrorKind::NoSuchBucket), or [`Broker`](ErrorKind::Broker) if the servers cannot comply.
+    pub async fn reconfigure(&self, replicas: usize, history: i64) -> Result<BucketInfo, Error> {
+        let StreamInfo { mut config, .. } = self.stream_api("INFO", &Value::Null).await?;
+        config.insert("num_replicas".into(), replicas.into());
+        config.insert("max_msgs_per_subject".into(), history.into());
+        Ok(BucketInfo::new(&self.name, self.stream_api("UPDATE", &config.into()).await?))
+    }
+
+    /// Deletes the bucket with all that it holds, if it exists.
+    ///
+    /// # Errors
+    /// Only those of any call.
+    pub async fn destroy(&self) -> Result<(), Error> {
+        match self.stream_api::<IgnoredAny>("DELETE", &Value::Null).await {
+            Err(error) if error.kind() != ErrorKind::NoSuchBucket => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// A key's last entry, tombstone or not, from the stream's leader. `None` means that it was never written.
+    ///
+    /// # Errors
+    /// [`NoSuchBucket`](ErrorKind::NoSuchBucket).
+    pub async fn read_entry(&self, key: &str) -> Result<Option<Entry>, Error> {
+        self.get(&json!({"last_by_subj": self.subject_of(key)?})).await
+    }
+
+    /// Writes a value if the key's last entry is still at `expected`, and returns its revision. With
+    /// [`Revision::NONE`] the key must have no entry at all, not even a tombstone.
+    ///
+    /// # Errors
+    /// [`Conflict`](ErrorKind::Conflict) if the key has moved, or [`TooLarge`](ErrorKind::TooLarge).
+    pub async fn write_entry(
+        &self,
+        key: &str,
+        expected: Revision,
+        mut headers: HeaderMap,
+        value: Bytes,
+    ) -> Result<Revision, Error> {
+        headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, expected.to_string());
+        self.connection.publish(&self.subject_of(key)?, headers, value).await
+    }
+
+    /// Writes a tombstone if the key's last entry is still at `expected`, and returns its revision.
+    ///
+    /// # Errors
+    /// [`Conflict`](ErrorKind::Conflict) if the key has moved, or [`Invalid`](ErrorKind::Invalid) for
+    /// [`Revision::NONE`], which would close a key that was never used.
+    pub async fn delete_entry(&self, key: &str, expected: Revision, mut headers: HeaderMap) -> Result<Revision, Error> {
+        if expected == Revision::NONE {
+            return Err(Error::new(ErrorKind::Invalid, format!("deleting {key} takes the revision that was read")));
+        }
+        headers.insert(KV_OPERATION, "DEL");
+        self.write_entry(key, expected, headers, Bytes::new()).await
+    }
+
+    /// The last entry of every key that matches `filter`, such as `>`, and then each change.
+    ///
+    /// The server sends no faster than the feed is read, which takes the right to publish to its `$JS.FC` subjects.
+    ///
+    /// # Errors
+    /// [`NoSuchBucket`](ErrorKind::NoSuchBucket).
+    pub async fn feed(&self, filter: &str) -> Result<Feed, Error> {
+        Feed::open(self, filter, Pace::BULK).await
+    }
+
+    /// A [`feed`](Self::feed) of one record. Two keys need no flow control, so a single device's grants are enough.
+    ///
+    /// # Errors
+    /// [`NoSuchBucket`](ErrorKind::NoSuchBucket).
+    pub async fn record_feed(&self, key: &RecordKey) -> Result<Feed, Error> {
+        Feed::open(self, &key.pattern(), Pace::SINGLE).await
+    }
+
+    /// The next entries after the revision `from`, in order, by leader reads alone. It returns at most 256, and none
+    /// once there are no more. Unlike a feed it cannot notice that the bucket was replaced: [`info`](Self::info) can.
+    ///
+    /// # Errors
+    /// [`NoSuchBucket`](ErrorKind::NoSuchBucket).
+    pub async fn poll(&self, mut from: Revision) -> Result<Vec<Entry>, Error> {
+        let (mut entries, any_key) = (Vec::new(), self.name.subject(">"));
+        while entries.len() < POLL_BATCH
+            && let Some(entry) =
+                self.get(&json!({"seq": from.get().saturating_add(1), "next_by_subj": any_key})).await?
+        {
+            from = entry.revision;
+            entries.push(entry);
+        }
+        Ok(entries)
+    }
+
+    async fn get(&self, request: &Value) -> Result<Option<Entry>, Error> {
+        #[derive(Deserialize)]
+        struct Found {
+            message: RawMessage,
+        }
+
+        let raw = match self.stream_api::<Found>("MSG.GET", request).await {
+            Ok(found) => found.message,
+            Err(error) if error.broker_code() == Some(NO_MESSAGE_FOUND) => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        let revision = Revision::new(raw.sequence);
+        let message = StreamMessage::try_from(raw).map_err(|error| {
+            Error::new(ErrorKind::Internal, format!("cannot read revision {revision} of {}: {error}", self.name))
+        })?;
+        Entry::from_message(&self.name, &message.subject, revision, message.headers, message.payload).map(Some)
+    }
+
+    async fn stream_api<T: serde::de::DeserializeOwned>(&self, verb: &str, body: &Value) -> Result<T, Error> {
+        self.connection.api(&format!("STREAM.{verb}.{}", self.name.stream()), body).await
+    }
+
+    /// The subject of exactly one key. A wildcard would read, or pin a write to, some other key's entry.
+    fn subject_of(&self, key: &str) -> Result<String, Error> {
+        if key.split('.').any(|token| matches!(token, "" | "*" | ">")) || key.contains(char::is_whitespace) {
+            return Err(Error::new(ErrorKind::Invalid, format!("{key:?} is not a key")));
+        }
+        Ok(self.name.subject(key))
+    }
+}

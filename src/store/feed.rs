@@ -1,0 +1,317 @@
+//! One ordered push consumer. A pull consumer would need the right to pull from every consumer of the stream, since
+//! permissions cannot tell whose a consumer is.
+
+use std::{fmt, time::Duration};
+
+use async_nats::{Message, StatusCode, Subscriber, header};
+use bytes::Bytes;
+use futures::{FutureExt, StreamExt, future::BoxFuture};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::{sync::watch, time::Instant};
+
+use super::{Bucket, Entry, Error, ErrorKind, Link, link};
+use crate::contract::Revision;
+
+/// How long the server keeps a consumer that nobody listens to. This is how dropped feeds go: it takes no right.
+const ABANDONED_AFTER: Duration = Duration::from_secs(5);
+const MISSED_HEARTBEATS: u32 = 3;
+
+/// How a consumer is paced.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pace {
+    pub(super) heartbeat: Duration,
+    pub(super) flow_control: bool,
+}
+
+impl Pace {
+    pub(super) const BULK: Self = Self { heartbeat: Duration::from_secs(2), flow_control: true };
+    /// There may be thousands of these, on thin links.
+    pub(super) const SINGLE: Self = Self { heartbeat: Duration::from_secs(5), flow_control: false };
+}
+
+/// What a [`Feed`] yields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FeedEvent {
+    /// A key's last entry, or a change. Revisions only rise.
+    Entry(Entry),
+    /// Every key that exists has been seen. This comes exactly once, even if there is none.
+    CaughtUp,
+}
+
+/// A snapshot of some keys and then their changes, with nothing missed in between.
+///
+/// A feed never resumes. After any doubt it fails for good, and a new one starts with a new snapshot, since the bucket
+/// may be a different one by then.
+pub struct Feed {
+    bucket: Bucket,
+    messages: Subscriber,
+    link: watch::Receiver<Link>,
+    losses: u64,
+    patience: Duration,
+    last_heard: Instant,
+    progress: Progress,
+    /// The subject on which the server waits to hear that it may send more.
+    owed_reply: Option<String>,
+    reply_denial: BoxFuture<'static, Error>,
+    failure: Option<Error>,
+}
+
+impl Feed {
+    pub(super) async fn open(bucket: &Bucket, filter: &str, pace: Pace) -> Result<Self, Error> {
+        let connection = bucket.connection();
+        connection.check_version()?;
+        let link = connection.link_changes();
+        let losses = link.borrow().losses;
+        connection.check_link()?;
+        let inbox = connection.client().new_inbox();
+        let messages = connection.client().subscribe(inbox.clone()).await.map_err(broken)?;
+        let snapshot_size = create_consumer(bucket, filter, pace, &inbox).await?;
+        Ok(Self {
+            bucket: bucket.clone(),
+            messages,
+            link,
+            losses,
+            patience: pace.heartbeat.saturating_mul(MISSED_HEARTBEATS),
+            last_heard: Instant::now(),
+            progress: Progress::new(snapshot_size),
+            owed_reply: None,
+            reply_denial: std::future::pending().boxed(),
+            failure: None,
+        })
+    }
+
+    /// Waits for the next event. Dropping the future loses nothing.
+    ///
+    /// # Errors
+    /// [`Unavailable`](ErrorKind::Unavailable) after a lost link, a gap or three missed heartbeats, which is also how
+    /// a deleted bucket shows. Every later call fails in the same way.
+    pub async fn next(&mut self) -> Result<FeedEvent, Error> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        self.advance().await.inspect_err(|error| self.failure = Some(error.clone()))
+    }
+
+    async fn advance(&mut self) -> Result<FeedEvent, Error> {
+        loop {
+            if self.progress.take_caught_up() {
+                return Ok(FeedEvent::CaughtUp);
+            }
+            self.send_owed_reply().await?;
+            let message = self.receive().await?;
+            match message.reply.as_deref().and_then(Delivery::parse) {
+                Some(delivery) => {
+                    self.progress.deliver(delivery)?;
+                    let Message { subject, headers, payload, .. } = message;
+                    // A slice of the client's read buffer would keep all of it alive for as long as the entry is held.
+                    let (headers, payload) = (headers.unwrap_or_default(), Bytes::copy_from_slice(&payload));
+                    return Entry::from_message(self.bucket.name(), &subject, delivery.revision, headers, payload)
+                        .map(FeedEvent::Entry);
+                }
+                None => self.control(&message)?,
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Result<Message, Error> {
+        let message = tokio::select! {
+            biased;
+            error = link::lost(&mut self.link, self.losses) => return Err(error),
+            error = &mut self.reply_denial => return Err(error),
+            message = self.messages.next() => message.ok_or_else(|| broken("the connection was closed"))?,
+            () = tokio::time::sleep(self.patience.saturating_sub(self.last_heard.elapsed())) => {
+                return Err(broken(format!("nothing was heard for {:?}", self.patience)));
+            }
+        };
+        self.last_heard = Instant::now();
+        Ok(message)
+    }
+
+    fn control(&mut self, message: &Message) -> Result<(), Error> {
+        if message.status != Some(StatusCode::IDLE_HEARTBEAT) {
+            return Err(broken(message.description.as_deref().unwrap_or("a stray message arrived")));
+        }
+        let header = |name| message.headers.as_ref()?.get(name).map(async_nats::HeaderValue::as_str);
+        if let Some(reply) = message.reply.as_deref().or_else(|| header(header::NATS_CONSUMER_STALLED)) {
+            self.owed_reply = Some(reply.to_owned());
+        } else if let Some(sent) = header(header::NATS_LAST_CONSUMER).and_then(|count| count.parse().ok()) {
+            self.progress.idle(sent)?;
+        }
+        Ok(())
+    }
+
+    async fn send_owed_reply(&mut self) -> Result<(), Error> {
+        if let Some(subject) = self.owed_reply.clone() {
+            let connection = self.bucket.connection();
+            self.reply_denial = connection.denial_of(&subject).boxed();
+            connection.client().publish(subject, Bytes::new()).await.map_err(broken)?;
+            self.owed_reply = None;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Feed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Feed").field("bucket", &self.bucket).field("progress", &self.progress).finish_non_exhaustive()
+    }
+}
+
+/// Returns how many entries the snapshot has.
+async fn create_consumer(bucket: &Bucket, filter: &str, pace: Pace, inbox: &str) -> Result<u64, Error> {
+    #[derive(Deserialize)]
+    struct Created {
+        num_pending: u64,
+        delivered: Delivered,
+    }
+    #[derive(Deserialize)]
+    struct Delivered {
+        consumer_seq: u64,
+    }
+
+    let nanos = |duration: Duration| i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX);
+    let (stream, filter) = (bucket.name().stream(), bucket.name().subject(filter));
+    let name = format!("splitkey-{:016x}", rand::random::<u64>());
+    let config = json!({
+        "name": name,
+        "filter_subject": filter,
+        "deliver_subject": inbox,
+        "deliver_policy": "last_per_subject",
+        "ack_policy": "none",
+        "max_deliver": 1,
+        "flow_control": pace.flow_control,
+        "idle_heartbeat": nanos(pace.heartbeat),
+        "inactive_threshold": nanos(ABANDONED_AFTER),
+        "num_replicas": 1,
+        "mem_storage": true,
+    });
+    let operation = format!("CONSUMER.CREATE.{stream}.{name}.{filter}");
+    match bucket.connection().api::<Created>(&operation, &json!({"stream_name": stream, "config": config})).await {
+        Ok(created) => Ok(created.num_pending.saturating_add(created.delivered.consumer_seq)),
+        // The name is new at each attempt. Without it, the same trouble reads the same each time.
+        Err(error) => Err(error.reworded(|message| message.replace(&name, "*"))),
+    }
+}
+
+fn broken(cause: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("the watch of the bucket broke: {cause}"))
+}
+
+/// What a delivered message's reply subject says about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Delivery {
+    revision: Revision,
+    /// Its place among this consumer's messages, from 1.
+    number: u64,
+    pending: u64,
+}
+
+impl Delivery {
+    /// Reads `$JS.ACK.[<domain>.<account>.]<stream>.<consumer>.<tries>.<revision>.<number>.<time>.<pending>[...]`.
+    fn parse(reply: &str) -> Option<Self> {
+        let tokens: Vec<_> = reply.strip_prefix("$JS.ACK.")?.split('.').collect();
+        let ([_, _, _, revision, number, _, pending] | [_, _, _, _, _, revision, number, _, pending, ..]) = tokens[..]
+        else {
+            return None;
+        };
+        let revision = Revision::new(revision.parse().ok()?);
+        Some(Self { revision, number: number.parse().ok()?, pending: pending.parse().ok()? })
+    }
+}
+
+/// Notices gaps, and the end of the snapshot.
+#[derive(Debug)]
+struct Progress {
+    received: u64,
+    phase: Phase,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Phase {
+    Snapshot { size: u64, idled: bool },
+    SnapshotEnded,
+    Changes,
+}
+
+impl Progress {
+    fn new(size: u64) -> Self {
+        Self {
+            received: 0,
+            phase: if size == 0 { Phase::SnapshotEnded } else { Phase::Snapshot { size, idled: false } },
+        }
+    }
+
+    fn deliver(&mut self, delivery: Delivery) -> Result<(), Error> {
+        self.received += 1;
+        self.expect_sent(delivery.number)?;
+        // Counting alone would end too soon: a key that is overwritten before its turn moves to the back of the queue.
+        if let Phase::Snapshot { size, .. } = self.phase {
+            let ended = delivery.pending == 0 && self.received >= size;
+            self.phase = if ended { Phase::SnapshotEnded } else { Phase::Snapshot { size, idled: false } };
+        }
+        Ok(())
+    }
+
+    /// A heartbeat. If entries that were counted have vanished, this is the only sign that none is left. One heartbeat
+    /// can cross the start of delivery, so it takes two.
+    fn idle(&mut self, sent: u64) -> Result<(), Error> {
+        self.expect_sent(sent)?;
+        if let Phase::Snapshot { size, idled } = self.phase {
+            self.phase = if idled { Phase::SnapshotEnded } else { Phase::Snapshot { size, idled: true } };
+        }
+        Ok(())
+    }
+
+    fn expect_sent(&self, sent: u64) -> Result<(), Error> {
+        if sent == self.received { Ok(()) } else { Err(broken("entries were lost on the way")) }
+    }
+
+    fn take_caught_up(&mut self) -> bool {
+        let ended = self.phase == Phase::SnapshotEnded;
+        if ended {
+            self.phase = Phase::Changes;
+        }
+        ended
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn delivery(number: u64, pending: u64) -> Delivery {
+        Delivery { revision: Revision::new(40 + number), number, pending }
+    }
+
+    #[test]
+    fn both_forms_of_reply_subject_are_read() {
+        for reply in ["$JS.ACK.s.c.1.42.2.99.7", "$JS.ACK._.a.s.c.1.42.2.99.7", "$JS.ACK.hub.a.s.c.1.42.2.99.7.x"] {
+            assert_eq!(Delivery::parse(reply), Some(delivery(2, 7)), "{reply}");
+        }
+        assert_eq!(Delivery::parse("$JS.FC.s.c.x"), None);
+    }
+
+    #[test]
+    fn the_snapshot_outlasts_its_count_while_entries_are_pending() {
+        let mut progress = Progress::new(2);
+        let ends = [(1, 2), (2, 1), (3, 0), (4, 0)].map(|(number, pending)| {
+            progress.deliver(delivery(number, pending)).unwrap();
+            progress.take_caught_up()
+        });
+        assert_eq!(ends, [false, false, true, false]);
+    }
+
+    #[test]
+    fn two_heartbeats_end_a_snapshot_whose_entries_vanished() {
+        let mut progress = Progress::new(5);
+        let ends = [0; 3].map(|sent| progress.idle(sent).map(|()| progress.take_caught_up()).unwrap());
+        assert_eq!(ends, [false, true, false]);
+    }
+
+    #[test]
+    fn a_gap_shows_in_the_next_entry_or_heartbeat() {
+        assert!(Progress::new(2).deliver(delivery(2, 0)).is_err());
+        assert!(Progress::new(0).idle(1).is_err());
+    }
+}

@@ -1,0 +1,114 @@
+//! What the client reports out of band: the state of its link, and the subjects that the broker denies.
+
+use std::time::{Duration, Instant};
+
+use async_nats::{ClientError, ConnectErrorKind, Event, ServerError};
+use backon::{BackoffBuilder, ExponentialBuilder};
+use tokio::sync::{broadcast, watch};
+
+use super::{Error, ErrorKind};
+
+/// The client queues 128 events and drops the rest. With fewer requests than that in flight, no denial is lost.
+pub(super) const MAX_IN_FLIGHT: usize = 100;
+
+/// The state of a connection's link to its server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Link {
+    /// Whether the link is up.
+    pub connected: bool,
+    /// How often it has been lost.
+    pub losses: u64,
+}
+
+/// A subscription that the broker denied. It stays dead until the client connects again.
+#[derive(Clone, Debug)]
+pub(super) struct DeniedSubscription {
+    pub(super) subject: String,
+    pub(super) at: Instant,
+}
+
+/// What stands in the way of every request on the present link.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Obstacles {
+    pub(super) login_refused: bool,
+    pub(super) subscription: Option<DeniedSubscription>,
+}
+
+#[derive(Debug)]
+pub(super) struct Monitor {
+    pub(super) link: watch::Sender<Link>,
+    pub(super) obstacles: watch::Sender<Obstacles>,
+    pub(super) denied_publishes: broadcast::Sender<String>,
+}
+
+impl Monitor {
+    pub(super) fn new() -> Self {
+        Self {
+            link: watch::Sender::new(Link { connected: true, losses: 0 }),
+            obstacles: watch::Sender::default(),
+            denied_publishes: broadcast::Sender::new(2 * MAX_IN_FLIGHT),
+        }
+    }
+
+    pub(super) fn observe(&self, event: &Event) {
+        match event {
+            Event::Connected => {
+                self.obstacles.send_replace(Obstacles::default());
+                self.link.send_if_modified(|link| !std::mem::replace(&mut link.connected, true));
+            }
+            Event::Disconnected | Event::Closed => {
+                self.link.send_modify(|link| *link = Link { connected: false, losses: link.losses + 1 });
+            }
+            Event::ClientError(ClientError::Other(cause)) => {
+                let refused = *cause == ConnectErrorKind::AuthorizationViolation.to_string();
+                self.obstacles.send_modify(|obstacles| obstacles.login_refused = refused);
+            }
+            Event::ServerError(ServerError::Other(text)) => self.observe_violation(text),
+            _ => {}
+        }
+    }
+
+    fn observe_violation(&self, text: &str) {
+        let denied = |action| text.split_once(action)?.1.split('"').nth(1).map(str::to_owned);
+        if let Some(subject) = denied("Violation for Publish to") {
+            // With no request waiting there is nobody to tell.
+            self.denied_publishes.send(subject).ok();
+        } else if let Some(subject) = denied("Violation for Subscription to") {
+            let denied = DeniedSubscription { subject, at: Instant::now() };
+            self.obstacles.send_modify(|obstacles| obstacles.subscription = Some(denied));
+        }
+    }
+
+    /// The pause before an attempt to connect. Only the very first is made at once.
+    pub(super) fn delay_before(&self, attempt: usize) -> Duration {
+        if self.link.borrow().losses == 0 { Duration::ZERO } else { retry_delay(attempt.saturating_sub(1)) }
+    }
+}
+
+/// The pause after so many failures in a row, up to 4 s. It is jittered, so that a fleet does not return in step.
+pub(super) fn retry_delay(failures: usize) -> Duration {
+    const DOUBLINGS: usize = 4;
+    let delays = ExponentialBuilder::new().with_min_delay(Duration::from_millis(125)).without_max_times().with_jitter();
+    delays.build().nth(failures.min(DOUBLINGS)).unwrap_or_default()
+}
+
+/// Resolves once the link has been lost more often than `losses`.
+pub(super) async fn lost(link: &mut watch::Receiver<Link>, losses: u64) -> Error {
+    link.wait_for(|link| link.losses > losses).await.ok();
+    Error::new(ErrorKind::Unavailable, "the connection to NATS was lost")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn retries_are_spread_out_and_capped() {
+        let delays: HashSet<_> = (0..100).map(|_| retry_delay(usize::MAX)).collect();
+        assert!(delays.len() > 50, "{delays:?}");
+        assert!(delays.iter().all(|delay| (2.0..=4.0).contains(&delay.as_secs_f64())), "{delays:?}");
+    }
+}
