@@ -2,12 +2,19 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/splitkey
 BIN := $(CACHE)/bin
 # Everything but the AWS SDKs, which take longer to compile than all the rest.
 LEAN := --no-default-features --features kubernetes
+IMAGE ?= splitkey:$(shell sed -n 's/^appVersion: //p' charts/splitkey/Chart.yaml)
+CONTAINER_TOOL ?= docker
+GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy.yaml
 
 .DEFAULT_GOAL := help
-.PHONY: help tools test lint lint-rust lint-scripts generate check-generated
+.PHONY: help run tools test lint lint-rust lint-scripts lint-chart generate check-generated
+.PHONY: image check-image check-install
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+run: ## Start a real API server, NATS, the operator and a worker on loopback, until Ctrl-C
+	@python3 hack/run.py
 
 tools: ## Install the pinned servers, clients and linters into the cache folder
 	@python3 hack/tools.py
@@ -15,7 +22,7 @@ tools: ## Install the pinned servers, clients and linters into the cache folder
 test: tools ## Run every test, against real servers on loopback
 	cargo test --locked
 
-lint: lint-scripts lint-rust ## Check formatting, lints and API docs
+lint: lint-scripts lint-chart lint-rust ## Check formatting, lints and API docs
 
 lint-rust:
 	cargo fmt --check
@@ -30,8 +37,22 @@ lint-scripts: tools
 	$(BIN)/mypy --strict $$(git ls-files '*.py')
 	$(BIN)/shellcheck .ci/run $$(git ls-files '*.sh')
 
-generate: tools ## Rewrite the generated files
-	cargo run --locked $(LEAN) -- crds --out-dir crds
+lint-chart: tools
+	$(BIN)/helm lint --strict charts/splitkey --values tests/stack/install/everything.yaml
 
-check-generated: generate ## Fail if a generated file was out of date
-	git diff --exit-code -- crds
+generate: tools ## Rewrite the CRDs, the chart's copy of them and the Helm-free manifests
+	cargo run --locked $(LEAN) -- crds --out-dir crds
+	python3 hack/generate.py
+
+check-generated: generate ## Fail if that changes or adds a file
+	git diff --exit-code -- $(GENERATED)
+	! git ls-files --others -- $(GENERATED) | grep .
+
+image: ## Build the container image, as IMAGE, with CONTAINER_TOOL
+	$(CONTAINER_TOOL) build --tag $(IMAGE) .
+
+check-image: ## Build the image's final stage with buildah, and do the main job from inside it
+	@python3 hack/check_package.py image
+
+check-install: ## Do the main job with what `cargo install` makes of the repository and of the package
+	@python3 hack/check_package.py install
