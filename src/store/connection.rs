@@ -47,7 +47,8 @@ impl Connection {
     /// behind a leaf node needs.
     ///
     /// Credentials, TLS and the inbox prefix come from `options`; a user name or password in a URL is not used. The
-    /// options' event callback, reconnect delay, ping interval and subscription capacity are replaced.
+    /// options' event callback, reconnect delay, ping interval and subscription capacity are replaced. With
+    /// `retry_on_initial_connect` this returns at once, with the link still down.
     ///
     /// # Errors
     /// [`Unavailable`](ErrorKind::Unavailable), [`AuthenticationFailed`](ErrorKind::AuthenticationFailed),
@@ -77,7 +78,11 @@ impl Connection {
         let domain = js_domain.map(str::to_owned);
         let in_flight = Semaphore::new(MAX_IN_FLIGHT);
         let connection = Self(Arc::new(Shared { client, domain, inbox_prefix, monitor, in_flight }));
-        connection.check_version()?;
+        if connection.client().try_server_info().is_some() {
+            connection.check_version()?;
+            // Events trail the client's state. The first is awaited here, lest a caller take it for a reconnect.
+            connection.link_changes().wait_for(|link| link.connected || link.losses > 0).await.ok();
+        }
         Ok(connection)
     }
 
@@ -124,12 +129,11 @@ impl Connection {
         Ok(self.request::<Ack>(subject, headers, payload).await?.seq)
     }
 
-    /// Fails unless the server that the link now leads to is new enough.
+    /// Fails if the server that the link now leads to is too old.
     pub(super) fn check_version(&self) -> Result<(), Error> {
-        let server = self.client().server_info();
-        if is_supported(&server.version) {
+        let Some(server) = self.client().try_server_info().filter(|server| !is_supported(&server.version)) else {
             return Ok(());
-        }
+        };
         let (name, version, (major, minor)) = (server.server_name, server.version, OLDEST_SERVER);
         let message = format!("NATS server {name:?} has version {version:?}: upgrade it to {major}.{minor} or later");
         Err(Error::new(ErrorKind::ServerTooOld, message))

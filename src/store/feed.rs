@@ -3,7 +3,7 @@
 
 use std::{fmt, time::Duration};
 
-use async_nats::{Message, StatusCode, Subscriber, header};
+use async_nats::{Message, StatusCode, Subscriber};
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, future::BoxFuture};
 use serde::Deserialize;
@@ -60,10 +60,10 @@ pub struct Feed {
 impl Feed {
     pub(super) async fn open(bucket: &Bucket, filter: &str, pace: Pace) -> Result<Self, Error> {
         let connection = bucket.connection();
-        connection.check_version()?;
         let link = connection.link_changes();
         let losses = link.borrow().losses;
         connection.check_link()?;
+        connection.check_version()?;
         let inbox = connection.client().new_inbox();
         let messages = connection.client().subscribe(inbox.clone()).await.map_err(broken)?;
         let snapshot_size = create_consumer(bucket, filter, pace, &inbox).await?;
@@ -132,10 +132,10 @@ impl Feed {
         if message.status != Some(StatusCode::IDLE_HEARTBEAT) {
             return Err(broken(message.description.as_deref().unwrap_or("a stray message arrived")));
         }
-        let header = |name| message.headers.as_ref()?.get(name).map(async_nats::HeaderValue::as_str);
-        if let Some(reply) = message.reply.as_deref().or_else(|| header(header::NATS_CONSUMER_STALLED)) {
+        let header = |name: &str| message.headers.as_ref()?.get(name).map(async_nats::HeaderValue::as_str);
+        if let Some(reply) = message.reply.as_deref().or_else(|| header("Nats-Consumer-Stalled")) {
             self.owed_reply = Some(reply.to_owned());
-        } else if let Some(sent) = header(header::NATS_LAST_CONSUMER).and_then(|count| count.parse().ok()) {
+        } else if let Some(sent) = header("Nats-Last-Consumer").and_then(|count| count.parse().ok()) {
             self.progress.idle(sent)?;
         }
         Ok(())

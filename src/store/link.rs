@@ -45,7 +45,7 @@ pub(super) struct Monitor {
 impl Monitor {
     pub(super) fn new() -> Self {
         Self {
-            link: watch::Sender::new(Link { connected: true, losses: 0 }),
+            link: watch::Sender::new(Link { connected: false, losses: 0 }),
             obstacles: watch::Sender::default(),
             denied_publishes: broadcast::Sender::new(2 * MAX_IN_FLIGHT),
         }
@@ -55,7 +55,7 @@ impl Monitor {
         match event {
             Event::Connected => {
                 self.obstacles.send_replace(Obstacles::default());
-                self.link.send_if_modified(|link| !std::mem::replace(&mut link.connected, true));
+                self.link.send_modify(|link| link.connected = true);
             }
             Event::Disconnected | Event::Closed => {
                 self.link.send_modify(|link| *link = Link { connected: false, losses: link.losses + 1 });
@@ -82,7 +82,11 @@ impl Monitor {
 
     /// The pause before an attempt to connect. Only the very first is made at once.
     pub(super) fn delay_before(&self, attempt: usize) -> Duration {
-        if self.link.borrow().losses == 0 { Duration::ZERO } else { retry_delay(attempt.saturating_sub(1)) }
+        if attempt <= 1 && self.link.borrow().losses == 0 {
+            Duration::ZERO
+        } else {
+            retry_delay(attempt.saturating_sub(1))
+        }
     }
 }
 

@@ -10,7 +10,9 @@ mod error;
 mod feed;
 mod link;
 mod settings;
+mod worker;
 
+pub use async_nats::ConnectOptions;
 pub use bucket::Bucket;
 pub use connection::Connection;
 pub use entry::Entry;
@@ -18,3 +20,4 @@ pub use error::{Error, ErrorKind};
 pub use feed::{Feed, FeedEvent};
 pub use link::Link;
 pub use settings::{BucketInfo, BucketSettings, Weakness};
+pub use worker::{Answered, Spec, Worker, WorkerEvent};
