@@ -1,3 +1,5 @@
-//! The `splitkey` binary.
+//! The `splitkey` binary: the three roles and the command line.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    splitkey::cli::main()
+}

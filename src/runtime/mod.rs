@@ -1,1 +1,29 @@
-//! What the three roles share.
+//! What the operator, the replicator and the observer share.
+//!
+//! [`Role::run`] starts a role: logs, `/metrics` and the probes, the wait for its CRDs, leader election and shutdown.
+//! The role then follows its objects with [`watch`], works them off a [`Queue`], and answers through [`status`] and
+//! [`Events`]. [`Login`] reaches NATS as a Space describes.
+
+mod decoded;
+mod events;
+mod health;
+mod http;
+mod lease;
+mod logging;
+mod login;
+mod metrics;
+mod queue;
+mod role;
+pub(crate) mod status;
+mod tls;
+pub(crate) mod watch;
+
+pub(crate) use decoded::{Decoded, Fields};
+pub(crate) use events::Events;
+pub(crate) use health::{Health, Unready};
+pub(crate) use lease::Fence;
+pub(crate) use login::{Identity, Login, nats_problem};
+pub(crate) use metrics::Metrics;
+pub(crate) use queue::{Next, Queue, retry_delays};
+pub(crate) use role::{Context, Role, RoleArgs};
+pub(crate) use tls::install_crypto_provider;

@@ -1,0 +1,20 @@
+//! The annotations by which a person tells a controller to do something once.
+
+/// On any resource: a new value forces a reconcile, and is echoed in `status.lastHandledReconcileAt`.
+pub const RECONCILE_AT: &str = "splitkey.dev/reconcile-at";
+
+/// On a Record: the revision of a foreign write that may be overwritten.
+pub const OVERWRITE_REVISION: &str = "splitkey.dev/overwrite-revision";
+
+/// On a Record: consent to retire its live key for a switch to `providerMode: Local`. Any value but `false` gives it.
+pub const CONFIRM_REPLACE: &str = "splitkey.dev/confirm-replace";
+
+/// On a Record, or on a Space for all of its Records: how long a blocked deletion waits, such as `10m`, before the
+/// object is let go and its keys are left behind.
+pub const RELEASE_AFTER: &str = "splitkey.dev/release-after";
+
+/// On a Space: lets through the deletions that `maxDeletions` holds. Its value is `status.deletionsHeldSince`.
+pub const ALLOW_DELETIONS: &str = "splitkey.dev/allow-deletions";
+
+/// On a RecordKind: the generation whose schema is accepted although it breaks existing Records.
+pub const FORCE_SCHEMA: &str = "splitkey.dev/force-schema";

@@ -1,0 +1,191 @@
+//! The kstatus conditions that every resource reports.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ObjectMeta;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::annotation;
+
+pub(crate) const READY: &str = "Ready";
+pub(crate) const RECONCILING: &str = "Reconciling";
+pub(crate) const STALLED: &str = "Stalled";
+pub(crate) const SUSPENDED: &str = "Suspended";
+pub(crate) const SYNCED: &str = "Synced";
+
+/// Fits an Event's note, which the API server limits to 1 KiB.
+const MAX_MESSAGE_BYTES: usize = 1000;
+
+/// Why an object is not ready, written for someone who holds only `kubectl describe`.
+///
+/// The reason doubles as that of the Event and as a metric label, so it is always a literal.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Problem {
+    pub(crate) severity: Severity,
+    pub(crate) reason: &'static str,
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Severity {
+    /// Time may mend it.
+    Waiting,
+    /// It needs a person.
+    Stalled,
+}
+
+impl Problem {
+    pub(crate) fn waiting(reason: &'static str, message: impl AsRef<str>) -> Self {
+        Self { severity: Severity::Waiting, reason, message: printable(message.as_ref()) }
+    }
+
+    pub(crate) fn stalled(reason: &'static str, message: impl AsRef<str>) -> Self {
+        Self { severity: Severity::Stalled, reason, message: printable(message.as_ref()) }
+    }
+}
+
+/// Bounds text from outside, and keeps it from steering a terminal or forging a log line.
+pub(crate) fn printable(text: &str) -> String {
+    let kept = &text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)];
+    let mut printable = kept.replace(char::is_control, " ");
+    if kept.len() < text.len() {
+        printable.push('…');
+    }
+    printable
+}
+
+/// The part of a status that is the same on every resource.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Observation {
+    /// The `metadata.generation` that this status describes; -1 until a controller has seen the object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The value of the `splitkey.dev/reconcile-at` annotation that was last acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_reconcile_at: Option<String>,
+    /// `Ready`, and while that is false either `Reconciling` (time may mend it) or `Stalled` (it needs a person).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+impl Observation {
+    /// The condition of this type, if it is reported.
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// Whether the condition of this type is reported and true.
+    pub fn holds(&self, type_: &str) -> bool {
+        self.condition(type_).is_some_and(|condition| condition.status == "True")
+    }
+
+    /// Whether this generation of the object, and not an earlier one, is ready.
+    pub fn is_ready_at(&self, generation: Option<i64>) -> bool {
+        self.observed_generation == generation && self.holds(READY)
+    }
+
+    /// Starts the observation that follows this one. A condition that is not set again is dropped.
+    pub(crate) fn next(&self, object: &ObjectMeta, now: Timestamp) -> NextObservation<'_> {
+        let requested = object.annotations.as_ref().and_then(|all| all.get(annotation::RECONCILE_AT));
+        let next = Self {
+            observed_generation: object.generation,
+            last_handled_reconcile_at: requested.or(self.last_handled_reconcile_at.as_ref()).cloned(),
+            conditions: Vec::new(),
+        };
+        NextObservation { previous: self, next, now }
+    }
+}
+
+/// Builds an [`Observation`] that equals the previous one unless something really changed.
+#[must_use]
+pub(crate) struct NextObservation<'a> {
+    previous: &'a Observation,
+    next: Observation,
+    now: Timestamp,
+}
+
+impl NextObservation<'_> {
+    /// Sets a condition to true, false or (`None`) unknown. Its time moves only if that changes.
+    pub(crate) fn set(mut self, type_: &str, status: impl Into<Option<bool>>, reason: &str, message: &str) -> Self {
+        let status = status.into().map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        let unchanged = self.previous.condition(type_).filter(|previous| previous.status == status);
+        self.next.conditions.push(Condition {
+            type_: type_.to_owned(),
+            status: status.to_owned(),
+            reason: reason.to_owned(),
+            message: message.to_owned(),
+            observed_generation: self.next.observed_generation,
+            last_transition_time: unchanged.map_or_else(|| stored_time(self.now), |c| c.last_transition_time.clone()),
+        });
+        self
+    }
+
+    /// Sets a condition to true with this reason and message, or to false with the problem's.
+    pub(crate) fn outcome(self, type_: &str, outcome: Result<(&str, &str), &Problem>) -> Self {
+        match outcome {
+            Ok((reason, message)) => self.set(type_, true, reason, message),
+            Err(problem) => self.set(type_, false, problem.reason, &problem.message),
+        }
+    }
+
+    /// Acknowledges `spec.suspend`.
+    pub(crate) fn suspended(self, suspended: bool) -> Self {
+        if suspended { self.set(SUSPENDED, true, SUSPENDED, "spec.suspend is set") } else { self }
+    }
+
+    /// Ends with `Ready`, and with the `Reconciling` or `Stalled` that a problem implies.
+    pub(crate) fn ready(self, outcome: Result<(&str, &str), &Problem>) -> Observation {
+        let mut this = self.outcome(READY, outcome);
+        if let Err(problem) = outcome {
+            let type_ = match problem.severity {
+                Severity::Waiting => RECONCILING,
+                Severity::Stalled => STALLED,
+            };
+            this = this.set(type_, true, problem.reason, &problem.message);
+        }
+        this.next.conditions.shrink_to_fit();
+        this.next
+    }
+}
+
+/// A time as the API server will hand it back: in whole seconds.
+pub(crate) fn stored_time(time: Timestamp) -> Time {
+    Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn observe(previous: &Observation, second: i64, outcome: Result<(&str, &str), &Problem>) -> Observation {
+        let object = ObjectMeta { generation: Some(3), ..ObjectMeta::default() };
+        previous.next(&object, Timestamp::from_second(second).unwrap()).ready(outcome)
+    }
+
+    #[test]
+    fn an_unchanged_outcome_gives_an_equal_observation() {
+        let first = observe(&Observation::default(), 1, Ok(("Fine", "")));
+        assert_eq!(observe(&first, 2, Ok(("Fine", ""))), first);
+        assert!(first.is_ready_at(Some(3)));
+        assert!(!first.is_ready_at(Some(4)));
+    }
+
+    #[test]
+    fn only_a_transition_moves_the_time() {
+        let waiting = observe(&Observation::default(), 1, Err(&Problem::waiting("Away", "")));
+        let stalled = observe(&waiting, 2, Err(&Problem::stalled("Broken", "")));
+        assert_eq!(stalled.condition(READY).unwrap().last_transition_time.0.as_second(), 1);
+        assert_eq!(stalled.condition(STALLED).unwrap().last_transition_time.0.as_second(), 2);
+        assert!(waiting.holds(RECONCILING) && !stalled.holds(RECONCILING));
+    }
+
+    #[test]
+    fn outside_text_is_bounded_and_cannot_steer_a_terminal() {
+        assert_eq!(printable("a\x1b[2J\nb"), "a [2J b");
+        assert_eq!(printable(&"€".repeat(400)), format!("{}…", "€".repeat(333)));
+    }
+}

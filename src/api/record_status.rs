@@ -1,0 +1,136 @@
+//! A Record's status: what it holds in NATS, and what its worker answered.
+//!
+//! This is also the operator's only memory. `providerVersion` is the version of its format.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Observation, ProviderMode, schema};
+
+/// What this Record holds in NATS, and what its worker answered.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RecordStatus {
+    /// The generation observed, and the conditions.
+    #[serde(flatten)]
+    pub observation: Observation,
+    /// Where the key is in its life.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lifecycle: Option<Lifecycle>,
+    /// The current key.
+    #[serde(flatten)]
+    pub current: Claim,
+    /// Keys of earlier generations that are still to be removed, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub old: Vec<Claim>,
+    /// Keys written up to this `metadata.generation` and no longer listed were retained, and are left alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retained_through: Option<i64>,
+    /// The version of this status's format.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider_version: Option<i32>,
+    /// True while a key that someone else wrote is being taken over.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub adopting: bool,
+    /// When the spec at `specRevision` was written or taken over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec_written_at: Option<Time>,
+    /// The spec revision that the worker's status names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_spec_revision: Option<i64>,
+    /// True while the worker's status describes an earlier spec.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stale_projection: Option<bool>,
+    /// The worker's status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::any_object")]
+    pub value: Option<Value>,
+    /// For an `observeOnly` Record, the spec that the bucket holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::any_json")]
+    pub spec_value: Option<Value>,
+    /// The digest of the desired value, with `valueFrom` and bindings applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub desired_digest: Option<String>,
+    /// The digest of the last value that was confirmed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirmed_digest: Option<String>,
+    /// When that value was confirmed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_confirmed_at: Option<Time>,
+    /// What each binding resolved to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bindings: Vec<BoundValue>,
+    /// The Records that depend on this one, as `Kind/name`: the first 32.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub downstream: Vec<String>,
+}
+
+/// One generation of a Record: a key, and the evidence that it is this Record's.
+#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Claim {
+    /// The key, without `.spec` or `.status`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// True if the kind has one key and not a pair.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub atomic: bool,
+    /// The random id of this generation. The Record claims the key only while this is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance_id: Option<String>,
+    /// The Space, as `namespace/name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub space: Option<String>,
+    /// The mode that made this generation, in which it is also deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider_mode: Option<ProviderMode>,
+    /// The bucket that the revisions below belong to, as `<name>@<creation time>`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bucket: Option<String>,
+    /// The revision of the spec.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec_revision: Option<i64>,
+    /// The digest of the value at that revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec_digest: Option<String>,
+    /// The first spec revision that was this Record's. A status for an earlier one is not shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_since_revision: Option<i64>,
+    /// The digest of the value at each of the kind's `replaceOn` paths.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub replace_on: BTreeMap<String, String>,
+}
+
+/// What a binding resolved to.
+#[derive(Clone, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+pub struct BoundValue {
+    /// Where it goes in the value.
+    pub path: String,
+    /// The digest of what was put there.
+    pub digest: String,
+}
+
+/// Where a key or a bucket is in its life.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+pub enum Lifecycle {
+    /// It may not exist yet.
+    Creating,
+    /// It holds its first value.
+    Created,
+    /// A new value is still to be written.
+    Updating,
+    /// It holds a later value.
+    Updated,
+    /// A new key is still to be written.
+    Replacing,
+    /// The new key is written, and old ones are still to be removed.
+    Replaced,
+    /// It is being removed.
+    Deleting,
+}

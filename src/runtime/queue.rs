@@ -1,0 +1,285 @@
+//! A work queue that runs each key at most once at a time, and coalesces what arrives meanwhile.
+//!
+//! Keys wait in lanes, which take turns and have a concurrency limit each. So one Space's backlog, or its dead
+//! server, delays no other Space.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::fmt::Display;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use parking_lot::Mutex;
+use prometheus::IntGauge;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tracing::warn;
+
+use super::Metrics;
+use crate::api::Problem;
+
+/// Jittered delays between retries, from 100 ms up to between 4 and 8 s, without end.
+pub(crate) fn retry_delays() -> ExponentialBackoff {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(100))
+        .with_max_delay(Duration::from_secs(4))
+        .with_jitter()
+        .without_max_times()
+        .build()
+}
+
+/// When a key whose work succeeded should run again.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Next {
+    OnChange,
+    /// Or on a change, if that comes first.
+    After(Duration),
+}
+
+pub(crate) struct Queue<K, Lane = ()> {
+    name: &'static str,
+    state: Mutex<State<K, Lane>>,
+    pushed: Notify,
+    depth: IntGauge,
+    metrics: Metrics,
+}
+
+impl<K, Lane> Queue<K, Lane>
+where
+    K: Clone + Display + Hash + Ord + Send + 'static,
+    Lane: Clone + Eq + Hash + Send + 'static,
+{
+    pub(crate) fn new(name: &'static str, metrics: &Metrics) -> Arc<Self> {
+        let depth = metrics.queue_depth.with_label_values(&[name]);
+        Arc::new(Self { name, state: Mutex::default(), pushed: Notify::new(), depth, metrics: metrics.clone() })
+    }
+
+    pub(crate) fn push(&self, key: K)
+    where
+        Lane: Default,
+    {
+        self.push_in(Lane::default(), key);
+    }
+
+    pub(crate) fn push_in(&self, lane: Lane, key: K) {
+        self.state.lock().push(lane, key);
+        self.pushed.notify_one();
+    }
+
+    /// Makes a key due after `delay` at the latest, which coalesces a burst of causes into one run.
+    pub(crate) fn push_after(&self, lane: Lane, key: K, delay: Duration) {
+        self.state.lock().push_after(lane, key, delay);
+        self.pushed.notify_one();
+    }
+
+    /// Works keys off for ever, at most `total` at once and `per_lane` of one lane. An error is logged, counted and
+    /// retried with a growing delay. Dropping the future stops all its work.
+    pub(crate) async fn run<Work>(self: Arc<Self>, total: usize, per_lane: usize, work: impl Fn(K) -> Work)
+    where
+        Work: Future<Output = Result<Next, Problem>> + Send + 'static,
+    {
+        let mut running = JoinSet::new();
+        loop {
+            let next_timer = {
+                let mut state = self.state.lock();
+                state.release_timers(Instant::now());
+                while running.len() < total
+                    && let Some((lane, key)) = state.start(per_lane)
+                {
+                    let work = work(key.clone());
+                    running.spawn(async move { (lane, key, work.await) });
+                }
+                self.depth.set(i64::try_from(state.waiting).unwrap_or(i64::MAX));
+                state.timers.first().map(|(due, _)| *due)
+            };
+            tokio::select! {
+                Some(finished) = running.join_next() => match finished {
+                    Ok((lane, key, outcome)) => self.finish(lane, key, &outcome),
+                    // A restart is safe at any moment, and a key that never runs again is not.
+                    Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                    Err(_cancelled) => return,
+                },
+                () = self.pushed.notified() => {}
+                () = tokio::time::sleep_until(next_timer.unwrap_or_else(Instant::now)), if next_timer.is_some() => {}
+            }
+        }
+    }
+
+    fn finish(&self, lane: Lane, key: K, outcome: &Result<Next, Problem>) {
+        if let Err(problem) = outcome {
+            warn!(queue = self.name, object = %key, reason = problem.reason, "{problem}; will retry");
+            self.metrics.count_error(problem);
+        }
+        self.state.lock().finish(lane, key, outcome.as_ref().ok().copied());
+    }
+}
+
+struct State<K, Lane> {
+    keys: HashMap<K, Turn<Lane>>,
+    waiting: usize,
+    lanes: HashMap<Lane, Backlog<K>>,
+    /// The lanes that have a key waiting, next first.
+    rota: VecDeque<Lane>,
+    timers: BTreeSet<(Instant, K)>,
+    timer_of: HashMap<K, (Instant, Lane)>,
+    failing: HashMap<K, ExponentialBackoff>,
+}
+
+enum Turn<Lane> {
+    Waiting,
+    Running,
+    RunningAndDueAgain(Lane),
+}
+
+struct Backlog<K> {
+    waiting: VecDeque<K>,
+    running: usize,
+}
+
+impl<K, Lane> Default for State<K, Lane> {
+    fn default() -> Self {
+        Self {
+            keys: HashMap::new(),
+            waiting: 0,
+            lanes: HashMap::new(),
+            rota: VecDeque::new(),
+            timers: BTreeSet::new(),
+            timer_of: HashMap::new(),
+            failing: HashMap::new(),
+        }
+    }
+}
+
+impl<K: Clone + Hash + Ord, Lane: Clone + Eq + Hash> State<K, Lane> {
+    fn push(&mut self, lane: Lane, key: K) {
+        match self.keys.entry(key.clone()) {
+            Entry::Occupied(turn) if matches!(turn.get(), Turn::Waiting) => {}
+            Entry::Occupied(mut turn) => *turn.get_mut() = Turn::RunningAndDueAgain(lane),
+            Entry::Vacant(turn) => {
+                turn.insert(Turn::Waiting);
+                self.waiting += 1;
+                let backlog =
+                    self.lanes.entry(lane.clone()).or_insert(Backlog { waiting: VecDeque::new(), running: 0 });
+                if backlog.waiting.is_empty() {
+                    self.rota.push_back(lane);
+                }
+                backlog.waiting.push_back(key);
+            }
+        }
+    }
+
+    fn push_after(&mut self, lane: Lane, key: K, delay: Duration) {
+        let Some(due) = Instant::now().checked_add(delay) else { return };
+        if self.timer_of.get(&key).is_none_or(|(earlier, _)| due < *earlier) {
+            self.cancel_timer(&key);
+            self.timers.insert((due, key.clone()));
+            self.timer_of.insert(key, (due, lane));
+        }
+    }
+
+    fn cancel_timer(&mut self, key: &K) -> Option<Lane> {
+        let (due, lane) = self.timer_of.remove(key)?;
+        self.timers.remove(&(due, key.clone()));
+        Some(lane)
+    }
+
+    fn release_timers(&mut self, now: Instant) {
+        while let Some((_, key)) = self.timers.first().filter(|(due, _)| *due <= now).cloned()
+            && let Some(lane) = self.cancel_timer(&key)
+        {
+            self.push(lane, key);
+        }
+    }
+
+    fn start(&mut self, per_lane: usize) -> Option<(Lane, K)> {
+        let has_room = |lane: &Lane| self.lanes.get(lane).is_some_and(|backlog| backlog.running < per_lane);
+        let lane = self.rota.remove(self.rota.iter().position(has_room)?)?;
+        let backlog = self.lanes.get_mut(&lane)?;
+        let key = backlog.waiting.pop_front()?;
+        backlog.running += 1;
+        if !backlog.waiting.is_empty() {
+            self.rota.push_back(lane.clone());
+        }
+        self.waiting -= 1;
+        self.keys.insert(key.clone(), Turn::Running);
+        self.cancel_timer(&key);
+        Some((lane, key))
+    }
+
+    /// `next` is `None` after a failure.
+    fn finish(&mut self, lane: Lane, key: K, next: Option<Next>) {
+        if let Entry::Occupied(mut backlog) = self.lanes.entry(lane.clone()) {
+            backlog.get_mut().running -= 1;
+            if backlog.get().running == 0 && backlog.get().waiting.is_empty() {
+                backlog.remove();
+            }
+        }
+        if next.is_some() {
+            self.failing.remove(&key);
+        }
+        let delay = match next {
+            Some(Next::OnChange) => None,
+            Some(Next::After(delay)) => Some(delay),
+            None => self.failing.entry(key.clone()).or_insert_with(retry_delays).next(),
+        };
+        match (self.keys.remove(&key), delay) {
+            (Some(Turn::RunningAndDueAgain(lane)), _) => self.push(lane, key),
+            (_, Some(delay)) => self.push_after(lane, key, delay),
+            (_, None) => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Lanes = State<u32, char>;
+
+    fn started(state: &mut Lanes, per_lane: usize) -> Vec<u32> {
+        std::iter::from_fn(|| state.start(per_lane)).map(|(_, key)| key).collect()
+    }
+
+    #[test]
+    fn lanes_take_turns_and_a_full_one_holds_up_no_other() {
+        let mut state = Lanes::default();
+        for (lane, key) in [('a', 1), ('a', 2), ('a', 3), ('b', 4), ('b', 5)] {
+            state.push(lane, key);
+        }
+        assert_eq!(started(&mut state, 2), [1, 4, 2, 5]);
+        state.push('c', 6);
+        assert_eq!(started(&mut state, 2), [6]);
+        state.finish('a', 1, Some(Next::OnChange));
+        assert_eq!(started(&mut state, 2), [3]);
+    }
+
+    #[test]
+    fn pushes_during_a_run_give_one_more_run_after_it() {
+        let mut state = Lanes::default();
+        state.push('a', 1);
+        assert_eq!(started(&mut state, 9), [1]);
+        state.push('a', 1);
+        state.push('b', 1);
+        assert!(started(&mut state, 9).is_empty());
+        state.finish('a', 1, Some(Next::OnChange));
+        assert_eq!(state.start(9), Some(('b', 1)));
+        state.finish('b', 1, Some(Next::OnChange));
+        assert!(state.keys.is_empty() && state.lanes.is_empty() && state.rota.is_empty());
+    }
+
+    #[test]
+    fn a_failure_is_retried_and_the_earliest_timer_wins() {
+        let mut state = Lanes::default();
+        state.push('a', 1);
+        started(&mut state, 9);
+        state.finish('a', 1, None);
+        state.push_after('a', 1, Duration::from_secs(3600));
+        assert!(started(&mut state, 9).is_empty());
+        state.release_timers(Instant::now() + Duration::from_secs(1));
+        assert_eq!(started(&mut state, 9), [1]);
+        assert!(state.timers.is_empty());
+    }
+}

@@ -1,0 +1,90 @@
+//! The two things that a controller writes on its own resources: the status and the finalizer.
+//!
+//! Both writes are pinned to the `resourceVersion` that the decision was made on, so a controller with a stale view,
+//! or one that has lost its lease, changes nothing.
+
+use std::fmt::Debug;
+use std::io;
+use std::time::Duration;
+
+use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
+use kube::{Api, Resource};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::api::{FINALIZER, Problem};
+
+pub(super) const API_ERROR: &str = "KubernetesError";
+const FIELD_MANAGER: &str = "splitkey";
+const TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Replaces an object's status. `None` means that the object has changed or gone, which its watch will report.
+pub(crate) async fn write<K>(
+    api: &Api<K>,
+    kind: &K::DynamicType,
+    object: &ObjectMeta,
+    status: &impl Serialize,
+) -> Result<Option<K>, Problem>
+where
+    K: Resource + DeserializeOwned + Clone + Debug,
+{
+    // The API server takes everything else from the stored object, so the spec need not travel.
+    let body = json!({
+        "apiVersion": K::api_version(kind),
+        "kind": K::kind(kind),
+        "metadata": { "name": object.name, "uid": object.uid, "resourceVersion": object.resource_version },
+        "status": status,
+    });
+    let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() };
+    unless_outdated(bounded(api.replace_subresource("status", name(object), &params, &body)).await)
+}
+
+pub(crate) fn has_finalizer(object: &ObjectMeta) -> bool {
+    object.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER)
+}
+
+/// Adds or removes splitkey's finalizer. `None` means what it does for [`write`].
+pub(crate) async fn set_finalizer<K>(api: &Api<K>, object: &ObjectMeta, present: bool) -> Result<Option<K>, Problem>
+where
+    K: DeserializeOwned + Clone + Debug,
+{
+    let others = object.finalizers.iter().flatten().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
+    let finalizers: Vec<&str> = others.chain(present.then_some(FINALIZER)).collect();
+    let patch = json!({ "metadata": { "resourceVersion": object.resource_version, "finalizers": finalizers } });
+    let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+    unless_outdated(bounded(api.patch(name(object), &params, &Patch::Merge(patch))).await)
+}
+
+/// Reads an object from the API server, past every cache.
+pub(crate) async fn read<K>(api: &Api<K>, name: &str) -> Result<Option<K>, Problem>
+where
+    K: DeserializeOwned + Clone + Debug,
+{
+    unless_outdated(bounded(api.get(name)).await)
+}
+
+/// Gives a request to the API server a deadline. The client's own is minutes long, for the sake of watches.
+pub(crate) async fn bounded<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    let timed_out = |_| Err(kube::Error::Service(Box::new(io::Error::from(io::ErrorKind::TimedOut))));
+    tokio::time::timeout(TIMEOUT, request).await.unwrap_or_else(timed_out)
+}
+
+pub(crate) fn api_problem(error: &kube::Error) -> Problem {
+    match error {
+        kube::Error::Api(status) => Problem::waiting(API_ERROR, format!("the API server said: {}", status.message)),
+        other => Problem::waiting(API_ERROR, format!("the API server did not answer: {other}")),
+    }
+}
+
+fn unless_outdated<K>(answer: kube::Result<K>) -> Result<Option<K>, Problem> {
+    match answer {
+        Ok(object) => Ok(Some(object)),
+        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(None),
+        Err(error) => Err(api_problem(&error)),
+    }
+}
+
+fn name(object: &ObjectMeta) -> &str {
+    object.name.as_deref().unwrap_or_default()
+}

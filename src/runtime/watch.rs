@@ -1,0 +1,239 @@
+//! Follows one resource across the namespaces that a role serves.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Debug;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::{self, Stream, StreamExt};
+use k8s_openapi::NamespaceResourceScope;
+use kube::api::ApiResource;
+use kube::runtime::utils::Backoff;
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client, Resource};
+use parking_lot::RwLock;
+use serde::de::DeserializeOwned;
+use tracing::warn;
+
+use super::{Decoded, Unready, retry_delays};
+use crate::api::ObjectName;
+
+/// The namespaces that a role serves. With a list it needs no cluster-wide right over namespaced objects.
+#[derive(Clone)]
+pub(crate) struct Scope {
+    client: Client,
+    /// Empty means all.
+    namespaces: Vec<String>,
+}
+
+impl Scope {
+    pub(crate) fn new(client: Client, mut namespaces: Vec<String>) -> Self {
+        namespaces.retain(|namespace| !namespace.is_empty());
+        namespaces.sort();
+        namespaces.dedup();
+        Self { client, namespaces }
+    }
+
+    pub(crate) fn includes(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|served| served == namespace)
+    }
+
+    pub(crate) fn apis<K>(&self) -> Vec<Api<K>>
+    where
+        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+    {
+        self.each(Api::all, Api::namespaced)
+    }
+
+    pub(crate) fn decoded_apis(&self, resource: &ApiResource) -> Vec<Api<Decoded>> {
+        self.each(
+            |client| Api::all_with(client, resource),
+            |client, namespace| Api::namespaced_with(client, namespace, resource),
+        )
+    }
+
+    fn each<T>(&self, all: impl Fn(Client) -> T, one: impl Fn(Client, &str) -> T) -> Vec<T> {
+        match self.namespaces.as_slice() {
+            [] => vec![all(self.client.clone())],
+            listed => listed.iter().map(|namespace| one(self.client.clone(), namespace)).collect(),
+        }
+    }
+}
+
+pub(crate) enum Change<K> {
+    /// The object as a list found it: at the start, or after the watch lost its place.
+    Listed(K),
+    Applied(K),
+    /// Also for an object that went while the watch had lost its place.
+    Removed(ObjectName),
+    /// Every object that existed at the start has been reported. Comes once.
+    Synced,
+}
+
+impl<K: Resource> Change<K> {
+    /// The name of the object that changed. At [`Change::Synced`] there is none, and `until_synced` is dropped.
+    pub(crate) fn into_name(self, until_synced: &mut Option<Unready>) -> Option<ObjectName> {
+        match self {
+            Self::Listed(object) | Self::Applied(object) => Some(ObjectName::of(object.meta())),
+            Self::Removed(name) => Some(name),
+            Self::Synced => until_synced.take().and(None),
+        }
+    }
+}
+
+/// Every change to the objects behind `apis`. Failures are logged and retried, so the stream never ends.
+pub(crate) fn changes<K>(apis: Vec<Api<K>>, config: &watcher::Config) -> impl Stream<Item = Change<K>> + Send + use<K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let mut unsynced = apis.len();
+    let watches = apis.into_iter().map(|api| {
+        let resource = api.resource_url().to_owned();
+        let mut known = Known::default();
+        let events = watcher(api, config.clone()).backoff(Retries(retry_delays()));
+        let changes = events.flat_map(move |event| {
+            let event = event.inspect_err(|error| warn!(resource, %error, "a watch failed and will be retried"));
+            stream::iter(event.map(|event| known.changes(event)).unwrap_or_default())
+        });
+        changes.boxed()
+    });
+    stream::select_all(watches).filter(move |change| {
+        let is_sync = matches!(change, Change::Synced);
+        unsynced -= usize::from(is_sync);
+        std::future::ready(!is_sync || unsynced == 0)
+    })
+}
+
+/// The names that one watch has reported, by which a new list reveals what was deleted unseen.
+#[derive(Default)]
+struct Known {
+    names: HashSet<ObjectName>,
+    not_listed_again: HashSet<ObjectName>,
+    synced: bool,
+}
+
+impl Known {
+    fn changes<K: Resource>(&mut self, event: watcher::Event<K>) -> Vec<Change<K>> {
+        match event {
+            watcher::Event::Init => {
+                self.not_listed_again.extend(self.names.drain());
+                Vec::new()
+            }
+            watcher::Event::InitApply(object) => {
+                let name = ObjectName::of(object.meta());
+                self.not_listed_again.remove(&name);
+                self.names.insert(name);
+                vec![Change::Listed(object)]
+            }
+            watcher::Event::InitDone => {
+                let first = !std::mem::replace(&mut self.synced, true);
+                let gone = std::mem::take(&mut self.not_listed_again).into_iter().map(Change::Removed);
+                gone.chain(first.then_some(Change::Synced)).collect()
+            }
+            watcher::Event::Apply(object) => {
+                self.names.insert(ObjectName::of(object.meta()));
+                vec![Change::Applied(object)]
+            }
+            watcher::Event::Delete(object) => {
+                let name = ObjectName::of(object.meta());
+                self.names.remove(&name);
+                vec![Change::Removed(name)]
+            }
+        }
+    }
+}
+
+/// The watcher's default waits up to a minute, which is how late the first edit after an outage would be seen.
+struct Retries(backon::ExponentialBackoff);
+
+impl Iterator for Retries {
+    type Item = Duration;
+
+    fn next(&mut self) -> Option<Duration> {
+        self.0.next()
+    }
+}
+
+impl Backoff for Retries {
+    fn reset(&mut self) {
+        self.0 = retry_delays();
+    }
+}
+
+/// The latest state of each object of one resource.
+pub(crate) struct Cache<K>(RwLock<HashMap<ObjectName, Arc<K>>>);
+
+impl<K> Default for Cache<K> {
+    fn default() -> Self {
+        Self(RwLock::default())
+    }
+}
+
+impl<K: Resource> Cache<K> {
+    pub(crate) fn get(&self, name: &ObjectName) -> Option<Arc<K>> {
+        self.0.read().get(name).cloned()
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<K>> {
+        self.0.read().values().cloned().collect()
+    }
+
+    /// Keeps the cache current for ever, and reports each name after its entry has changed.
+    pub(crate) async fn follow(
+        &self,
+        changes: impl Stream<Item = Change<K>>,
+        until_synced: Unready,
+        mut notify: impl FnMut(ObjectName),
+    ) {
+        let mut until_synced = Some(until_synced);
+        let mut changes = pin!(changes);
+        while let Some(change) = changes.next().await {
+            match change {
+                Change::Listed(mut object) | Change::Applied(mut object) => {
+                    object.meta_mut().managed_fields = None;
+                    let name = ObjectName::of(object.meta());
+                    self.0.write().insert(name.clone(), Arc::new(object));
+                    notify(name);
+                }
+                Change::Removed(name) => {
+                    self.0.write().remove(&name);
+                    notify(name);
+                }
+                Change::Synced => drop(until_synced.take()),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use kube::api::ObjectMeta;
+    use watcher::Event::{Init, InitApply, InitDone};
+
+    use super::*;
+
+    fn listed(name: &str) -> watcher::Event<ConfigMap> {
+        InitApply(ConfigMap {
+            metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() },
+            ..ConfigMap::default()
+        })
+    }
+
+    #[test]
+    fn a_new_list_reveals_what_went_unseen_even_after_a_broken_one() {
+        let mut known = Known::default();
+        let events = [Init, listed("a"), listed("b"), InitDone, Init, listed("a"), Init, listed("a"), InitDone];
+        let told: Vec<String> = events
+            .into_iter()
+            .flat_map(|event| known.changes(event))
+            .filter_map(|change| match change {
+                Change::Removed(name) => Some(format!("removed {name}")),
+                Change::Synced => Some("synced".into()),
+                Change::Listed(_) | Change::Applied(_) => None,
+            })
+            .collect();
+        assert_eq!(told, ["synced", "removed b"]);
+    }
+}
