@@ -34,31 +34,44 @@ groups:
   - name: splitkey-records
     rules:
       - alert: SplitkeySpaceDisconnected
-        expr: max by (namespace, space) (splitkey_space_connected) == 0
+        expr: max by (space) (splitkey_space_connected) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The Space {{ $labels.namespace }}/{{ $labels.space }} cannot reach NATS.
+          summary: The Space {{ $labels.space }} cannot reach NATS.
           runbook: Its Ready condition gives the cause. Mend NATS or the Secret, and it reconnects by itself.
       - alert: SplitkeyRecordsStalled
-        expr: sum by (namespace, space, kind) (splitkey_records{condition="Stalled", status="True"}) > 0
+        expr: sum by (space, kind) (splitkey_records{condition=~"stalled|conflict"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Records of {{ $labels.kind }} in {{ $labels.namespace }}/{{ $labels.space }} need a person.
-          runbook: Describe the Records that are not Ready. The Stalled condition names the remedy.
+          summary: Records of {{ $labels.kind }} in {{ $labels.space }} need a person.
+          runbook: Describe the Records that are not Ready. Their conditions name the remedy.
       - alert: SplitkeySpecUnconfirmed
-        expr: max by (namespace, space) (splitkey_oldest_unconfirmed_seconds) > 3600
+        expr: max by (space) (splitkey_oldest_unconfirmed_spec_age_seconds) > 3600
         labels: {severity: warning}
         annotations:
-          summary: A spec in {{ $labels.namespace }}/{{ $labels.space }} has waited over an hour for its worker.
+          summary: A spec in {{ $labels.space }} has waited over an hour for its worker.
           runbook: Find the Records that are Synced but not Ready, and check their workers' links and grants.
       - alert: SplitkeyForeignWrite
-        expr: sum by (namespace, space) (increase(splitkey_foreign_writes_total[15m])) > 0
+        expr: sum by (outcome) (increase(splitkey_conflicts_total{outcome=~"halted|reverted"}[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: Something else wrote to a Record's key in {{ $labels.namespace }}/{{ $labels.space }}.
-          runbook: The Record's Conflict Event names the revision. Stop the writer, then overwrite it or take its value.
+          summary: Something else wrote to a Record's key, and the operator {{ $labels.outcome }}.
+          runbook: A Warning Event names the Record and the revision. Stop the writer, then decide which value stays.
+      - alert: SplitkeyDeletionsHeld
+        expr: max by (space) (splitkey_deletions_held) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The Space {{ $labels.space }} is holding back more deletions than its maxDeletions allows.
+          runbook: Check that they were meant. The Space's conditions say how to let them through.
+      - alert: SplitkeyOrphanedKeys
+        expr: max by (space) (splitkey_orphaned_keys) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: The Space {{ $labels.space }} has keys whose Records are gone.
+          runbook: Workers still act on them. Adopt each with a new Record, which you may then delete.
 
   - name: splitkey-replication
     rules:

@@ -17,7 +17,7 @@ args:
   {{- if eq .role.name "operator" }}
   - --typed-resources={{ $all.typedResources.enabled }}
   {{- with $all.clusterName }}
-  - --cluster-name={{ . }}
+  - {{ printf "--cluster-name=%s" . | quote }}
   {{- end }}
   {{- with .shard }}
   - --shard={{ . }}

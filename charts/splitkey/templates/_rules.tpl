@@ -6,11 +6,14 @@
   verbs: [get, list, watch, patch]
 - apiGroups: [splitkey.dev]
   resources: [spaces/status, records/status]
-  verbs: [patch]
+  verbs: [update]
 {{- if .Values.typedResources.enabled }}
 - apiGroups: [records.splitkey.dev]
   resources: ["*"]
   verbs: [get, list, watch, patch]
+- apiGroups: [records.splitkey.dev]
+  resources: ["*/status"]
+  verbs: [update]
 {{- end }}
 - apiGroups: [""]
   resources: [secrets, configmaps]
@@ -24,14 +27,14 @@
   verbs: [get, list, watch, patch]
 - apiGroups: [splitkey.dev]
   resources: [recordkinds/status]
-  verbs: [patch]
+  verbs: [update]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
 {{- if .Values.typedResources.enabled }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  verbs: [get, list, watch, create, patch]
+  verbs: [get, list, watch, create, update, delete]
 {{- end }}
 {{- end }}
 
@@ -41,7 +44,7 @@
   verbs: [get, list, watch]
 - apiGroups: [splitkey.dev]
   resources: [replicationgroups/status]
-  verbs: [patch]
+  verbs: [update]
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch, create, update, patch, delete]
@@ -54,7 +57,7 @@
   verbs: [get, list, watch, patch]
 - apiGroups: [splitkey.dev]
   resources: [driftwatches/status]
-  verbs: [patch]
+  verbs: [update]
 - apiGroups: [splitkey.dev]
   resources: [spaces]
   verbs: [get]
@@ -70,7 +73,7 @@
 {{- define "splitkey.rules.events" -}}
 - apiGroups: [events.k8s.io]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [create]
 {{- end }}
 
 {{/* Takes the Leases' names. RBAC cannot limit `create` by name. */}}

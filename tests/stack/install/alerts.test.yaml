@@ -48,13 +48,18 @@ tests:
     input_series:
       - {series: 'splitkey_space_connected{space="bad"}', values: 0x20}
       - {series: 'splitkey_space_connected{space="good"}', values: 1x14 0x5}
-      - {series: 'splitkey_records{space="bad", condition="Stalled", status="True"}', values: 2x20}
-      - {series: 'splitkey_records{space="good", condition="Ready", status="True"}', values: 9x20}
-      - {series: 'splitkey_records{space="good", condition="Stalled", status="False"}', values: 9x20}
-      - {series: 'splitkey_oldest_unconfirmed_seconds{space="bad"}', values: 3000+60x20}
-      - {series: 'splitkey_oldest_unconfirmed_seconds{space="good"}', values: 0+60x20}
-      - {series: 'splitkey_foreign_writes_total{space="bad"}', values: 0x10 1x10}
-      - {series: 'splitkey_foreign_writes_total{space="good"}', values: 0 1x19}
+      - {series: 'splitkey_records{space="bad", condition="stalled"}', values: 2x20}
+      - {series: 'splitkey_records{space="good", condition="ready"}', values: 9x20}
+      - {series: 'splitkey_records{space="good", condition="stalled"}', values: 0x20}
+      - {series: 'splitkey_oldest_unconfirmed_spec_age_seconds{space="bad"}', values: 3000+60x20}
+      - {series: 'splitkey_oldest_unconfirmed_spec_age_seconds{space="good"}', values: 0+60x20}
+      - {series: 'splitkey_conflicts_total{outcome="halted"}', values: 0x10 1x10}
+      - {series: 'splitkey_conflicts_total{outcome="reverted"}', values: 0 1x19}
+      - {series: 'splitkey_conflicts_total{outcome="overwritten"}', values: 0x10 1x10}
+      - {series: 'splitkey_deletions_held{space="bad"}', values: 0x15 40x5}
+      - {series: 'splitkey_deletions_held{space="good"}', values: 0x20}
+      - {series: 'splitkey_orphaned_keys{space="bad"}', values: 1x70}
+      - {series: 'splitkey_orphaned_keys{space="good"}', values: 0x60 1x10}
     promql_expr_test:
       - expr: *others
         eval_time: 18m
@@ -62,7 +67,11 @@ tests:
           - {value: 1, labels: '{alertname="SplitkeySpaceDisconnected", space="bad"}'}
           - {value: 1, labels: '{alertname="SplitkeyRecordsStalled", space="bad"}'}
           - {value: 1, labels: '{alertname="SplitkeySpecUnconfirmed", space="bad"}'}
-          - {value: 1, labels: '{alertname="SplitkeyForeignWrite", space="bad"}'}
+          - {value: 1, labels: '{alertname="SplitkeyForeignWrite", outcome="halted"}'}
+          - {value: 1, labels: '{alertname="SplitkeyDeletionsHeld", space="bad"}'}
+      - expr: *others
+        eval_time: 65m
+        exp_samples: [{value: 1, labels: '{alertname="SplitkeyOrphanedKeys", space="bad"}'}]
 
   - name: only the troubled group and its troubled members are reported
     interval: 1m
