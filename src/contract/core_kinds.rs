@@ -58,11 +58,15 @@ pub(super) fn all() -> Vec<Kind> {
         row("uid",       Atomic, CreateOnly,       MINTING_AUTHORITY, &[LIFECYCLE]),
         row("oblig",     Atomic, NeverDeleted,     "admission-mediator",
             &[("targetUid", Tgt), ENDPOINT, C_OWNER, C_ACTOR, C_UID, ID]),
-        row("policy",    Atomic, CreateOnly,       PROVISIONER, &[ENDPOINT, ("digestHex", Hex)]),
+        policy(),
         row("frontier",  Atomic, CreateOnly,       MINTING_AUTHORITY, &[LIFECYCLE]),
         row("govern",    Atomic, NeverDeleted,     PROVISIONER, &[ENDPOINT]),
     ];
     for_callers.into_iter().chain(for_the_authority.map(Kind::into_authority)).collect()
+}
+
+pub(super) fn policy() -> Kind {
+    row("policy", Atomic, CreateOnly, PROVISIONER, &[ENDPOINT, ("digestHex", Hex)]).into_authority()
 }
 
 fn row(token: &str, form: Form, rule: WriteRule, writer: &str, qualifiers: &[Named]) -> Kind {

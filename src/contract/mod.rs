@@ -22,10 +22,15 @@
 mod bucket_name;
 mod core_kinds;
 mod grammar;
+pub mod grants;
 mod key;
 mod kind;
+mod merge;
+mod policy;
 mod registry;
 mod revision;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub(crate) use bucket_name::in_domain;
@@ -33,6 +38,9 @@ pub use bucket_name::{BucketName, InvalidBucketName};
 pub use grammar::{Grammar, Qualifier};
 pub use key::{Form, KeyError, Part, RecordKey};
 pub use kind::{Kind, KindError, Mediation, WriteRule};
+pub use merge::{Merge, Merged, Stored, StoredStatus};
+pub(crate) use merge::{Reaction, Sighting, WatchState};
+pub use policy::policy_key;
 pub use registry::{ParsedKey, Registry};
 pub use revision::Revision;
 pub use value::{InvalidStatus, OBSERVED_SPEC_REVISION, canonical_json, digest, observed_spec_revision};

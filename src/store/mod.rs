@@ -1,7 +1,13 @@
 //! The record contract on NATS.
 //!
-//! A [`Connection`] reaches JetStream, and a [`Bucket`] on it reads, writes and follows raw entries. Every write is a
-//! compare-and-set, every read is answered by the stream's leader, and nothing is retried behind the caller's back.
+//! | To | Use |
+//! |---|---|
+//! | act on specs and answer them | [`Worker`] |
+//! | write, read and watch one kind's records under its rules | [`Records`] |
+//! | make a bucket, or handle its entries as they are stored | [`Bucket`] |
+//!
+//! All three stand on a [`Connection`]. Every write is a compare-and-set, and only a worker retries one: anyone else
+//! who loses gets [`ErrorKind::Conflict`], and reads and decides again.
 
 mod bucket;
 mod connection;
@@ -9,7 +15,9 @@ mod entry;
 mod error;
 mod feed;
 mod link;
+mod records;
 mod settings;
+mod watch;
 mod worker;
 
 pub use async_nats::ConnectOptions;
@@ -19,5 +27,7 @@ pub use entry::Entry;
 pub use error::{Error, ErrorKind};
 pub use feed::{Feed, FeedEvent};
 pub use link::Link;
+pub use records::{KeyState, Records};
 pub use settings::{BucketInfo, BucketSettings, Weakness};
+pub use watch::RecordWatch;
 pub use worker::{Answered, Spec, Worker, WorkerEvent};

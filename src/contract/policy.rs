@@ -1,0 +1,37 @@
+//! `policy` keys certify themselves: the last qualifier is the digest of the value.
+
+use serde_json::Value;
+
+use super::{KeyError, Kind, RecordKey, core_kinds, digest};
+
+/// The key under which an endpoint's admission policy is stored.
+///
+/// ```
+/// let policy = serde_json::json!({"mode": "on-demand", "capacity": 8});
+/// let key = splitkey::contract::policy_key("com.acme.deploy", &policy)?;
+/// assert!(key.base().starts_with("policy.com_acme_deploy.caf04202"));
+/// # Ok::<(), splitkey::contract::KeyError>(())
+/// ```
+///
+/// # Errors
+/// If `endpoint` is not an endpoint's name, or the policy has no digest.
+pub fn policy_key(endpoint: &str, policy: &Value) -> Result<RecordKey, KeyError> {
+    Kind::policy().key(&[endpoint, &digest(policy).unwrap_or_default()])
+}
+
+impl Kind {
+    /// The core kind `policy`.
+    pub fn policy() -> Self {
+        core_kinds::policy()
+    }
+
+    /// Whether each key names the only value that it may hold.
+    pub(crate) fn certifies_itself(&self) -> bool {
+        self.token() == "policy"
+    }
+
+    /// Whether `value` may be stored under `key`.
+    pub(crate) fn certifies(&self, key: &RecordKey, value: &Value) -> bool {
+        !self.certifies_itself() || digest(value).is_ok_and(|digest| key.base().rsplit('.').next() == Some(&digest))
+    }
+}

@@ -1,0 +1,4 @@
+mod grants;
+mod keys;
+mod merge;
+mod vectors;
