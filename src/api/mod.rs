@@ -18,7 +18,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 
 pub use condition::Observation;
-pub(crate) use condition::{Problem, READY, STALLED, SUSPENDED, SYNCED, Severity, printable, stored_time};
+pub(crate) use condition::{Problem, READY, STALLED, SYNCED, Severity, printable, stored_time};
 pub use record::{
     Binding, ConflictPolicy, ProviderMode, Record, RecordRef, RecordSpec, RemovalPolicy, StatusRef, ValueFrom,
 };

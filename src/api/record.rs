@@ -47,10 +47,7 @@ pub struct RecordSpec {
     /// The Space whose bucket holds the key. A change is a replacement.
     pub space_ref: SpaceRef,
     /// The name of a RecordKind, or a core kind of the record contract. A change is a replacement.
-    #[schemars(
-        length(min = 1, max = 64),
-        pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$")
-    )]
+    #[schemars(length(min = 1, max = 64), pattern(schema::DOTTED_NAME))]
     pub kind: String,
     /// A value for each of the kind's qualifiers. A change is a replacement.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -8,6 +8,7 @@ use serde_json::json;
 
 pub(crate) const OBJECT_NAME: &str = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 pub(crate) const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+pub(crate) const DOTTED_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 /// An RFC 6901 pointer below the root.
 pub(crate) const JSON_POINTER: &str = r"^(/([^/~]|~[01])*)+$";
 /// What both Go and `humantime` read as the same duration.
@@ -22,7 +23,7 @@ pub(crate) fn any_object(_: &mut SchemaGenerator) -> Schema {
 }
 
 /// What the derived schema cannot say.
-pub(super) fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+pub(crate) fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
     for root in crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
     {
         drop_nulls(root);

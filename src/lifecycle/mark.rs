@@ -1,0 +1,69 @@
+//! Who wrote an entry. A mark is evidence after a crash or a lost acknowledgement, and not authentication.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+/// A Record, generic or typed, by name.
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub(crate) struct RecordId(Arc<[Box<str>; 3]>);
+
+impl RecordId {
+    pub(crate) fn new(resource: &str, namespace: &str, name: &str) -> Self {
+        Self(Arc::new([resource.into(), namespace.into(), name.into()]))
+    }
+
+    /// Its Kubernetes kind: `Record`, or a typed one.
+    pub(crate) fn resource(&self) -> &str {
+        &self.0[0]
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        &self.0[1]
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.0[2]
+    }
+}
+
+impl fmt::Display for RecordId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.resource(), self.namespace(), self.name())
+    }
+}
+
+/// One generation of a Record. Its 32 hex digits fit every qualifier grammar but HEX.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) struct InstanceId(pub(crate) [u8; 16]);
+
+impl fmt::Display for InstanceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+impl FromStr for InstanceId {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text).map(Self)
+    }
+}
+
+/// One object in one cluster, as of one `metadata.generation`.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) struct Author {
+    pub(crate) cluster: Arc<str>,
+    pub(crate) record: RecordId,
+    pub(crate) uid: Arc<str>,
+    /// Compares only within one UID.
+    pub(crate) generation: i64,
+}
+
+/// What each of the operator's writes carries in its headers.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) struct Mark {
+    pub(crate) author: Author,
+    pub(crate) instance: InstanceId,
+}

@@ -1,0 +1,73 @@
+//! What the planner returns.
+
+use super::{InstanceId, Place, Row};
+use crate::api::Problem;
+use crate::contract::Revision;
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    /// To be remembered before the step is taken.
+    pub(crate) row: Row,
+    pub(crate) step: Step,
+    /// Whether the bucket holds the desired value at the current generation's key.
+    pub(crate) synced: Result<(), Problem>,
+    pub(crate) notices: Vec<Notice>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Step {
+    /// Nothing can be done until something changes.
+    Rest,
+    /// The same, with a key that is due for removal and cannot be removed.
+    Blocked(Problem),
+    /// Write the row to the API server.
+    Record,
+    /// Read the place from the stream's leader, and then the object and its sources from the API server.
+    Verify(Place),
+    Write {
+        place: Place,
+        instance: InstanceId,
+        expected: Revision,
+        cause: Cause,
+    },
+    /// Confirm a spec on behalf of a kind that has no worker.
+    Answer {
+        place: Place,
+        instance: InstanceId,
+        expected: Revision,
+        spec: Revision,
+    },
+    Delete {
+        place: Place,
+        instance: InstanceId,
+        expected: Revision,
+        half: Half,
+    },
+    /// Let the object go.
+    Finish,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Cause {
+    Create,
+    Update,
+    Adopt,
+    Revert,
+    Overwrite,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Half {
+    Spec,
+    Status,
+}
+
+/// A change of ownership that involved no write, and that a person may want to know of.
+#[derive(Debug, Eq, PartialEq)]
+pub(crate) enum Notice {
+    Adopted(Place),
+    Reclaimed(Place),
+    Retained(Place),
+    /// It was due for removal, but someone else has written it.
+    LeftBehind(Place),
+}

@@ -1,0 +1,101 @@
+//! What a Record asks for.
+
+use super::{Author, Digest, Generation, InstanceId, Place, Shape};
+use crate::api::{ConflictPolicy, ObjectName, Problem, ProviderMode, RemovalPolicy};
+use crate::contract::{RecordKey, Revision};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Wish {
+    pub(crate) me: Author,
+    pub(crate) goal: Goal,
+    pub(crate) policy: Policy,
+    /// The generation that the status in the API server names, which may trail the row.
+    pub(crate) recorded: Option<InstanceId>,
+    /// A random id, for use if a generation has to be made.
+    pub(crate) spare_instance: InstanceId,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Goal {
+    Present(Desired),
+    /// The key or the value cannot be worked out. What the bucket holds stays as it is.
+    Unknown(Problem),
+    /// The object is being deleted.
+    Gone {
+        waits_for: Option<Problem>,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Policy {
+    pub(crate) conflict: ConflictPolicy,
+    pub(crate) removal: RemovalPolicy,
+    pub(crate) adopt: bool,
+    pub(crate) delete_first: bool,
+    pub(crate) overwrite_revision: Option<Revision>,
+    /// Whether a live key may be retired for a rehearsal one.
+    pub(crate) may_leave_live: bool,
+    /// Holds every write.
+    pub(crate) suspension: Option<Problem>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Desired {
+    pub(crate) space: ObjectName,
+    pub(crate) mode: ProviderMode,
+    pub(crate) key: KeyTemplate,
+    pub(crate) digest: Digest,
+    pub(crate) shape: Shape,
+    pub(crate) rewrite: Rewrite,
+    pub(crate) answerer: Answerer,
+    /// Holds the write of this value: a dependency that is not Ready, for one.
+    pub(crate) waits_for: Option<Problem>,
+}
+
+/// A key, which may have a place for the instance id.
+#[derive(Clone, Debug)]
+pub(crate) struct KeyTemplate {
+    pub(crate) key: RecordKey,
+    /// The position of the token that the instance id takes.
+    pub(crate) instance_token: Option<usize>,
+}
+
+/// When a key may be written again.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Rewrite {
+    Always,
+    UntilDeleted,
+    Never,
+}
+
+/// Who writes `.status`.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Answerer {
+    Worker,
+    Operator,
+    /// The kind is atomic.
+    Nobody,
+}
+
+impl KeyTemplate {
+    pub(crate) fn fill(&self, instance: InstanceId) -> RecordKey {
+        let Some(position) = self.instance_token else { return self.key.clone() };
+        let instance = instance.to_string();
+        let tokens =
+            self.key.base().split('.').enumerate().map(|(n, token)| if n == position { &instance } else { token });
+        // Hex digits in place of a token leave a key valid.
+        RecordKey::from_base(&tokens.collect::<Vec<_>>().join("."), self.key.form())
+            .unwrap_or_else(|_| self.key.clone())
+    }
+}
+
+impl Desired {
+    pub(crate) fn place(&self, instance: InstanceId) -> Place {
+        Place { space: self.space.clone(), mode: self.mode, key: self.key.fill(instance) }
+    }
+
+    /// Whether this needs a new generation, where an update of that one will not do.
+    pub(crate) fn replaces(&self, generation: &Generation) -> bool {
+        self.place(generation.instance) != generation.place || self.shape.differs_from(&generation.shape)
+    }
+}
