@@ -1,6 +1,7 @@
 //! The command line. Linked as `kubectl-splitkey`, the binary also works as `kubectl splitkey`.
 
 mod crds;
+mod operator;
 
 use std::io;
 use std::process::ExitCode;
@@ -22,6 +23,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the operator, which keeps Records and NATS in step
+    Operator(operator::Args),
     /// Print the CustomResourceDefinitions that match this binary
     Crds(crds::Args),
 }
@@ -29,6 +32,7 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Operator(args) => operator::run(args).await.map(done),
             Self::Crds(args) => crds::run(&args).map(done),
         }
     }

@@ -92,7 +92,7 @@ impl Role<'_> {
             args.leader_elect.then(|| Election::new(context.client.clone(), self.lease_name(), context.fence.clone()));
 
         let outcome = tokio::select! {
-            outcome = self.lead(&context, election.as_ref(), starting, work) => outcome,
+            outcome = Box::pin(self.lead(&context, election.as_ref(), starting, work)) => outcome,
             served = http::serve(listener, context.health.clone(), context.metrics.clone()) => served.map_err(Into::into),
             () = sending_events => Ok(()),
             _ = terminate.recv() => Ok(()),

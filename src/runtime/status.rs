@@ -15,7 +15,7 @@ use serde_json::json;
 
 use crate::api::{FINALIZER, Problem};
 
-pub(super) const API_ERROR: &str = "KubernetesError";
+pub(crate) const API_ERROR: &str = "KubernetesError";
 const FIELD_MANAGER: &str = "splitkey";
 const TIMEOUT: Duration = Duration::from_secs(15);
 

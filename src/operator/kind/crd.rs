@@ -1,0 +1,152 @@
+//! The typed CRD of a RecordKind: the Record CRD, with that kind's qualifiers and value.
+
+use kube::api::{ApiResource, GroupVersionKind};
+use kube::{CustomResourceExt, ResourceExt};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::schema::structural;
+use crate::api::{self, QualifierGrammar, Record, RecordKindSpec, TYPED_GROUP, TypedResource, VERSION};
+use crate::contract::Grammar;
+use crate::lifecycle::Digest;
+use crate::runtime::{Decoded, Fields};
+
+/// Selects the CRDs that splitkey made.
+pub(in crate::operator) const SELECTOR: &str = "splitkey.dev/typed-resource=true";
+/// The annotation that names a CRD's RecordKind. There is no ownerReference, whose cascade would delete every object.
+const MADE_FOR: &str = "splitkey.dev/record-kind";
+/// The annotation that says what was asked of the API server, which adds defaults of its own.
+const DIGEST: &str = "splitkey.dev/digest";
+
+pub(super) fn name(resource: &TypedResource) -> String {
+    format!("{}.{TYPED_GROUP}", resource.plural)
+}
+
+pub(super) fn build(kind: &str, spec: &RecordKindSpec, resource: &TypedResource) -> Value {
+    let mut crd = json!(api::schema::finish(Record::crd()));
+    let names = json!({
+        "kind": resource.kind, "plural": resource.plural, "singular": resource.kind.to_lowercase(), "categories": ["splitkey"],
+    });
+    (crd["spec"]["group"], crd["spec"]["names"]) = (TYPED_GROUP.into(), names);
+    let version = &mut crd["spec"]["versions"][0];
+    retain(&mut version["selectableFields"], |field| field["jsonPath"] != ".spec.kind");
+
+    let root = &mut version["schema"]["openAPIV3Schema"];
+    root["description"] = format!("A {} is a Record of the kind {kind}.", resource.kind).into();
+    let typed = &mut root["properties"]["spec"];
+    retain(&mut typed["required"], |name| name != "kind");
+    let qualifiers = qualifiers(spec);
+    if let (Some(required), true) = (typed["required"].as_array_mut(), qualifiers.get("required").is_some()) {
+        required.push("qualifiers".into());
+    }
+    let fields = &mut typed["properties"];
+    fields.as_object_mut().map(|fields| fields.remove("kind"));
+    fields["qualifiers"] = qualifiers;
+    if let Some(schema) = spec.schema.as_ref().and_then(|schemas| schemas.spec.clone()) {
+        let description = schema.get("description").unwrap_or(&fields["value"]["description"]).clone();
+        fields["value"] = structural(schema);
+        fields["value"]["description"] = description;
+    }
+
+    let (label, value) = SELECTOR.split_once('=').unwrap_or_default();
+    let annotations = json!({ MADE_FOR: kind, DIGEST: Digest::of(&crd["spec"]).to_string() });
+    crd["metadata"] = json!({ "name": name(resource), "labels": { label: value }, "annotations": annotations });
+    crd
+}
+
+fn retain(list: &mut Value, keep: impl Fn(&Value) -> bool) {
+    list.as_array_mut().into_iter().for_each(|items| items.retain(&keep));
+}
+
+fn qualifiers(spec: &RecordKindSpec) -> Value {
+    let mut properties = Map::new();
+    let mut required = Vec::new();
+    for qualifier in &spec.qualifiers {
+        let description = if qualifier.from_instance_id {
+            "Filled with the instance id. Give it only with observeOnly.".to_owned()
+        } else {
+            required.push(&qualifier.name);
+            format!("Takes {}.", Grammar::from(qualifier.grammar).description())
+        };
+        let property = json!({ "type": "string", "maxLength": 64, "pattern": pattern(qualifier.grammar), "description": description });
+        properties.insert(qualifier.name.clone(), property);
+    }
+    let mut schema = json!({ "type": "object", "description": "The parts of the key. A change is a replacement.", "properties": properties });
+    if !required.is_empty() {
+        schema["required"] = json!(required);
+    }
+    schema
+}
+
+fn pattern(grammar: QualifierGrammar) -> &'static str {
+    match grammar {
+        QualifierGrammar::Id => "^[A-Za-z0-9_-]+$",
+        QualifierGrammar::Ep => api::schema::DOTTED_NAME,
+        QualifierGrammar::Own => "^[A-Za-z0-9_]+$",
+        QualifierGrammar::Uid => "^[a-z0-9]{26,32}$",
+        QualifierGrammar::Pool => "^[a-z0-9-]{1,32}$",
+        QualifierGrammar::Hex => "^[0-9a-f]{64}$",
+    }
+}
+
+/// The RecordKind that splitkey made this CRD for, if it made it.
+pub(super) fn made_for(crd: &Decoded) -> Option<&str> {
+    crd.annotations().get(MADE_FOR).map(String::as_str)
+}
+
+pub(super) fn is_current(crd: &Decoded, wanted: &Value) -> bool {
+    crd.annotations().get(DIGEST).map(String::as_str) == wanted["metadata"]["annotations"][DIGEST].as_str()
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    conditions: Option<Vec<Condition>>,
+}
+
+#[derive(Deserialize)]
+struct Condition {
+    r#type: String,
+    status: String,
+    #[serde(default)]
+    message: String,
+}
+
+/// Whether the CRD's condition of this type is true, and its message.
+pub(super) fn condition(crd: &Decoded, type_: &str) -> Option<(bool, String)> {
+    let status: Status = crd.status().and_then(Fields::parse).unwrap_or_default();
+    let found = status.conditions?.into_iter().find(|condition| condition.r#type == type_)?;
+    Some((found.status == "True", found.message))
+}
+
+/// The resource that one of splitkey's CRDs serves, once it does, and the RecordKind that it stands for.
+pub(crate) fn served(crd: &Decoded) -> Option<(ApiResource, String)> {
+    #[derive(Deserialize)]
+    struct Spec {
+        group: String,
+        names: TypedResource,
+    }
+    condition(crd, "Established").filter(|(established, _)| *established)?;
+    let Spec { group, names } = crd.spec().and_then(Fields::parse).ok()?;
+    let resource =
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(&group, VERSION, &names.kind), &names.plural);
+    (group == TYPED_GROUP).then_some((resource, made_for(crd)?.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_pattern_accepts_what_its_grammar_does() {
+        use QualifierGrammar::{Ep, Hex, Id, Own, Pool, Uid};
+        let long = [25, 26, 32, 33, 64].map(|length| "a".repeat(length));
+        let samples = ["", "a", "A", "a-b", "-a", "a_b", "a.b", "a..b", "a-.b", "a b", "é"].into_iter();
+        for sample in samples.chain(long.iter().map(String::as_str)) {
+            for grammar in [Id, Ep, Own, Uid, Pool, Hex] {
+                let matches = regex::Regex::new(pattern(grammar)).unwrap().is_match(sample);
+                assert_eq!(matches, Grammar::from(grammar).accepts(sample), "{grammar:?} on {sample:?}");
+            }
+        }
+    }
+}

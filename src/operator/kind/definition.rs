@@ -1,0 +1,177 @@
+//! A RecordKind, or a core kind of the contract, made ready to build keys and check values.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::schema::Schema;
+use crate::api::{self, KeyReuse, Problem, QualifierGrammar, RecordKindSpec, StatusTest, Writers};
+use crate::contract::{Form, Grammar, Kind, Mediation, Part, Qualifier, RecordKey, Registry, WriteRule};
+use crate::lifecycle::{Answerer, Digest, InstanceId, KeyTemplate, Rewrite, Shape};
+use crate::operator::record::value::INVALID_VALUE;
+
+static CORE: LazyLock<Registry> = LazyLock::new(Registry::core);
+
+const INVALID_QUALIFIERS: &str = "InvalidQualifiers";
+
+pub(crate) struct Definition {
+    pub(crate) kind: Kind,
+    pub(crate) rewrite: Rewrite,
+    pub(crate) answerer: Answerer,
+    pub(crate) ready_when: Option<StatusTest>,
+    pub(crate) failed_when: Option<StatusTest>,
+    /// The position of the qualifier that the instance id fills.
+    instance_qualifier: Option<usize>,
+    replace_on: Vec<String>,
+    spec_schema: Option<Schema>,
+    status_schema: Option<Schema>,
+}
+
+impl Definition {
+    pub(crate) fn new(name: &str, spec: &RecordKindSpec) -> Result<Self, Problem> {
+        let qualifiers =
+            spec.qualifiers.iter().map(|qualifier| Qualifier::new(&qualifier.name, qualifier.grammar.into()));
+        let kind = Kind::third_party(name, if spec.split { Form::Split } else { Form::Atomic }, qualifiers)
+            .map_err(|error| Problem::stalled("InvalidSpec", error.to_string()))?
+            .with_writers(&spec.writers.spec, spec.writers.status.as_ref().unwrap_or(&spec.writers.spec))
+            .with_mediation(if spec.mediation == Some(api::Mediation::Mediated) {
+                Mediation::Mediated
+            } else {
+                Mediation::Direct
+            })
+            .with_write_rule(if spec.key_reuse == KeyReuse::Never {
+                WriteRule::Deletable
+            } else {
+                WriteRule::Revivable
+            });
+        let schemas = spec.schema.clone().unwrap_or_default();
+        let mut definition = Self {
+            ready_when: spec.ready_when.clone(),
+            failed_when: spec.failed_when.clone(),
+            instance_qualifier: spec.qualifiers.iter().position(|qualifier| qualifier.from_instance_id),
+            replace_on: spec.replace_on.clone(),
+            spec_schema: schemas.spec.map(|schema| Schema::compile("schema.spec", schema)).transpose()?,
+            status_schema: schemas.status.map(|schema| Schema::compile("schema.status", schema)).transpose()?,
+            ..Self::plain(kind)
+        };
+        if spec.split && spec.writers.status.as_deref() == Some(Writers::OPERATOR) {
+            // The operator's own answer holds nothing for a schema to check.
+            (definition.answerer, definition.status_schema) = (Answerer::Operator, None);
+        }
+        Ok(definition)
+    }
+
+    fn plain(kind: Kind) -> Self {
+        let rule = kind.write_rule(Part::Spec);
+        Self {
+            rewrite: match (rule.allows_update(), rule.allows_revival()) {
+                (false, _) => Rewrite::Never,
+                (true, false) => Rewrite::UntilDeleted,
+                (true, true) => Rewrite::Always,
+            },
+            answerer: if kind.form() == Form::Split { Answerer::Worker } else { Answerer::Nobody },
+            ready_when: None,
+            failed_when: None,
+            instance_qualifier: None,
+            replace_on: Vec::new(),
+            spec_schema: None,
+            status_schema: None,
+            kind,
+        }
+    }
+
+    pub(crate) fn is_core(name: &str) -> bool {
+        !CORE.grammars(name).is_empty()
+    }
+
+    /// The core kind of this name. Where it has two grammars, the number of qualifiers picks one.
+    pub(crate) fn core(name: &str, qualifiers: &BTreeMap<String, String>) -> Option<Self> {
+        let grammars = CORE.grammars(name);
+        let fitting = grammars.iter().find(|kind| kind.qualifiers().len() == qualifiers.len());
+        fitting.or(grammars.first()).cloned().map(Self::plain)
+    }
+
+    /// Whether the contract lets a key be deleted. It lets every third-party key be.
+    pub(crate) fn allows_deleting(key: &RecordKey) -> bool {
+        CORE.parse(&key.spec()).is_none_or(|parsed| parsed.kind.write_rule(parsed.part).allows_delete())
+    }
+
+    /// Whether a Record may observe, or write, keys of this kind in a Space that allows these core kinds.
+    pub(crate) fn check_access(&self, observe_only: bool, allowed: &[String]) -> Result<(), Problem> {
+        let name = self.kind.name();
+        let refusal = match self.kind.is_core() {
+            true if self.kind.is_authority() => "is an authority kind, which no Record may read or write",
+            true if observe_only => return Ok(()),
+            true if name == "svc" => "is written only by registration: set observeOnly: true to read it",
+            true if !allowed.iter().any(|kind| kind == name) => {
+                "is a core kind: list it in the Space's allowCoreKinds to write it, or set observeOnly: true"
+            }
+            _ => return Ok(()),
+        };
+        Err(Problem::stalled("NotAllowed", format!("{name} {refusal}")))
+    }
+
+    /// The key for a Record that writes it.
+    pub(crate) fn key(&self, qualifiers: &BTreeMap<String, String>) -> Result<KeyTemplate, Problem> {
+        let Some((position, filled)) = self.instance_qualifier.and_then(|n| Some((n, self.kind.qualifiers().get(n)?)))
+        else {
+            return Ok(KeyTemplate { key: self.exact_key(qualifiers)?, instance_token: None });
+        };
+        let mut qualifiers = qualifiers.clone();
+        if qualifiers.insert(filled.name.clone(), InstanceId([0; 16]).to_string()).is_some() {
+            let message = format!("the qualifier {} is filled with the instance id: leave it out", filled.name);
+            return Err(Problem::stalled(INVALID_QUALIFIERS, message));
+        }
+        Ok(KeyTemplate { key: self.exact_key(&qualifiers)?, instance_token: Some(position + 1) })
+    }
+
+    /// The key with every qualifier given.
+    pub(crate) fn exact_key(&self, qualifiers: &BTreeMap<String, String>) -> Result<RecordKey, Problem> {
+        let names = || self.kind.qualifiers().iter().map(|qualifier| qualifier.name.as_str());
+        let misfit = |what: String| {
+            let expected = names().collect::<Vec<_>>().join(", ");
+            Problem::stalled(INVALID_QUALIFIERS, format!("{what}: {} takes [{expected}]", self.kind.name()))
+        };
+        if let Some(unknown) = qualifiers.keys().find(|given| names().all(|name| name != *given)) {
+            return Err(misfit(format!("the qualifier {unknown} is unknown")));
+        }
+        let value = |name| qualifiers.get(name).ok_or_else(|| misfit(format!("the qualifier {name} is missing")));
+        let values = names().map(value).collect::<Result<Vec<_>, _>>()?;
+        self.kind.key(&values).map_err(|error| Problem::stalled(INVALID_QUALIFIERS, error.to_string()))
+    }
+
+    /// The shape of this kind's keys, for people.
+    pub(crate) fn pattern(&self) -> String {
+        let qualifiers = self.kind.qualifiers().iter().map(|qualifier| format!("<{}>", qualifier.name));
+        [self.kind.token().to_owned()].into_iter().chain(qualifiers).collect::<Vec<_>>().join(".")
+    }
+
+    pub(crate) fn shape(&self, value: &Value) -> Shape {
+        let digest = |path: &String| (path.clone(), Digest::of(value.pointer(path).unwrap_or(&Value::Null)));
+        Shape(self.replace_on.iter().map(digest).collect())
+    }
+
+    pub(crate) fn check_spec(&self, value: &Value) -> Result<(), Problem> {
+        self.spec_schema.as_ref().map_or(Ok(()), |schema| schema.check(value)).map_err(|why| {
+            Problem::stalled(INVALID_VALUE, format!("the value does not fit the schema of {}: {why}", self.kind.name()))
+        })
+    }
+
+    pub(crate) fn check_status(&self, value: &Value) -> Result<(), String> {
+        self.status_schema.as_ref().map_or(Ok(()), |schema| schema.check(value))
+    }
+}
+
+impl From<QualifierGrammar> for Grammar {
+    fn from(grammar: QualifierGrammar) -> Self {
+        match grammar {
+            QualifierGrammar::Id => Self::Id,
+            QualifierGrammar::Ep => Self::Ep,
+            QualifierGrammar::Own => Self::Own,
+            QualifierGrammar::Uid => Self::Uid,
+            QualifierGrammar::Pool => Self::Pool,
+            QualifierGrammar::Hex => Self::Hex,
+        }
+    }
+}

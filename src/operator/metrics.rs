@@ -1,0 +1,122 @@
+//! The operator's series. Labels are Spaces, known kinds and fixed words, never Records.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use prometheus::{Histogram, IntCounterVec, IntGaugeVec, Result};
+
+use super::Operator;
+use super::record::Summary;
+use crate::api::ProviderMode;
+use crate::runtime::Metrics;
+
+pub(super) struct OperatorMetrics {
+    pub(super) apply_to_key: Histogram,
+    pub(super) key_to_confirmation: Histogram,
+    pub(super) bucket_writes: IntCounterVec,
+    pub(super) api_writes: IntCounterVec,
+    pub(super) cas_conflicts: IntCounterVec,
+    pub(super) conflicts: IntCounterVec,
+    pub(super) resyncs: IntCounterVec,
+}
+
+impl OperatorMetrics {
+    pub(super) fn new(metrics: &Metrics) -> Result<Self> {
+        let counter = |name, help, label, values: &[&str]| {
+            let counter = metrics.counter(name, help, &[label])?;
+            for value in values {
+                counter.with_label_values(&[value]);
+            }
+            Result::Ok(counter)
+        };
+        let operations = ["spec", "status", "delete"];
+        Ok(Self {
+            apply_to_key: metrics
+                .latency("splitkey_apply_to_key_seconds", "From seeing a change to NATS acknowledging its spec.")?,
+            key_to_confirmation: metrics
+                .latency("splitkey_key_to_confirmation_seconds", "From writing a spec to its Record being Ready.")?,
+            bucket_writes: counter("splitkey_bucket_writes_total", "Writes to buckets.", "operation", &operations)?,
+            cas_conflicts: counter(
+                "splitkey_cas_conflicts_total",
+                "Writes that lost a race.",
+                "operation",
+                &operations,
+            )?,
+            api_writes: counter("splitkey_api_writes_total", "Writes to Records.", "part", &["finalizer", "status"])?,
+            conflicts: counter(
+                "splitkey_conflicts_total",
+                "Keys found written or held by someone else.",
+                "outcome",
+                &["halted", "reverted", "overwritten"],
+            )?,
+            resyncs: counter(
+                "splitkey_resyncs_total",
+                "Times that a whole bucket was read.",
+                "cause",
+                &["start", "interrupted", "periodic"],
+            )?,
+        })
+    }
+}
+
+struct Gauges {
+    records: IntGaugeVec,
+    oldest_unconfirmed: IntGaugeVec,
+    connected: IntGaugeVec,
+    orphaned: IntGaugeVec,
+    deletions_held: IntGaugeVec,
+}
+
+/// Registers the gauges that are read off the world at each scrape.
+pub(super) fn derive_gauges(operator: &Arc<Operator>) -> Result<()> {
+    let metrics = &operator.context.metrics;
+    let by_space = |name, help| metrics.gauge(name, help, &["space"]);
+    let gauges = Gauges {
+        records: metrics.gauge("splitkey_records", "Records, by condition.", &["space", "kind", "condition"])?,
+        oldest_unconfirmed: by_space(
+            "splitkey_oldest_unconfirmed_spec_age_seconds",
+            "How long the Space's oldest spec has waited for its worker.",
+        )?,
+        connected: by_space("splitkey_space_connected", "1 while the Space's bucket is being followed.")?,
+        orphaned: by_space("splitkey_orphaned_keys", "Keys left by Records that no longer exist.")?,
+        deletions_held: by_space("splitkey_deletions_held", "1 while maxDeletions holds the Space's deletions.")?,
+    };
+    let operator = Arc::downgrade(operator);
+    metrics.on_scrape(move || operator.upgrade().iter().for_each(|operator| gauges.refresh(operator)));
+    Ok(())
+}
+
+impl Gauges {
+    fn refresh(&self, operator: &Operator) {
+        for gauge in [&self.records, &self.oldest_unconfirmed, &self.connected, &self.orphaned, &self.deletions_held] {
+            gauge.reset();
+        }
+        let now = Timestamp::now();
+        let world = operator.world.lock();
+        for space in world.spaces().filter(|space| operator.serves(space)) {
+            let name = crate::api::ObjectName::of(&space.metadata);
+            let label = [name.to_string()];
+            let status = space.status.as_ref();
+            self.connected.with_label_values(&label).set(world.view(&name, ProviderMode::Live).is_some().into());
+            self.orphaned
+                .with_label_values(&label)
+                .set(status.and_then(|s| s.orphaned_keys.as_ref()).map_or(0, |o| o.count));
+            self.deletions_held
+                .with_label_values(&label)
+                .set(status.is_some_and(|s| s.deletions_held_since.is_some()).into());
+            self.oldest_unconfirmed.with_label_values(&label).set(0);
+        }
+        for slot in world.slots().filter(|slot| world.serves(slot)) {
+            let spec = &slot.object.spec;
+            let space = slot.object.space();
+            let space = world.space(&space).map_or_else(|| "unknown".to_owned(), |_| space.to_string());
+            let kind = if world.knows_kind(&spec.kind) { spec.kind.as_str() } else { "unknown" };
+            let summary = Summary::of(&slot.latest);
+            self.records.with_label_values(&[&space, kind, summary.label()]).inc();
+            if let Some(written) = summary.unconfirmed_since(&slot.latest) {
+                let oldest = self.oldest_unconfirmed.with_label_values(&[&space]);
+                oldest.set(oldest.get().max(now.as_second() - written.as_second()));
+            }
+        }
+    }
+}

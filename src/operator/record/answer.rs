@@ -1,0 +1,99 @@
+//! Reads a worker's status, and judges it by the kind's tests.
+
+use serde_json::{Number, Value};
+
+use super::value::{MAX_DEPTH, depth};
+use crate::api::{Problem, StatusTest};
+use crate::contract::{OBSERVED_SPEC_REVISION, observed_spec_revision};
+use crate::lifecycle::{Answer, Digest};
+use crate::operator::kind::Definition;
+
+/// The largest status that is mirrored. Every mirror is stored in etcd and sent to every watcher of Records.
+pub(in crate::operator) const MAX_STATUS_BYTES: usize = 64 * 1024;
+
+pub(super) const INVALID_STATUS: &str = "InvalidStatus";
+
+/// `text` is `None` for a status that was too large to keep.
+pub(in crate::operator) fn read_answer(
+    key: &str,
+    size: usize,
+    text: Option<&[u8]>,
+    kind: Option<&Definition>,
+) -> Result<Answer, Problem> {
+    let invalid = |why: String| Problem::stalled(INVALID_STATUS, format!("{key} {why}: correct the worker"));
+    let text = text.ok_or_else(|| {
+        let message =
+            format!("{key} has {size} bytes and at most {MAX_STATUS_BYTES} are mirrored: have the worker write less");
+        Problem::stalled("StatusTooLarge", message)
+    })?;
+    let mut value: Value = serde_json::from_slice(text).map_err(|error| invalid(format!("is not JSON ({error})")))?;
+    let observed = observed_spec_revision(&value)
+        .map_err(|_| invalid(format!("is not an object with a whole number in {OBSERVED_SPEC_REVISION}")))?;
+    if depth(&value) > MAX_DEPTH {
+        return Err(invalid(format!("is nested more than {MAX_DEPTH} levels deep")));
+    }
+    if let Some(members) = value.as_object_mut() {
+        members.remove(OBSERVED_SPEC_REVISION);
+    }
+    store_as_kubernetes_will(&mut value);
+    let Some(kind) = kind else { return Ok(Answer { observed, value, verdict: Ok(()) }) };
+    kind.check_status(&value).map_err(|why| invalid(format!("does not fit the kind's schema ({why})")))?;
+    let verdict = judge(&value, kind.ready_when.as_ref(), kind.failed_when.as_ref());
+    Ok(Answer { observed, value, verdict })
+}
+
+fn judge(status: &Value, ready_when: Option<&StatusTest>, failed_when: Option<&StatusTest>) -> Result<(), Problem> {
+    let holds = |test: &StatusTest| {
+        let found = status.pointer(&test.path).map(Digest::of);
+        test.one_of.iter().any(|wanted| Some(Digest::of(wanted)) == found)
+    };
+    let explain = |test: &StatusTest| match test.message_path.as_ref().and_then(|path| status.pointer(path)) {
+        Some(Value::String(message)) => message.clone(),
+        Some(other) if !other.is_null() => other.to_string(),
+        _ => format!("{} is {}", test.path, status.pointer(&test.path).map_or("missing".to_owned(), Value::to_string)),
+    };
+    if let Some(test) = failed_when.filter(|test| holds(test)) {
+        return Err(Problem::stalled("WorkerFailed", explain(test)));
+    }
+    match ready_when.filter(|test| !holds(test)) {
+        Some(test) => Err(Problem::waiting("WorkerNotReady", format!("the worker has this spec: {}", explain(test)))),
+        None => Ok(()),
+    }
+}
+
+/// The API server keeps a number as a signed 64-bit integer if it is one, and as a double if not. A mirror that came
+/// back different from how it was sent would be sent again at every restart.
+pub(super) fn store_as_kubernetes_will(value: &mut Value) {
+    match value {
+        Value::Number(number) if !number.is_i64() => {
+            let float = number.as_f64().unwrap_or_default() + 0.0;
+            let stored = float.to_string().parse::<i64>().map(Number::from).ok().or_else(|| Number::from_f64(float));
+            *value = stored.map_or(Value::Null, Value::Number);
+        }
+        Value::Array(items) => items.iter_mut().for_each(store_as_kubernetes_will),
+        Value::Object(members) => members.values_mut().for_each(store_as_kubernetes_will),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn test(values: &[Value], message_path: Option<&str>) -> StatusTest {
+        StatusTest { path: "/state".into(), one_of: values.to_vec(), message_path: message_path.map(Into::into) }
+    }
+
+    #[test]
+    fn failure_outranks_readiness_and_carries_the_workers_words() {
+        let (ready, failed) = (test(&[json!("ready"), json!(1)], None), test(&[json!("failed")], Some("/error")));
+        let verdict = |status| judge(&status, Some(&ready), Some(&failed)).map_err(|p| (p.reason, p.message));
+        assert_eq!(verdict(json!({"state": "ready"})), Ok(()));
+        assert_eq!(verdict(json!({"state": 1.0})), Ok(()));
+        assert_eq!(verdict(json!({"state": "failed", "error": "stuck\n"})), Err(("WorkerFailed", "stuck ".into())));
+        assert_eq!(verdict(json!({"state": "failed"})), Err(("WorkerFailed", r#"/state is "failed""#.into())));
+        assert_eq!(verdict(json!({})), Err(("WorkerNotReady", "the worker has this spec: /state is missing".into())));
+    }
+}

@@ -1,0 +1,290 @@
+//! Reconciles one Record: look, plan, take one step, and again until it rests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tokio::time::Instant;
+
+use super::intent::{self, Prepared};
+use super::report::Report;
+use super::{RecordObject, execute, observe_only, stored};
+use crate::api::{ObjectName, Problem, ProviderMode, RemovalPolicy, SYNCED, annotation};
+use crate::lifecycle::{self, Goal, InstanceId, Notice, Observed, Place, Plan, RecordId, Row, Step, Wish};
+use crate::operator::Operator;
+use crate::operator::space::apply_brake;
+use crate::operator::world::{Sight, Slot, Verified, World};
+use crate::runtime::{Next, status};
+
+/// A Record at rest keeps its status for this long after NATS is lost, so that a blip is not two writes per Record.
+const OUTAGE_GRACE: Duration = Duration::from_secs(15);
+/// Enough for removing a full list of old keys. After that the Record goes to the back of the queue.
+const MAX_STEPS: usize = 64;
+const WHILE_OPENING: Duration = Duration::from_millis(500);
+
+/// One reconcile, and what it has learned so far.
+pub(super) struct Pass {
+    pub(super) operator: Arc<Operator>,
+    pub(super) id: RecordId,
+    pub(super) verified: Option<Verified>,
+    pub(super) lost_status_deletes: u8,
+    /// The CRD of a typed resource is being deleted, which must not take the keys with it.
+    pub(super) resource_departing: bool,
+    /// Why the last step failed. The next plan is reported with it, and not carried out.
+    failure: Option<Problem>,
+    spare_instance: InstanceId,
+}
+
+pub(super) enum Decision {
+    Take(Step),
+    Stop(Next),
+}
+
+pub(super) async fn run(operator: Arc<Operator>, id: RecordId) -> Result<Next, Problem> {
+    let mut pass = Pass {
+        operator,
+        id,
+        verified: None,
+        lost_status_deletes: 0,
+        resource_departing: false,
+        failure: None,
+        spare_instance: InstanceId(rand::random()),
+    };
+    for _ in 0..MAX_STEPS {
+        let Some(object) = pass.admit() else { return Ok(Next::OnChange) };
+        if object.is_terminating() {
+            pass.resource_departing = execute::is_resource_departing(&pass.operator, &object.id).await?;
+        }
+        let prepared = intent::prepare(&pass.operator, object).await?;
+        if prepared.object.spec.observe_only && !prepared.object.is_terminating() {
+            return observe_only::run(&pass, &prepared).await;
+        }
+        match pass.decide(&prepared) {
+            Decision::Stop(next) => return pass.failure.map_or(Ok(next), Err),
+            Decision::Take(step) => pass.failure = execute::take(&mut pass, &prepared, step).await.err(),
+        }
+    }
+    pass.failure.map_or(Ok(Next::After(Duration::from_millis(100))), Err)
+}
+
+impl Pass {
+    /// The Record, if this shard serves it and its finalizer is in place. The finalizer must exist before the key.
+    fn admit(&self) -> Option<Arc<RecordObject>> {
+        let mut world = self.operator.world.lock();
+        let slot = world.slot(&self.id)?;
+        let object = slot.object.clone();
+        if !world.serves(slot) {
+            let stored = slot.stored.clone();
+            world.set_latest(&self.id, stored, [].iter());
+            return None;
+        }
+        let wanted = if object.is_terminating() { !slot.finished } else { true };
+        let has = status::has_finalizer(&object.metadata);
+        let unneeded = !has && (object.is_terminating() || object.spec.observe_only);
+        if has != wanted && !unneeded {
+            self.operator.queues.finalizers.push_in(object.space(), self.id.clone());
+            return None;
+        }
+        slot.is_live().then_some(object)
+    }
+
+    pub(super) fn look(&self, world: &World, prepared: &Prepared, places: Vec<Place>) -> Option<Observed> {
+        let sight = Sight {
+            object: &prepared.object,
+            definition: prepared.definition.as_deref().ok(),
+            cluster: &self.operator.cluster,
+            verified: self.verified.as_ref(),
+            watches: &|namespace| self.operator.context.scope.includes(namespace),
+            status_contested: self.lost_status_deletes >= execute::MAX_LOST_STATUS_DELETES,
+        };
+        world.observe(&sight, places.into_iter())
+    }
+
+    /// Plans, and notes the outcome, in one hold of the lock.
+    fn decide(&self, prepared: &Prepared) -> Decision {
+        let mut world = self.operator.world.lock();
+        self.decide_in(&mut world, prepared).unwrap_or(Decision::Stop(Next::OnChange))
+    }
+
+    /// `None` if the object has changed or a bucket is still opening. Either will wake the Record again.
+    fn decide_in(&self, world: &mut World, prepared: &Prepared) -> Option<Decision> {
+        let object = &prepared.object;
+        let slot = world.slot(&self.id).filter(|slot| Arc::ptr_eq(&slot.object, object))?;
+        let row = read_row(world, slot);
+        let recorded = slot.stored.current.instance_id.as_ref().and_then(|instance| instance.parse().ok());
+        let mut policy = intent::policy(object);
+        if self.resource_departing {
+            policy.removal = RemovalPolicy::Retain;
+        }
+        let goal = if !object.is_terminating() {
+            intent::goal(&self.operator, world, slot, prepared)
+        } else if policy.removal == RemovalPolicy::Retain {
+            Goal::Gone { waits_for: None }
+        } else if row.current.is_none() && world.is_any_opening() {
+            // Its status names no key, but any bucket may hold one that was written just before a crash.
+            return Some(Decision::Stop(Next::After(WHILE_OPENING)));
+        } else {
+            Goal::Gone { waits_for: self.deletion_blocker(world, object, &row) }
+        };
+
+        let mut places: Vec<_> = row.generations().map(|generation| generation.place.clone()).collect();
+        if let Goal::Present(desired) = &goal {
+            places.push(desired.place(self.spare_instance));
+        }
+        let observed = self.look(world, prepared, places)?;
+        let wish = Wish {
+            me: object.author(&self.operator.cluster),
+            goal,
+            policy,
+            recorded,
+            spare_instance: self.spare_instance,
+        };
+        if let Some(left) = grace_left(world, world.slot(&self.id)?, &wish, &row) {
+            return Some(Decision::Stop(Next::After(left)));
+        }
+        if let Some(step) = self.requested_check(world.slot(&self.id)?, &row, &observed) {
+            return Some(Decision::Take(step));
+        }
+        let plan = lifecycle::plan(&wish, row, &observed);
+        self.settle(world, prepared, &wish, &observed, plan)
+    }
+
+    /// What a deletion waits for, other than the buckets that the Record has claims in.
+    fn deletion_blocker(&self, world: &mut World, object: &RecordObject, row: &Row) -> Option<Problem> {
+        let name = object.space();
+        if row.generations().next().is_none() {
+            let ever_reached = world.space(&name)?.status.as_ref()?.bucket.is_some();
+            return world.open(&name, ProviderMode::Live)?.err().filter(|_| ever_reached);
+        }
+        let space = row.generations().next()?.place.space.clone();
+        world.remaining_dependants(world.slot(&self.id)?).or_else(|| apply_brake(world, &space, &self.id))
+    }
+
+    /// `splitkey.dev/reconcile-at` asks for the key to be read afresh, even though nothing seems to have changed.
+    fn requested_check(&self, slot: &Slot, row: &Row, observed: &Observed) -> Option<Step> {
+        let requested = slot.object.annotation(annotation::RECONCILE_AT)?;
+        let place = &row.current.as_ref()?.place;
+        let handled = slot.latest.observation.last_handled_reconcile_at.as_deref() == Some(requested);
+        let due = !handled && self.verified.is_none() && self.failure.is_none() && observed.at(place).is_ok();
+        due.then(|| Step::Verify(place.clone()))
+    }
+
+    /// Notes the plan as the Record's status, and says whether to go on.
+    fn settle(
+        &self,
+        world: &mut World,
+        prepared: &Prepared,
+        wish: &Wish,
+        observed: &Observed,
+        plan: Plan,
+    ) -> Option<Decision> {
+        let (object, now) = (&prepared.object, Timestamp::now());
+        let Plan { row, mut step, mut synced, notices } = plan;
+        for notice in &notices {
+            self.announce(object, notice);
+        }
+        if let Some(failure) = self.failure.as_ref().filter(|_| execute::does_io(&step)) {
+            let answering = matches!(step, Step::Answer { .. });
+            synced = if synced.is_err() || answering { Err(failure.clone()) } else { Ok(()) };
+            step = Step::Blocked(failure.clone());
+        }
+        let mut release = None;
+        if let (Step::Blocked(problem), true) = (&step, object.is_terminating()) {
+            release = time_to_release(world, object, now);
+            let keys = row.generations().map(|generation| generation.place.key.base()).collect::<Vec<_>>().join(", ");
+            if release == Some(Duration::ZERO) {
+                let message = format!("let go while {problem}; keys left behind: [{keys}]");
+                self.operator.context.events.warning(object.reference(), "Released", &message);
+                step = Step::Finish;
+            } else {
+                let remedy =
+                    format!("to let go and leave [{keys}] behind, annotate with {}=0s", annotation::RELEASE_AFTER);
+                synced = Err(Problem { message: format!("{problem}; {remedy}"), ..problem.clone() });
+            }
+        }
+        if step == Step::Finish {
+            world.finish(&self.id);
+            return Some(Decision::Stop(Next::OnChange));
+        }
+
+        let slot = world.slot(&self.id)?;
+        let report = Report {
+            object,
+            stored: &slot.stored,
+            previous: &slot.latest,
+            goal: &wish.goal,
+            row: &row,
+            observed,
+            synced: synced.as_ref().copied(),
+            blocked: if let Step::Blocked(problem) = &step { Some(problem) } else { None },
+            bindings: prepared.bindings.clone(),
+            downstream: world.downstream(slot),
+            now,
+        };
+        let (status, recheck) = report.status();
+        world.set_latest(&self.id, Arc::new(status), observed.0.keys());
+        if execute::does_io(&step) {
+            return Some(execute::paced(world.slot_mut(&self.id)?, step));
+        }
+        self.rest(world.slot_mut(&self.id)?);
+        Some(Decision::Stop(recheck.into_iter().chain(release).min().map_or(Next::OnChange, Next::After)))
+    }
+
+    /// Queues the status, if it has changed. In-flight states that were passed on the way here cost no API write.
+    pub(super) fn rest(&self, slot: &mut Slot) {
+        if slot.latest.observation.holds(SYNCED) {
+            slot.times.changed = None;
+        }
+        let ready = slot.is_ready();
+        if let Some(written) = slot.times.written.take_if(|_| ready) {
+            self.operator.metrics.key_to_confirmation.observe(written.elapsed().as_secs_f64());
+        }
+        if slot.latest != slot.stored {
+            self.operator.queues.statuses.push_in(slot.object.space(), self.id.clone());
+        }
+    }
+
+    fn announce(&self, object: &RecordObject, notice: &Notice) {
+        let events = &self.operator.context.events;
+        let tell = |reason, message: String| events.normal(object.reference(), reason, &message);
+        match notice {
+            Notice::Adopted(place) => {
+                tell("Adopted", format!("took over {}, which held this value already", place.key));
+            }
+            Notice::Reclaimed(place) => {
+                tell("Reclaimed", format!("{} held this value from before a restore", place.key));
+            }
+            Notice::Retained(place) => tell("Retained", format!("{} stays in the bucket", place.key)),
+            Notice::LeftBehind(place) => {
+                let message = format!("{} was not deleted, as someone else has written it", place.key);
+                events.warning(object.reference(), "LeftBehind", &message);
+            }
+        }
+    }
+}
+
+pub(super) fn read_row(world: &World, slot: &Slot) -> Row {
+    stored::read_row(&slot.latest, |space: &ObjectName, bucket: &str| {
+        let rehearsal = world.space(space).and_then(|space| space.bucket_name(ProviderMode::Local).ok());
+        rehearsal.is_some_and(|name| name.as_str() == bucket)
+    })
+}
+
+/// How much longer a Record with nothing to write keeps its status, now that its bucket is out of reach.
+fn grace_left(world: &World, slot: &Slot, wish: &Wish, row: &Row) -> Option<Duration> {
+    let Goal::Present(desired) = &wish.goal else { return None };
+    let current = row.current.as_ref()?;
+    let since = world.down_since(&current.place)?;
+    let at_rest = slot.latest.observation.observed_generation == slot.object.metadata.generation
+        && slot.latest.observation.holds(SYNCED)
+        && current.tenure()?.digest == desired.digest;
+    (since + OUTAGE_GRACE).checked_duration_since(Instant::now()).filter(|_| at_rest)
+}
+
+fn time_to_release(world: &World, object: &RecordObject, now: Timestamp) -> Option<Duration> {
+    let space = world.space(&object.space());
+    let inherited = space.and_then(|space| space.annotations().get(annotation::RELEASE_AFTER)).map(String::as_str);
+    let bound = object.annotation(annotation::RELEASE_AFTER).or(inherited);
+    intent::time_to_release(bound, object.metadata.deletion_timestamp.as_ref(), now)
+}

@@ -1,0 +1,233 @@
+//! Carries out one step of a plan. Its effect reaches the planner only through the world.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use bytes::Bytes;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::Api;
+use kube::core::PartialObjectMeta;
+use serde_json::json;
+use tokio::time::Instant;
+use tracing::debug;
+
+use super::deliver::{Decision, Pass};
+use super::intent::Prepared;
+use super::{RecordObject, watch};
+use crate::api::{Problem, TYPED_GROUP};
+use crate::contract::{Form, Part, Revision};
+use crate::lifecycle::{CONFLICT, Cause, Half, InstanceId, Mark, Place, RecordId, Step};
+use crate::operator::space::Handle;
+use crate::operator::world::{Seen, Slot, Source};
+use crate::operator::{Operator, headers};
+use crate::runtime::{Next, nats_problem, status};
+use crate::store::ErrorKind;
+
+/// After this many, the spec is deleted first, which stops a worker that keeps rewriting its status.
+pub(super) const MAX_LOST_STATUS_DELETES: u8 = 3;
+/// Two parties that each restore their own value would otherwise do so as fast as the network allows.
+const REVERT_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) fn does_io(step: &Step) -> bool {
+    matches!(step, Step::Verify(_) | Step::Write { .. } | Step::Answer { .. } | Step::Delete { .. })
+}
+
+pub(super) fn paced(slot: &mut Slot, step: Step) -> Decision {
+    let reverted = slot.times.reverted.filter(|_| matches!(step, Step::Write { cause: Cause::Revert, .. }));
+    match reverted.and_then(|at| REVERT_INTERVAL.checked_sub(at.elapsed())) {
+        Some(wait) => Decision::Stop(Next::After(wait)),
+        None => Decision::Take(step),
+    }
+}
+
+pub(super) async fn take(pass: &mut Pass, prepared: &Prepared, step: Step) -> Result<(), Problem> {
+    debug!(record = %pass.id, ?step, "taking a step");
+    let object = &prepared.object;
+    match step {
+        Step::Verify(place) => verify(pass, object, place).await,
+        Step::Write { place, instance, expected, cause } => {
+            let change =
+                Change { place: &place, half: Half::Spec, instance, expected, value: Some(prepared.body.clone()) };
+            if publish(pass, object, change).await? == Outcome::Landed {
+                note_write(pass, object, &place, cause, expected);
+            }
+            Ok(())
+        }
+        Step::Answer { place, instance, expected, spec } => {
+            let value = Some(json!({ "observedSpecRevision": spec }).to_string().into());
+            publish(pass, object, Change { place: &place, half: Half::Status, instance, expected, value })
+                .await
+                .map(drop)
+        }
+        Step::Delete { place, instance, expected, half } => {
+            let outcome =
+                publish(pass, object, Change { place: &place, half, instance, expected, value: None }).await?;
+            pass.lost_status_deletes += u8::from(half == Half::Status && outcome == Outcome::Lost);
+            if (half, outcome) == (Half::Spec, Outcome::Landed) && !object.is_terminating() {
+                let message = format!("removed the old key {}", place.key);
+                pass.operator.context.events.normal(object.reference(), "Replaced", &message);
+            }
+            Ok(())
+        }
+        Step::Rest | Step::Blocked(_) | Step::Record | Step::Finish => Ok(()),
+    }
+}
+
+struct Change<'a> {
+    place: &'a Place,
+    half: Half,
+    instance: InstanceId,
+    expected: Revision,
+    /// `None` deletes.
+    value: Option<Bytes>,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Outcome {
+    Landed,
+    Lost,
+    /// The operator may not delete `.status`, which the next plan allows for.
+    Denied,
+}
+
+async fn publish(pass: &mut Pass, object: &RecordObject, change: Change<'_>) -> Result<Outcome, Problem> {
+    let Change { place, half, instance, expected, value } = change;
+    let operator = pass.operator.clone();
+    let handle = handle(&operator, place)?;
+    let (bucket, key, part) = match (half, place.key.status()) {
+        (Half::Status, Some(key)) => (&handle.status_bucket, key, Part::Status),
+        _ if place.key.form() == Form::Atomic => (&handle.bucket, place.key.spec(), Part::Atomic),
+        _ => (&handle.bucket, place.key.spec(), Part::Spec),
+    };
+    if !operator.context.fence.is_open() {
+        return Err(Problem::waiting("NotLeading", "this operator no longer holds its lease"));
+    }
+    let mark = Mark { author: object.author(&operator.cluster), instance };
+    let headers = headers::encode(&mark, part);
+    let (operation, written) = match &value {
+        None => ("delete", bucket.delete_entry(&key, expected, headers).await),
+        Some(value) => (
+            if half == Half::Spec { "spec" } else { "status" },
+            bucket.write_entry(&key, expected, headers, value.clone()).await,
+        ),
+    };
+    match written {
+        Ok(revision) => {
+            operator.metrics.bucket_writes.with_label_values(&[operation]).inc();
+            let seen = Seen::new(&key, revision, value.as_deref(), Some(mark), Some(part));
+            if let Some(view) = operator.world.lock().view_mut(&place.space, place.mode, &handle.id) {
+                view.advance(&key, seen);
+            }
+            Ok(Outcome::Landed)
+        }
+        Err(error) if error.kind() == ErrorKind::Conflict => {
+            operator.metrics.cas_conflicts.with_label_values(&[operation]).inc();
+            verify(pass, object, place.clone()).await.map(|()| Outcome::Lost)
+        }
+        Err(error) if error.kind() == ErrorKind::PermissionDenied && half == Half::Status && value.is_none() => {
+            handle.status_denied.store(true, Ordering::Relaxed);
+            Ok(Outcome::Denied)
+        }
+        Err(error) => Err(nats_problem(&error)),
+    }
+}
+
+fn note_write(pass: &Pass, object: &RecordObject, place: &Place, cause: Cause, over: Revision) {
+    let Operator { metrics, context, world, .. } = &*pass.operator;
+    if let Some(slot) = world.lock().slot_mut(&pass.id) {
+        if let Some(changed) = slot.times.changed.take() {
+            metrics.apply_to_key.observe(changed.elapsed().as_secs_f64());
+        }
+        slot.times.written = Some(Instant::now());
+        slot.times.reverted = (cause == Cause::Revert).then(Instant::now);
+    }
+    let foreign = |outcome: &str, reason: &str| {
+        metrics.conflicts.with_label_values(&[outcome]).inc();
+        let message = format!("{} was written by someone else at revision {over}, and has been {outcome}", place.key);
+        context.events.warning(object.reference(), reason, &message);
+    };
+    match cause {
+        Cause::Create | Cause::Update => {}
+        Cause::Adopt => context.events.normal(object.reference(), "Adopted", &format!("took over {}", place.key)),
+        Cause::Revert => foreign("reverted", CONFLICT),
+        Cause::Overwrite => foreign("overwritten", "Overwritten"),
+    }
+}
+
+pub(super) fn handle(operator: &Operator, place: &Place) -> Result<Arc<Handle>, Problem> {
+    let world = operator.world.lock();
+    let view = world.view(&place.space, place.mode);
+    view.map(|view| view.handle.clone()).ok_or_else(|| Problem::waiting("NatsUnavailable", "the bucket was just lost"))
+}
+
+/// Reads the keys from the stream's leader, and then everything that the decision rests on from the API server. In
+/// that order the object is at least as new as whatever wrote the key.
+async fn verify(pass: &mut Pass, object: &RecordObject, place: Place) -> Result<(), Problem> {
+    let operator = &pass.operator;
+    pass.verified = None;
+    let handle = handle(operator, &place)?;
+    let spec = read_from_leader(operator, &handle, &place, &place.key.spec()).await?;
+    if let Some(key) = place.key.status() {
+        read_from_leader(operator, &handle, &place, &key).await?;
+    }
+
+    let mark = spec.as_ref().and_then(|seen| seen.entry.mark.as_ref());
+    let writer = mark.filter(|mark| mark.author.cluster == operator.cluster && mark.author.uid != object.uid);
+    if let Some(writer) = writer {
+        refresh(operator, &writer.author.record).await?;
+    }
+    refresh(operator, &object.id).await?;
+    if !object.is_terminating() {
+        object.config_maps().for_each(|name| operator.config_maps.forget(&name));
+        for upstream in object.dependencies() {
+            refresh(operator, &upstream).await?;
+        }
+    }
+    pass.verified = Some((place, spec.map_or(Revision::NONE, |seen| seen.entry.revision)));
+    Ok(())
+}
+
+async fn read_from_leader(
+    operator: &Operator,
+    handle: &Handle,
+    place: &Place,
+    key: &str,
+) -> Result<Option<Seen>, Problem> {
+    let known = operator.world.lock().view(&place.space, place.mode).map(|view| view.revision(key));
+    let entry = handle.bucket.read_entry(key).await.map_err(|error| nats_problem(&error))?;
+    let seen = entry.as_ref().map(Seen::of);
+    if let Some(view) = operator.world.lock().view_mut(&place.space, place.mode, &handle.id) {
+        // The leader is believed even if it knows less, unless the feed has moved on since it was asked.
+        if Some(view.revision(key)) == known {
+            view.replace(key, seen.clone());
+        } else if let Some(seen) = seen.clone() {
+            view.advance(key, seen);
+        }
+    }
+    Ok(seen)
+}
+
+/// Brings one Record up to date past the watch. Only the watch may add or remove one, so that has to be waited for.
+async fn refresh(operator: &Operator, id: &RecordId) -> Result<(), Problem> {
+    let Some(resource) = watch::resource_of(operator, id) else { return Ok(()) };
+    let fresh = status::read(&resource.api(operator, id), id.name()).await?;
+    let uid = fresh.as_ref().and_then(|fresh| fresh.metadata.uid.clone());
+    if let Some(fresh) = fresh {
+        resource.ingest(operator, fresh, Source::Answer);
+    }
+    if operator.world.lock().slot(id).map(|slot| &*slot.object.uid) == uid.as_deref() {
+        return Ok(());
+    }
+    Err(Problem::waiting("Progressing", format!("the watch has yet to report the latest state of {id}")))
+}
+
+/// Asked of the API server itself, as the watch of CRDs may trail that of the objects which their deletion removes.
+pub(super) async fn is_resource_departing(operator: &Operator, id: &RecordId) -> Result<bool, Problem> {
+    let Some(resource) = watch::resource_of(operator, id).filter(|resource| resource.typed_kind.is_some()) else {
+        return Ok(false);
+    };
+    let crds = Api::<PartialObjectMeta<CustomResourceDefinition>>::all(operator.context.client.clone());
+    let crd = status::read(&crds, &format!("{}.{TYPED_GROUP}", resource.api_resource.plural)).await?;
+    Ok(crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()))
+}

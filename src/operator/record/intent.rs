@@ -1,0 +1,203 @@
+//! Works out what a Record asks for, from its spec, its kind, its Space and its sources.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::core::{Selector, SelectorExt};
+use serde_json::Value;
+
+use super::RecordObject;
+use super::config_maps::Contents;
+use super::value::{self, Composed, Sources};
+use crate::api::{
+    BoundValue, ConfigMapKeyRef, ObjectName, Problem, RecordStatus, RemovalPolicy, Space, StatusRef, annotation,
+};
+use crate::contract::Revision;
+use crate::lifecycle::{Desired, Digest, Goal, InstanceId, Mark, Policy, RecordId};
+use crate::operator::kind::Definition;
+use crate::operator::world::{Slot, World};
+use crate::operator::{Operator, headers};
+
+/// The part of a Record's wish that takes parsing and hashing, and so is worked out before the world is locked.
+pub(super) struct Prepared {
+    pub(super) object: Arc<RecordObject>,
+    pub(super) definition: Result<Arc<Definition>, Problem>,
+    pub(super) desired: Result<Desired, Problem>,
+    pub(super) body: Bytes,
+    pub(super) bindings: Vec<BoundValue>,
+}
+
+/// Fails only if a source cannot be read from the API server.
+pub(super) async fn prepare(operator: &Operator, object: Arc<RecordObject>) -> Result<Prepared, Problem> {
+    let definition = definition(&operator.world.lock(), &object);
+    let composed = if object.is_terminating() || object.spec.observe_only {
+        Ok(Composed { value: Value::Null, bindings: Vec::new() })
+    } else {
+        desired_value(operator, &object).await?
+    };
+    let desired = definition.clone().and_then(|kind| {
+        let key = kind.key(&object.spec.qualifiers)?;
+        let value = &composed.as_ref().map_err(Clone::clone)?.value;
+        if !object.is_terminating() && !object.spec.observe_only {
+            kind.check_spec(value)?;
+        }
+        Ok(Desired {
+            space: object.space(),
+            mode: object.spec.provider_mode,
+            key,
+            digest: Digest::of(value),
+            shape: kind.shape(value),
+            rewrite: kind.rewrite,
+            answerer: kind.answerer,
+            waits_for: None,
+        })
+    });
+    let (body, bindings) = composed.map(|made| (made.value.to_string().into(), made.bindings)).unwrap_or_default();
+    Ok(Prepared { object, definition, desired, body, bindings })
+}
+
+fn definition(world: &World, object: &RecordObject) -> Result<Arc<Definition>, Problem> {
+    let name = &object.spec.kind;
+    match world.kind(name) {
+        Some(kind) => kind.definition.clone(),
+        None => Definition::core(name, &object.spec.qualifiers).map(Arc::new).ok_or_else(|| {
+            Problem::stalled("UnknownKind", format!("there is no RecordKind {name}: create it, or correct spec.kind"))
+        }),
+    }
+}
+
+/// The outer error is a failure to read a source, and the inner one a fault in the Record or its sources.
+pub(in crate::operator) async fn desired_value(
+    operator: &Operator,
+    object: &RecordObject,
+) -> Result<Result<Composed, Problem>, Problem> {
+    let mut sources = Cached { object, config_maps: HashMap::new(), statuses: HashMap::new() };
+    for name in object.config_maps() {
+        let contents = operator.config_maps.get(&name).await?;
+        sources.config_maps.insert(name.name, contents);
+    }
+    for id in object.dependencies() {
+        let status = operator.world.lock().slot(&id).map(|slot| slot.latest.clone());
+        sources.statuses.extend(status.map(|status| (id, status)));
+    }
+    Ok(value::compose(object, &sources))
+}
+
+struct Cached<'a> {
+    object: &'a RecordObject,
+    config_maps: HashMap<String, Contents>,
+    statuses: HashMap<RecordId, Arc<RecordStatus>>,
+}
+
+impl Sources for Cached<'_> {
+    fn document(&self, key: &ConfigMapKeyRef) -> Result<Arc<Value>, Problem> {
+        self.config_maps.get(&key.name).cloned().unwrap_or_default().document(key)
+    }
+
+    fn text(&self, key: &ConfigMapKeyRef) -> Result<String, Problem> {
+        self.config_maps.get(&key.name).cloned().unwrap_or_default().text(key)
+    }
+
+    fn status(&self, of: &StatusRef) -> Option<&Value> {
+        self.statuses.get(&self.object.resolve(&of.record))?.value.as_ref()
+    }
+}
+
+/// The goal of a Record that is not being deleted.
+pub(super) fn goal(operator: &Operator, world: &World, slot: &Slot, prepared: &Prepared) -> Goal {
+    let checked = || {
+        let space = usable_space(operator, world, prepared)?;
+        world.check_dependencies(slot)?;
+        let desired = prepared.desired.clone()?;
+        let waits_for = departing(world, slot, space)
+            .or_else(|| oversized(operator, world, prepared, &desired))
+            .or_else(|| world.unready_dependency(slot));
+        Ok(Desired { waits_for, ..desired })
+    };
+    checked().map_or_else(Goal::Unknown, Goal::Present)
+}
+
+/// The Space that a Record names, if it may use it as it asks to.
+pub(super) fn usable_space<'a>(
+    operator: &Operator,
+    world: &'a World,
+    prepared: &Prepared,
+) -> Result<&'a Space, Problem> {
+    let (object, name) = (&prepared.object, prepared.object.space());
+    let kind = prepared.definition.as_ref().map_err(Clone::clone)?;
+    let space = world
+        .space(&name)
+        .ok_or_else(|| Problem::waiting("SpaceNotFound", format!("the Space {name} does not exist: create it")))?;
+    let refused = |message: String| Err(Problem::stalled("NotAllowed", message));
+    if is_guest(object) {
+        let namespace = object.id.namespace();
+        let labels = operator.namespaces.get(&ObjectName::new("", namespace));
+        let selector = space.spec.allowed_namespaces.clone().and_then(|selector| Selector::try_from(selector).ok());
+        if !selector.zip(labels).is_some_and(|(selector, namespace)| selector.matches(namespace.labels())) {
+            return refused(format!(
+                "the allowedNamespaces of the Space {name} do not select {namespace}: ask its owner"
+            ));
+        }
+        if object.spec.adopt || object.spec.observe_only {
+            return refused(format!(
+                "a guest of the Space {name} uses its own keys only: remove adopt and observeOnly"
+            ));
+        }
+    }
+    kind.check_access(object.spec.observe_only, &space.spec.allow_core_kinds)?;
+    Ok(space)
+}
+
+fn is_guest(object: &RecordObject) -> bool {
+    object.spec.space_ref.namespace.as_ref().is_some_and(|namespace| namespace != object.id.namespace())
+}
+
+/// A Space or a kind that is being deleted keeps serving the Records that it has, and takes no new one.
+fn departing(world: &World, slot: &Slot, space: &Space) -> Option<Problem> {
+    let (name, kind) = (slot.object.space(), &slot.object.spec.kind);
+    if space.metadata.deletion_timestamp.is_some() && slot.claims().all(|(claimed, _)| claimed != name) {
+        return Some(Problem::stalled("SpaceDeleting", format!("the Space {name} is being deleted: use another")));
+    }
+    let gone = world.kind(kind).is_some_and(|known| known.terminating) && slot.claims().next().is_none();
+    gone.then(|| Problem::stalled("KindDeleting", format!("the RecordKind {kind} is being deleted: use another")))
+}
+
+/// Known before the write, so that `deleteFirst` never gives up a key for a value that cannot be stored.
+fn oversized(operator: &Operator, world: &World, prepared: &Prepared, desired: &Desired) -> Option<Problem> {
+    let mark = Mark { author: prepared.object.author(&operator.cluster), instance: InstanceId([0; 16]) };
+    let room = world.view(&desired.space, desired.mode)?.handle.max_message().saturating_sub(headers::size(&mark));
+    let size = prepared.body.len();
+    (size > room).then(|| {
+        let remedy = "make it smaller, or raise the server's max_payload";
+        Problem::stalled("ValueTooLarge", format!("the value has {size} bytes and NATS takes {room}: {remedy}"))
+    })
+}
+
+pub(super) fn policy(object: &RecordObject) -> Policy {
+    let spec = &object.spec;
+    let overwrite = object.annotation(annotation::OVERWRITE_REVISION).filter(|_| !is_guest(object));
+    Policy {
+        conflict: spec.conflict_policy,
+        removal: if spec.observe_only { RemovalPolicy::Retain } else { spec.removal_policy },
+        adopt: spec.adopt,
+        delete_first: spec.delete_first,
+        overwrite_revision: overwrite.and_then(|revision| revision.trim().parse().ok()).map(Revision::new),
+        may_leave_live: object.annotation(annotation::CONFIRM_REPLACE).is_some_and(|consent| consent != "false"),
+        suspension: spec.suspend.then(|| Problem::waiting("Suspended", "this Record is suspended")),
+    }
+}
+
+/// How much longer a blocked deletion waits, if `splitkey.dev/release-after` bounds it.
+pub(in crate::operator) fn time_to_release(
+    release_after: Option<&str>,
+    deleted: Option<&Time>,
+    now: Timestamp,
+) -> Option<Duration> {
+    let bound = humantime::parse_duration(release_after?.trim()).ok()?;
+    Some(bound.saturating_sub(Duration::try_from(now.duration_since(deleted?.0)).unwrap_or_default()))
+}

@@ -1,0 +1,89 @@
+//! A Record or a typed resource, in the compact form that the operator keeps.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::api::ObjectMeta;
+use serde_json::value::RawValue;
+
+use crate::api::{GROUP, ObjectName, RecordRef, RecordSpec, RecordStatus, TYPED_GROUP, VERSION};
+use crate::lifecycle::{Author, RecordId};
+use crate::runtime::Decoded;
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct RecordObject {
+    pub(crate) id: RecordId,
+    pub(crate) uid: Arc<str>,
+    pub(crate) metadata: ObjectMeta,
+    /// Without its value.
+    pub(crate) spec: RecordSpec,
+    /// As text, which takes a fraction of the memory of a parsed tree and may be nested too deeply for one.
+    pub(crate) value: Option<Box<str>>,
+}
+
+impl RecordObject {
+    /// The Kubernetes kind of the generic resource.
+    pub(crate) const GENERIC: &str = "Record";
+
+    /// `typed_kind` is the RecordKind of a typed resource, whose spec does not repeat it.
+    pub(crate) fn decode(
+        object: Decoded,
+        resource: &str,
+        typed_kind: Option<&str>,
+    ) -> serde_json::Result<(Self, RecordStatus)> {
+        let kind = typed_kind.map(serde_json::value::to_raw_value).transpose()?;
+        let mut fields = object.spec()?;
+        let value = fields.take("value").map(RawValue::get).map(Box::from);
+        if let Some(kind) = &kind {
+            fields.set("kind", kind);
+        }
+        let spec = fields.parse()?;
+        // A status that cannot be read is no worse than one that was never written.
+        let status = object.status().and_then(crate::runtime::Fields::parse).unwrap_or_default();
+        let metadata = object.metadata;
+        let ObjectName { namespace, name } = ObjectName::of(&metadata);
+        let uid = metadata.uid.as_deref().unwrap_or_default().into();
+        Ok((Self { id: RecordId::new(resource, &namespace, &name), uid, metadata, spec, value }, status))
+    }
+
+    pub(crate) fn is_terminating(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub(crate) fn annotation(&self, name: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(name).map(String::as_str)
+    }
+
+    pub(crate) fn author(&self, cluster: &Arc<str>) -> Author {
+        let generation = self.metadata.generation.unwrap_or_default();
+        Author { cluster: cluster.clone(), record: self.id.clone(), uid: self.uid.clone(), generation }
+    }
+
+    pub(crate) fn space(&self) -> ObjectName {
+        self.spec.space_ref.resolve(self.id.namespace())
+    }
+
+    pub(crate) fn resolve(&self, other: &RecordRef) -> RecordId {
+        RecordId::new(other.kind.as_deref().unwrap_or(self.id.resource()), self.id.namespace(), &other.name)
+    }
+
+    pub(crate) fn dependencies(&self) -> impl Iterator<Item = RecordId> {
+        self.spec.dependencies().map(|other| self.resolve(other))
+    }
+
+    pub(crate) fn config_maps(&self) -> impl Iterator<Item = ObjectName> {
+        self.spec.config_map_keys().map(|key| ObjectName::new(self.id.namespace(), &key.name))
+    }
+
+    pub(crate) fn reference(&self) -> ObjectReference {
+        let group = if self.id.resource() == Self::GENERIC { GROUP } else { TYPED_GROUP };
+        ObjectReference {
+            api_version: Some(format!("{group}/{VERSION}")),
+            kind: Some(self.id.resource().to_owned()),
+            namespace: self.metadata.namespace.clone(),
+            name: self.metadata.name.clone(),
+            uid: self.metadata.uid.clone(),
+            ..ObjectReference::default()
+        }
+    }
+}

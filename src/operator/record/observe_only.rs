@@ -1,0 +1,115 @@
+//! A Record with `observeOnly`, which shows a key pair and claims nothing.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::answer::{MAX_STATUS_BYTES, store_as_kubernetes_will};
+use super::deliver::Pass;
+use super::execute;
+use super::intent::{self, Prepared};
+use super::report::{Readiness, confirmation, show_answer};
+use super::stored::{stored_revision, write_row};
+use super::value::{MAX_DEPTH, depth};
+use crate::api::{Claim, Problem, RecordStatus, SYNCED};
+use crate::contract::{Form, Revision};
+use crate::lifecycle::{Body, Digest, Heard, Pair, Place, Row, Tenure};
+use crate::runtime::{Next, nats_problem};
+
+pub(super) async fn run(pass: &Pass, prepared: &Prepared) -> Result<Next, Problem> {
+    let operator = &pass.operator;
+    let (place, seen, previous) = {
+        let mut world = operator.world.lock();
+        let Some(previous) = world.slot(&pass.id).map(|slot| slot.latest.clone()) else { return Ok(Next::OnChange) };
+        let place = intent::usable_space(operator, &world, prepared).and_then(|_| place(prepared));
+        let Some(observed) = pass.look(&world, prepared, place.iter().cloned().collect()) else {
+            return Ok(Next::OnChange);
+        };
+        // Subscribed before the read below, so that no change during it is missed.
+        world.set_latest(&pass.id, previous.clone(), place.iter());
+        let seen = place.clone().and_then(|place| observed.at(&place).cloned());
+        (place.ok(), seen, previous)
+    };
+
+    // Keys that it held before the switch stay, as under `Retain`.
+    let held = previous.current.instance_id.is_some() || !previous.old.is_empty();
+    let retained_through = if held { prepared.object.metadata.generation } else { previous.retained_through };
+    let mut status = write_row(&Row { retained_through, ..Row::default() });
+    status.current.key = place.as_ref().map(|place| place.key.to_string());
+    let ready = match (&place, &seen) {
+        (Some(place), Ok(pair)) => {
+            let ready = show(place, pair, &mut status);
+            status.spec_value = spec_value(pass, place, &status, &previous).await?;
+            ready
+        }
+        (_, seen) => seen.clone().map(|_| ("", "")),
+    };
+
+    let mut world = operator.world.lock();
+    let Some(slot) = world.slot(&pass.id).filter(|slot| Arc::ptr_eq(&slot.object, &prepared.object)) else {
+        return Ok(Next::OnChange);
+    };
+    let found = ready.as_ref().err().filter(|_| status.current.spec_revision.is_none());
+    let next = slot.stored.observation.next(&prepared.object.metadata, Timestamp::now());
+    let next = next.outcome(SYNCED, found.map_or(Ok(("Observed", "the key exists")), Err));
+    status.observation = next.suspended(prepared.object.spec.suspend).ready(ready.as_ref().copied());
+    status.downstream = world.downstream(slot);
+    world.set_latest(&pass.id, Arc::new(status), place.iter());
+    world.slot_mut(&pass.id).into_iter().for_each(|slot| pass.rest(slot));
+    Ok(Next::OnChange)
+}
+
+fn place(prepared: &Prepared) -> Result<Place, Problem> {
+    let (object, kind) = (&prepared.object, prepared.definition.as_ref().map_err(Clone::clone)?);
+    Ok(Place { space: object.space(), mode: object.spec.provider_mode, key: kind.exact_key(&object.spec.qualifiers)? })
+}
+
+fn show(place: &Place, pair: &Pair, status: &mut RecordStatus) -> Readiness {
+    let (revision, digest) = match pair.spec.as_ref().map(|entry| (entry.revision, entry.body)) {
+        Some((revision, Body::Json(digest))) => (revision, digest),
+        Some((_, Body::Unreadable)) => {
+            return Err(Problem::stalled(
+                "InvalidValue",
+                format!("{} is not JSON: correct its writer", place.key.spec()),
+            ));
+        }
+        Some((_, Body::Tombstone)) | None => {
+            return Err(Problem::waiting("KeyNotFound", format!("{} does not exist", place.key.spec())));
+        }
+    };
+    status.current = Claim {
+        atomic: place.key.form() == Form::Atomic,
+        bucket: Some(pair.bucket.0.to_string()),
+        spec_revision: stored_revision(revision),
+        spec_digest: Some(digest.to_string()),
+        ..status.current.clone()
+    };
+    let heard = Heard::at(pair, &Tenure { bucket: pair.bucket.clone(), since: Revision::NONE, revision, digest });
+    if let Heard::Current(answer) | Heard::Stale(answer) = heard {
+        show_answer(answer, answer.observed < revision, status);
+    }
+    confirmation(&heard, status, false)
+}
+
+/// The world keeps only the digest of a spec, so the value is read when that changes. One that is too large or too
+/// deep for a status is left out.
+async fn spec_value(
+    pass: &Pass,
+    place: &Place,
+    status: &RecordStatus,
+    previous: &RecordStatus,
+) -> Result<Option<Value>, Problem> {
+    let Some(digest) = &status.current.spec_digest else { return Ok(None) };
+    if previous.current.instance_id.is_none() && previous.current.spec_digest.as_ref() == Some(digest) {
+        return Ok(previous.spec_value.clone());
+    }
+    let entry = execute::handle(&pass.operator, place)?.bucket.read_entry(&place.key.spec()).await;
+    let bytes = entry.map_err(|error| nats_problem(&error))?.and_then(|entry| entry.value).unwrap_or_default();
+    let mut value = serde_json::from_slice(&bytes)
+        .ok()
+        .filter(|value| Digest::of(value).to_string() == *digest)
+        .ok_or_else(|| Problem::waiting("Progressing", format!("{} changed while it was read", place.key)))?;
+    store_as_kubernetes_will(&mut value);
+    Ok((bytes.len() <= MAX_STATUS_BYTES && depth(&value) <= MAX_DEPTH).then_some(value))
+}

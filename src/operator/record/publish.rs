@@ -1,0 +1,86 @@
+//! A Record's writes to the API server: its finalizer and its status.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::watch;
+use crate::api::{Problem, RecordStatus, SYNCED};
+use crate::lifecycle::{CONFLICT, RecordId};
+use crate::operator::Operator;
+use crate::operator::world::{Slot, Source};
+use crate::runtime::{Next, status};
+
+/// A worker's first answer to a spec is mirrored at once, and later ones this far apart.
+const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) async fn finalizer(operator: Arc<Operator>, id: RecordId) -> Result<Next, Problem> {
+    let due = operator.world.lock().slot(&id).and_then(|slot| {
+        let present = status::has_finalizer(&slot.object.metadata);
+        let due = if slot.object.is_terminating() { present && slot.finished } else { !present };
+        due.then(|| (slot.metadata(), !present))
+    });
+    let Some(((metadata, present), resource)) = due.zip(watch::resource_of(&operator, &id)) else {
+        return Ok(Next::OnChange);
+    };
+    operator.metrics.api_writes.with_label_values(&["finalizer"]).inc();
+    if let Some(object) = status::set_finalizer(&resource.api(&operator, &id), &metadata, present).await? {
+        resource.ingest(&operator, object, Source::Answer);
+    }
+    Ok(Next::OnChange)
+}
+
+pub(super) async fn status(operator: Arc<Operator>, id: RecordId) -> Result<Next, Problem> {
+    let Some(resource) = watch::resource_of(&operator, &id) else { return Ok(Next::OnChange) };
+    let (object, metadata, before, status) = {
+        let mut world = operator.world.lock();
+        let due =
+            world.slot(&id).is_some_and(|slot| slot.latest != slot.stored && slot.is_live() && world.serves(slot));
+        let Some(slot) = world.slot_mut(&id).filter(|_| due) else { return Ok(Next::OnChange) };
+        if let Some(wait) = pace(slot) {
+            return Ok(Next::After(wait));
+        }
+        slot.sent = Some(slot.latest.clone());
+        (slot.object.clone(), slot.metadata(), slot.stored.clone(), slot.latest.clone())
+    };
+    operator.metrics.api_writes.with_label_values(&["status"]).inc();
+    let written = status::write(&resource.api(&operator, &id), &resource.api_resource, &metadata, &status).await?;
+    let Some(version) = written.and_then(|written| written.metadata.resource_version) else {
+        return Ok(Next::OnChange);
+    };
+
+    operator.context.events.transition(|| object.reference(), &before.observation, &status.observation);
+    if conflict(&status).is_some() && conflict(&status) != conflict(&before) {
+        operator.metrics.conflicts.with_label_values(&["halted"]).inc();
+    }
+    let mut world = operator.world.lock();
+    // The write was pinned, so it changed nothing but the status, and its echo need not be decoded.
+    if let Some(slot) = world.slot_mut(&id).filter(|slot| slot.object.uid == object.uid && slot.is_older_than(&version))
+    {
+        (slot.resource_version, slot.stored, slot.sent) = (version, status.clone(), None);
+    }
+    // A replacement waits for this write before its first one to the bucket.
+    if status.current.instance_id != before.current.instance_id {
+        world.wake_if_unsettled(&id);
+    }
+    Ok(Next::OnChange)
+}
+
+/// How long to hold back a write that only repeats: one for the same generation and spec as the last.
+fn pace(slot: &mut Slot) -> Option<Duration> {
+    let subject = |status: &RecordStatus| {
+        (status.observation.observed_generation, status.current.spec_revision, status.current.instance_id.clone())
+    };
+    let repeats = subject(&slot.latest) == subject(&slot.stored);
+    let wait = slot.times.repeated.filter(|_| repeats).and_then(|at| REPEAT_INTERVAL.checked_sub(at.elapsed()));
+    if wait.is_none() {
+        slot.times.repeated = repeats.then(Instant::now);
+    }
+    wait
+}
+
+fn conflict(status: &RecordStatus) -> Option<&str> {
+    let synced = status.observation.condition(SYNCED)?;
+    (synced.reason == CONFLICT).then_some(&synced.message)
+}

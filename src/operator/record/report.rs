@@ -1,0 +1,146 @@
+//! Turns a plan into the status that a Record shows.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::RecordObject;
+use super::answer::INVALID_STATUS;
+use super::stored::{stored_revision, write_row};
+use crate::api::{BoundValue, Problem, RecordStatus, SYNCED, Severity, stored_time};
+use crate::contract::Form;
+use crate::lifecycle::{Answer, Generation, Goal, Heard, Observed, Row};
+
+/// Present, and false, while a key of an earlier generation is due for removal and cannot be removed.
+const CLEANED_UP: &str = "CleanedUp";
+
+pub(super) struct Report<'a> {
+    pub(super) object: &'a RecordObject,
+    /// The status in the API server, from which conditions keep their times.
+    pub(super) stored: &'a RecordStatus,
+    pub(super) previous: &'a RecordStatus,
+    pub(super) goal: &'a Goal,
+    pub(super) row: &'a Row,
+    pub(super) observed: &'a Observed,
+    pub(super) synced: Result<(), &'a Problem>,
+    pub(super) blocked: Option<&'a Problem>,
+    pub(super) bindings: Vec<BoundValue>,
+    pub(super) downstream: Vec<String>,
+    pub(super) now: Timestamp,
+}
+
+impl Report<'_> {
+    /// The status, and how soon it changes by time alone.
+    pub(super) fn status(self) -> (RecordStatus, Option<Duration>) {
+        let mut status = write_row(self.row);
+        status.lifecycle = Some(self.row.lifecycle(self.goal));
+        let desired = if let Goal::Present(desired) = self.goal { Some(desired) } else { None };
+        status.desired_digest = desired.map(|desired| desired.digest.to_string());
+        if self.row.current.is_none() {
+            let fixed = desired.filter(|desired| desired.key.instance_token.is_none());
+            status.current.key = fixed.map(|desired| desired.key.key.to_string());
+        }
+        let (previous, current) = (self.previous, &status.current);
+        let same_spec =
+            (&previous.current.bucket, previous.current.spec_revision) == (&current.bucket, current.spec_revision);
+        let written = previous.spec_written_at.clone().filter(|_| same_spec).unwrap_or_else(|| stored_time(self.now));
+        status.spec_written_at = current.spec_revision.map(|_| written);
+
+        let heard = self.heard();
+        self.mirror(heard.as_ref(), &mut status);
+        let (ready, recheck) = self.readiness(heard.as_ref(), &status);
+        let newly =
+            !same_spec || previous.confirmed_digest != status.desired_digest || previous.stale_projection == Some(true);
+        (status.confirmed_digest, status.last_confirmed_at) = match ready {
+            Ok(_) if newly => (status.desired_digest.clone(), Some(stored_time(self.now))),
+            _ => (previous.confirmed_digest.clone(), previous.last_confirmed_at.clone()),
+        };
+
+        let synced = self.synced.map(|()| ("Written", "the bucket holds this value"));
+        let mut next = self.stored.observation.next(&self.object.metadata, self.now).outcome(SYNCED, synced);
+        if let Some(blocked) = self.blocked.filter(|_| self.synced.is_ok()) {
+            next = next.outcome(CLEANED_UP, Err(blocked));
+        }
+        status.observation = next.suspended(self.object.spec.suspend).ready(ready.as_ref().copied());
+        (RecordStatus { bindings: self.bindings, downstream: self.downstream, ..status }, recheck)
+    }
+
+    /// `None` if the bucket cannot be read.
+    fn heard(&self) -> Option<Heard<'_>> {
+        let Some((current, tenure)) = self.row.current.as_ref().and_then(|g| Some((g, g.tenure()?))) else {
+            return Some(Heard::Nothing);
+        };
+        self.observed.at(&current.place).ok().map(|pair| Heard::at(pair, tenure))
+    }
+
+    fn mirror(&self, heard: Option<&Heard<'_>>, status: &mut RecordStatus) {
+        let has_status = |current: &Generation| current.tenure().is_some() && current.place.key.form() == Form::Split;
+        match heard {
+            Some(Heard::Current(answer)) => show_answer(answer, false, status),
+            Some(Heard::Stale(answer)) => show_answer(answer, true, status),
+            // What the worker last said of this Record's own spec stays until it says something else of it.
+            None | Some(Heard::Ahead(_)) if self.previous.current.instance_id == status.current.instance_id => {
+                status.value.clone_from(&self.previous.value);
+                status.observed_spec_revision = self.previous.observed_spec_revision;
+                let stale = status.observed_spec_revision.is_some_and(|seen| Some(seen) < status.current.spec_revision);
+                status.stale_projection = self.previous.stale_projection.map(|_| stale);
+            }
+            _ => status.stale_projection = self.row.current.as_ref().is_some_and(has_status).then_some(false),
+        }
+    }
+
+    fn readiness(&self, heard: Option<&Heard<'_>>, status: &RecordStatus) -> (Readiness, Option<Duration>) {
+        if let Err(problem) = self.synced {
+            return (Err(problem.clone()), None);
+        }
+        let ready = confirmation(heard.unwrap_or(&Heard::Nothing), status, self.previous.last_confirmed_at.is_some());
+        let within = self.object.spec.confirm_within.as_deref();
+        let limit = within.and_then(|within| humantime::parse_duration(within).ok());
+        match (&ready, within.zip(limit), &status.spec_written_at) {
+            (Err(problem), Some((within, limit)), Some(written)) if problem.severity == Severity::Waiting => {
+                // The time is stored in whole seconds, and a worker is never called late early.
+                let waited = Duration::try_from(self.now.duration_since(written.0)).unwrap_or_default();
+                let left = (limit + Duration::from_secs(1)).checked_sub(waited);
+                let message = || format!("no confirmation within {within} ({problem}): check on the worker");
+                if left.is_some() {
+                    (ready, left)
+                } else {
+                    (Err(Problem::stalled("ConfirmationOverdue", message())), None)
+                }
+            }
+            _ => (ready, None),
+        }
+    }
+}
+
+/// The reason and message of `Ready=True`, or why not.
+pub(super) type Readiness = Result<(&'static str, &'static str), Problem>;
+
+pub(super) fn show_answer(answer: &Answer, stale: bool, status: &mut RecordStatus) {
+    status.value = Some(answer.value.clone());
+    status.observed_spec_revision = stored_revision(answer.observed);
+    status.stale_projection = Some(stale);
+}
+
+/// Whether the spec that the bucket holds is confirmed.
+pub(super) fn confirmation(heard: &Heard<'_>, status: &RecordStatus, confirmed_before: bool) -> Readiness {
+    let key = status.current.key.as_deref().unwrap_or_default();
+    match heard {
+        _ if status.current.atomic => Ok(("Written", "this kind has no status")),
+        Heard::Current(answer) => answer.verdict.clone().map(|()| ("Confirmed", "the worker confirmed this spec")),
+        Heard::Nothing if !confirmed_before => {
+            Err(Problem::waiting("NeverConfirmed", format!("no worker has answered in {key}.status yet")))
+        }
+        Heard::Nothing | Heard::Stale(_) => {
+            Err(Problem::waiting("AwaitingWorker", "the worker has not confirmed this spec yet"))
+        }
+        Heard::Invalid(problem) => Err((*problem).clone()),
+        Heard::Ahead(answer) => Err(Problem::stalled(
+            INVALID_STATUS,
+            format!(
+                "{key}.status names revision {}, which the spec did not have: have the worker answer again",
+                answer.observed
+            ),
+        )),
+    }
+}

@@ -1,0 +1,127 @@
+//! The planner's [`Row`] as a Record's status stores it.
+
+use crate::api::{Claim, Lifecycle, ObjectName, ProviderMode, RecordStatus};
+use crate::contract::{Form, RecordKey, Revision};
+use crate::lifecycle::{BucketId, Generation, Place, Progress, Row, Shape, Tenure};
+
+/// The version of the format below, shown as `providerVersion`.
+const FORMAT: i32 = 1;
+
+pub(in crate::operator) fn revision(stored: i64) -> Option<Revision> {
+    u64::try_from(stored).ok().map(Revision::new)
+}
+
+pub(super) fn stored_revision(revision: Revision) -> Option<i64> {
+    i64::try_from(revision.get()).ok()
+}
+
+/// A claim that cannot be read is left out. If its key bears this Record's mark, it is found again in the bucket.
+///
+/// `is_rehearsal` says whether a bucket, by name, is a Space's rehearsal bucket. It decides the mode of a claim with
+/// no stamp, which is never assumed to be the mode now asked for: that would leak the real key.
+pub(super) fn read_row(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectName, &str) -> bool) -> Row {
+    let updated = matches!(status.lifecycle, Some(Lifecycle::Updating | Lifecycle::Updated));
+    let generation = |claim: &Claim, current: bool| {
+        let space = ObjectName::parse(claim.space.as_ref()?);
+        let bucket = claim.bucket.as_deref().and_then(|id| id.split_once('@')).map(|(name, _)| name);
+        let unstamped = || match bucket {
+            Some(bucket) if is_rehearsal(&space, bucket) => ProviderMode::Local,
+            _ => ProviderMode::Live,
+        };
+        let mode = claim.provider_mode.unwrap_or_else(unstamped);
+        let key =
+            RecordKey::from_base(claim.key.as_ref()?, if claim.atomic { Form::Atomic } else { Form::Split }).ok()?;
+        let digests = claim.replace_on.iter().filter_map(|(path, digest)| Some((path.clone(), digest.parse().ok()?)));
+        Some(Generation {
+            place: Place { space, mode, key },
+            instance: claim.instance_id.as_ref()?.parse().ok()?,
+            shape: Shape(digests.collect()),
+            progress: match read_tenure(claim) {
+                Some(tenure) if current && updated => Progress::Updated(tenure),
+                Some(tenure) => Progress::Created(tenure),
+                None if current && status.adopting => Progress::Adopting,
+                None => Progress::Claimed,
+            },
+        })
+    };
+    Row {
+        current: generation(&status.current, true),
+        old: status.old.iter().filter_map(|claim| generation(claim, false)).collect(),
+        retained_through: status.retained_through,
+    }
+}
+
+fn read_tenure(claim: &Claim) -> Option<Tenure> {
+    Some(Tenure {
+        bucket: BucketId(claim.bucket.as_deref()?.into()),
+        since: revision(claim.held_since_revision?)?,
+        revision: revision(claim.spec_revision?)?,
+        digest: claim.spec_digest.as_ref()?.parse().ok()?,
+    })
+}
+
+/// A status that holds the row and nothing else.
+pub(super) fn write_row(row: &Row) -> RecordStatus {
+    RecordStatus {
+        current: row.current.as_ref().map(write_claim).unwrap_or_default(),
+        old: row.old.iter().map(write_claim).collect(),
+        retained_through: row.retained_through,
+        adopting: row.current.as_ref().is_some_and(|current| current.progress == Progress::Adopting),
+        provider_version: Some(FORMAT),
+        ..RecordStatus::default()
+    }
+}
+
+fn write_claim(generation: &Generation) -> Claim {
+    let (place, tenure) = (&generation.place, generation.tenure());
+    Claim {
+        key: Some(place.key.base().to_owned()),
+        atomic: place.key.form() == Form::Atomic,
+        instance_id: Some(generation.instance.to_string()),
+        space: Some(place.space.to_string()),
+        provider_mode: Some(place.mode),
+        bucket: tenure.map(|tenure| tenure.bucket.0.to_string()),
+        spec_revision: tenure.and_then(|tenure| stored_revision(tenure.revision)),
+        spec_digest: tenure.map(|tenure| tenure.digest.to_string()),
+        held_since_revision: tenure.and_then(|tenure| stored_revision(tenure.since)),
+        replace_on: generation.shape.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn format_1() -> Value {
+        let claim = |key: &str, bucket: &str, mode: &str| {
+            json!({
+                "key": key, "instanceId": "ab".repeat(16), "space": "shop/demo", "providerMode": mode,
+                "bucket": format!("{bucket}@2026-01-02T03:04:05.678Z"), "specRevision": 7, "heldSinceRevision": 3,
+                "specDigest": "cd".repeat(16), "replaceOn": {"/model": "ef".repeat(16)},
+            })
+        };
+        let mut status = claim("com_example_x.b", "cotal_records_dev-demo", "Local");
+        let rest = json!({"old": [claim("com_example_x.a", "cotal_records_demo", "Live")], "providerVersion": 1, "retainedThrough": 2});
+        json_patch::merge(&mut status, &rest);
+        status
+    }
+
+    fn read(status: Value) -> Row {
+        read_row(&serde_json::from_value(status).unwrap(), |_, bucket| bucket == "cotal_records_dev-demo")
+    }
+
+    #[test]
+    fn format_1_opens_whole() {
+        assert_eq!(serde_json::to_value(write_row(&read(format_1()))).unwrap(), format_1());
+    }
+
+    #[test]
+    fn a_claim_with_no_stamp_takes_its_mode_from_its_bucket() {
+        let mut unstamped = format_1();
+        unstamped.as_object_mut().unwrap().remove("providerMode");
+        unstamped["old"][0].as_object_mut().unwrap().remove("providerMode");
+        assert_eq!(read(unstamped), read(format_1()));
+    }
+}

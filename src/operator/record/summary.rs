@@ -1,0 +1,50 @@
+//! A Record's condition in one word, for metrics and the command line.
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::{READY, RecordStatus, STALLED, SYNCED};
+use crate::lifecycle::CONFLICT;
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Summary {
+    Ready,
+    /// The worker's status describes an earlier spec.
+    Stale,
+    /// The spec is in the bucket, and the worker has not confirmed it.
+    Unconfirmed,
+    /// The spec is not in the bucket yet.
+    Pending,
+    Conflict,
+    Stalled,
+}
+
+impl Summary {
+    pub(crate) fn of(status: &RecordStatus) -> Self {
+        let observation = &status.observation;
+        match observation.condition(READY) {
+            _ if observation.holds(READY) => Self::Ready,
+            Some(ready) if ready.reason == CONFLICT => Self::Conflict,
+            _ if observation.holds(STALLED) => Self::Stalled,
+            _ if !observation.holds(SYNCED) => Self::Pending,
+            _ if status.stale_projection == Some(true) => Self::Stale,
+            _ => Self::Unconfirmed,
+        }
+    }
+
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Stale => "stale",
+            Self::Unconfirmed => "unconfirmed",
+            Self::Pending => "pending",
+            Self::Conflict => "conflict",
+            Self::Stalled => "stalled",
+        }
+    }
+
+    /// When the spec was written, if it is in the bucket and its Record is not Ready.
+    pub(crate) fn unconfirmed_since(self, status: &RecordStatus) -> Option<Timestamp> {
+        let written = status.spec_written_at.as_ref()?;
+        (self != Self::Ready && status.observation.holds(SYNCED)).then_some(written.0)
+    }
+}

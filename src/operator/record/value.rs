@@ -1,0 +1,162 @@
+//! Makes a Record's value from `value`, `valueFrom` and its bindings.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::RecordObject;
+use crate::api::{Binding, BoundValue, ConfigMapKeyRef, Problem, StatusRef};
+use crate::lifecycle::Digest;
+
+/// The deepest nesting of a value or a status. Well within what common JSON parsers accept.
+pub(crate) const MAX_DEPTH: usize = 64;
+
+pub(crate) const INVALID_VALUE: &str = "InvalidValue";
+
+/// Where a value's parts come from: the operator's caches, or what the command line has read.
+pub(crate) trait Sources {
+    fn document(&self, key: &ConfigMapKeyRef) -> Result<Arc<Value>, Problem>;
+    fn text(&self, key: &ConfigMapKeyRef) -> Result<String, Problem>;
+    /// The whole `status.value` of another Record.
+    fn status(&self, of: &StatusRef) -> Option<&Value>;
+}
+
+pub(crate) struct Composed {
+    pub(crate) value: Value,
+    pub(crate) bindings: Vec<BoundValue>,
+}
+
+pub(crate) fn compose(object: &RecordObject, sources: &impl Sources) -> Result<Composed, Problem> {
+    // The API server has checked the syntax, which leaves only the parser's own limit on nesting.
+    let own = object.value.as_deref().map(serde_json::from_str::<Value>).transpose().map_err(|_| too_deep())?;
+    let mut value = match &object.spec.value_from {
+        None => own.unwrap_or_else(|| Map::new().into()),
+        Some(from) => {
+            let mut document = Arc::unwrap_or_clone(sources.document(&from.config_map_key_ref)?);
+            if let Some(own) = &own {
+                json_patch::merge(&mut document, own);
+            }
+            document
+        }
+    };
+    let mut bindings = Vec::new();
+    for binding in &object.spec.bindings {
+        let bound = resolve(binding, sources)?;
+        bindings.push(BoundValue { path: binding.path.clone(), digest: Digest::of(&bound).to_string() });
+        *slot_at(&mut value, &binding.path).ok_or_else(|| {
+            let message =
+                format!("the binding to {} leads through a value that is not an object: change one", binding.path);
+            Problem::stalled(INVALID_VALUE, message)
+        })? = bound;
+    }
+    if depth(&value) > MAX_DEPTH { Err(too_deep()) } else { Ok(Composed { value, bindings }) }
+}
+
+fn too_deep() -> Problem {
+    Problem::stalled(INVALID_VALUE, format!("the value is nested more than {MAX_DEPTH} levels deep: flatten it"))
+}
+
+fn resolve(binding: &Binding, sources: &impl Sources) -> Result<Value, Problem> {
+    match (&binding.record_ref, &binding.config_map_key_ref) {
+        (Some(from), _) => {
+            sources.status(from).and_then(|status| status.pointer(&from.path)).cloned().ok_or_else(|| {
+                let message = format!(
+                    "it is bound to {} in the status of {}, which is not there yet",
+                    from.path, from.record.name
+                );
+                Problem::waiting("DependencyNotReady", message)
+            })
+        }
+        (None, Some(key)) => sources.text(key).map(Value::String),
+        (None, None) => {
+            Err(Problem::stalled(INVALID_VALUE, format!("the binding to {} names no source", binding.path)))
+        }
+    }
+}
+
+/// The value at a JSON pointer, with the objects on the way made as needed.
+fn slot_at<'a>(root: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
+    json_patch::jsonptr::Pointer::parse(pointer).ok()?.tokens().try_fold(root, |parent, token| {
+        if parent.is_null() {
+            *parent = Map::new().into();
+        }
+        match parent {
+            Value::Object(members) => Some(members.entry(token.decoded()).or_insert(Value::Null)),
+            Value::Array(items) => items.get_mut(token.decoded().parse::<usize>().ok()?),
+            _ => None,
+        }
+    })
+}
+
+pub(crate) fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// Reads the JSON or YAML document in a ConfigMap key.
+pub(crate) fn parse_document(key: &ConfigMapKeyRef, text: &str) -> Result<Value, Problem> {
+    let invalid = |why: &str| {
+        Problem::stalled("InvalidSource", format!("the key {} of the ConfigMap {} {why}", key.key, key.name))
+    };
+    // YAML 1.2, in which `no` and `on` are text.
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    match serde_saphyr::from_str_with_options(text, options) {
+        Ok(document @ (Value::Object(_) | Value::Array(_))) => Ok(document),
+        Ok(Value::Null) => Err(invalid("is empty: put a JSON or YAML document in it")),
+        // Nearly any text is a YAML scalar, so this is how most mistakes parse.
+        Ok(_) => Err(invalid("holds a single value: put a JSON or YAML object or list in it")),
+        Err(error) => Err(invalid(&format!("is not valid JSON or YAML: {error}"))),
+    }
+}
+
+pub(crate) fn missing_source(key: &ConfigMapKeyRef, config_map_exists: bool) -> Problem {
+    let ConfigMapKeyRef { name, key } = key;
+    let what = if config_map_exists { format!("has no key {key} under data") } else { "does not exist".to_owned() };
+    Problem::waiting("SourceNotFound", format!("the ConfigMap {name} {what}: create it"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn parse(text: &str) -> Result<Value, Problem> {
+        parse_document(&ConfigMapKeyRef { name: "ring".into(), key: "value".into() }, text)
+    }
+
+    #[test]
+    fn a_document_reads_the_same_however_it_was_saved() {
+        let expected = json!({"country": "no", "id": 9_007_199_254_740_993_i64, "name": "Café 🚀", "off": null});
+        let saved = [
+            "country: no\nid: 9007199254740993\nname: Café 🚀\n'off': null\n",
+            "\u{feff}# ring 1\r\n---\r\ncountry: no\r\nid: 9007199254740993\r\nname: Café 🚀\r\noff:\r\n\r\n",
+            r#"{"country":"no","id":9007199254740993,"name":"Caf\u00e9 \ud83d\ude80","off":null}"#,
+            "\u{feff}{\r\n\t\"country\": \"no\",\r\n\t\"id\": 9007199254740993,\r\n\t\"name\": \"Café 🚀\",\r\n\t\"off\": null\r\n}",
+        ];
+        for text in saved {
+            assert_eq!(parse(text), Ok(expected.clone()), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_one_whole_document_is_refused() {
+        let deep = "[".repeat(100_000);
+        for text in ["", "# nothing\n", "target 21", "{\"a\": 1", "a: 1\na: 2", "a: 1\n---\na: 2", "a: .nan", &deep] {
+            assert_eq!(parse(text).map_err(|problem| problem.reason), Err("InvalidSource"), "{text:.20?}");
+        }
+    }
+
+    #[test]
+    fn a_pointer_makes_objects_and_follows_lists_but_replaces_no_scalar_on_the_way() {
+        let mut value = json!({"list": [{"a": 1}], "n": 1});
+        *slot_at(&mut value, "/x~1y/0").unwrap() = json!(true);
+        *slot_at(&mut value, "/list/0/a").unwrap() = json!(2);
+        assert_eq!(value, json!({"list": [{"a": 2}], "n": 1, "x/y": {"0": true}}));
+        assert!(slot_at(&mut value, "/n/deeper").is_none());
+        assert!(slot_at(&mut value, "/list/1").is_none());
+    }
+}

@@ -1,0 +1,106 @@
+//! `maxDeletions`: lets a number of deletions through in a period, and then holds all until a person has looked.
+
+use std::collections::{HashSet, VecDeque};
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tokio::time::Instant;
+
+use crate::api::{MaxDeletions, ObjectName, Problem, annotation};
+use crate::lifecycle::RecordId;
+use crate::operator::world::{Topic, World};
+
+#[derive(Default)]
+pub(in crate::operator) struct Brake {
+    /// The deletions let through in the period, oldest first. One that takes several steps counts once.
+    recent: VecDeque<(Instant, RecordId)>,
+    admitted: HashSet<RecordId>,
+    /// Time does not lift a hold: a prune would otherwise trickle through over a weekend.
+    pub(super) held_since: Option<String>,
+}
+
+impl Brake {
+    pub(super) fn holding_since(held_since: Option<String>) -> Self {
+        Self { held_since, ..Self::default() }
+    }
+
+    /// `Err` has the time since which deletions are held. `records` leaves out those already let through.
+    fn admit(&mut self, id: &RecordId, limits: &MaxDeletions, records: usize, now: Instant) -> Result<(), &str> {
+        let period = humantime::parse_duration(&limits.period).unwrap_or(Duration::MAX);
+        while let Some((_, expired)) = self.recent.pop_front_if(|(at, _)| now.duration_since(*at) >= period) {
+            self.admitted.remove(&expired);
+        }
+        if self.admitted.contains(id) {
+            return Ok(());
+        }
+        let whole = |limit: Option<i32>| limit.and_then(|limit| usize::try_from(limit).ok());
+        let share = whole(limits.percent).map(|percent| ((records + self.recent.len()) * percent).div_ceil(100));
+        let budget = whole(limits.count).into_iter().chain(share).min().unwrap_or(usize::MAX);
+        if self.held_since.is_some() || self.recent.len() >= budget {
+            return Err(self.held_since.get_or_insert_with(|| format!("{:.3}", Timestamp::now())));
+        }
+        self.recent.push_back((now, id.clone()));
+        self.admitted.insert(id.clone());
+        Ok(())
+    }
+}
+
+pub(super) fn remedy(space: &ObjectName, since: &str) -> String {
+    let (allow, release) = (annotation::ALLOW_DELETIONS, annotation::RELEASE_AFTER);
+    format!(
+        "maxDeletions holds deletions in the Space {space}. To let them through, annotate it with {allow}={since}. \
+         To undo them, annotate it with {release}=0s, which keeps the keys, and apply the Records again"
+    )
+}
+
+/// Counts a Record's deletion against its Space's limit, and says why it must wait if it must.
+pub(in crate::operator) fn apply_brake(world: &mut World, name: &ObjectName, id: &RecordId) -> Option<Problem> {
+    let link = world.link(name)?;
+    let space = link.space.clone();
+    let limits = space.spec.max_deletions.as_ref()?;
+    let (brake, allowed) = (&link.brake, space.annotations().get(annotation::ALLOW_DELETIONS));
+    if allowed.is_some() && allowed == brake.held_since.as_ref() {
+        return None;
+    }
+    let counted = limits.percent.is_some() && brake.held_since.is_none();
+    let others = || world.subscribers(Topic::Space(name)).filter(|slot| !brake.admitted.contains(&slot.object.id));
+    let records = if counted { others().count() } else { 0 };
+    let held = world.link_mut(name)?.brake.admit(id, limits, records, Instant::now()).err()?;
+    let problem = Problem::stalled("DeletionsHeld", remedy(name, held));
+    world.tally_space(name.clone());
+    Some(problem)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Deletes Records of a Space of 100, one at each of these minutes.
+    fn admitted(count: Option<i32>, percent: Option<i32>, minutes: &[u64]) -> usize {
+        let (mut brake, start) = (Brake::default(), Instant::now());
+        let limits = MaxDeletions { count, percent, period: "10m".into() };
+        let mut gone = 0;
+        for (n, minute) in minutes.iter().enumerate() {
+            let id = RecordId::new("Record", "shop", &n.to_string());
+            let now = start + Duration::from_mins(*minute);
+            let twice = [(); 2].map(|()| brake.admit(&id, &limits, 100 - gone, now).is_ok());
+            assert_eq!(twice[0], twice[1], "one deletion counts once");
+            gone += usize::from(twice[0]);
+        }
+        gone
+    }
+
+    #[test]
+    fn the_lower_limit_holds() {
+        assert_eq!(admitted(Some(3), None, &[0; 20]), 3);
+        assert_eq!(admitted(Some(9), Some(5), &[0; 20]), 5);
+        assert_eq!(admitted(Some(0), None, &[0]), 0);
+    }
+
+    #[test]
+    fn time_renews_the_budget_but_lifts_no_hold() {
+        assert_eq!(admitted(Some(2), None, &[0, 0, 10, 10, 20]), 5);
+        assert_eq!(admitted(Some(2), None, &[0, 0, 0, 60, 600]), 2);
+    }
+}

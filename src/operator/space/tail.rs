@@ -1,0 +1,73 @@
+//! A bucket's entries in order, from a consumer or by polling.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::api::WatchMode;
+use crate::contract::Revision;
+use crate::store::{Bucket, Entry, Error, Feed, FeedEvent};
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// The most entries that [`Bucket::poll`] promises to return.
+const POLL_BATCH: usize = 256;
+
+pub(super) enum Tail {
+    Consumer(Box<Feed>),
+    Poll(Poller),
+}
+
+pub(super) struct Poller {
+    bucket: Bucket,
+    read_to: Revision,
+    unread: VecDeque<Entry>,
+    /// `None` until the snapshot is whole.
+    next_poll: Option<Instant>,
+    caught_up: bool,
+}
+
+impl Tail {
+    pub(super) async fn open(bucket: &Bucket, mode: WatchMode) -> Result<Self, Error> {
+        Ok(match mode {
+            WatchMode::Consumer => Self::Consumer(Box::new(bucket.feed(">").await?)),
+            WatchMode::Poll => Self::Poll(Poller {
+                bucket: bucket.clone(),
+                read_to: Revision::NONE,
+                unread: VecDeque::new(),
+                next_poll: None,
+                caught_up: false,
+            }),
+        })
+    }
+
+    /// Loses nothing if it is cancelled.
+    pub(super) async fn next(&mut self) -> Result<FeedEvent, Error> {
+        match self {
+            Self::Consumer(feed) => feed.next().await,
+            Self::Poll(poller) => poller.next().await,
+        }
+    }
+}
+
+impl Poller {
+    async fn next(&mut self) -> Result<FeedEvent, Error> {
+        loop {
+            if let Some(entry) = self.unread.pop_front() {
+                self.read_to = entry.revision;
+                return Ok(FeedEvent::Entry(entry));
+            }
+            if let Some(due) = self.next_poll {
+                if !std::mem::replace(&mut self.caught_up, true) {
+                    return Ok(FeedEvent::CaughtUp);
+                }
+                tokio::time::sleep_until(due).await;
+            }
+            self.unread = self.bucket.poll(self.read_to).await?.into();
+            // A poll stops short only at the end of the stream, and a busy worker may never leave one empty.
+            if self.unread.len() < POLL_BATCH {
+                self.next_poll = Some(Instant::now() + POLL_INTERVAL);
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Dependencies between Records.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
+
+use super::{Slot, Topic, World};
+use crate::api::{Problem, RemovalPolicy};
+use crate::lifecycle::RecordId;
+
+const MAX_DOWNSTREAM: usize = 32;
+const NAMED_BLOCKERS: usize = 5;
+
+fn short_name(id: &RecordId) -> String {
+    format!("{}/{}", id.resource(), id.name())
+}
+
+impl World {
+    fn dependants(&self, slot: &Slot) -> impl Iterator<Item = &Slot> + use<'_> {
+        self.subscribers(Topic::Record(&slot.object.id)).filter(|dependant| dependant.is_live())
+    }
+
+    pub(in crate::operator) fn downstream(&self, slot: &Slot) -> Vec<String> {
+        self.dependants(slot).take(MAX_DOWNSTREAM).map(|dependant| short_name(&dependant.object.id)).collect()
+    }
+
+    /// Everything that a Record depends on, however indirectly, each with the Record through which it was reached.
+    fn upstream(&self, slot: &Slot) -> BTreeMap<RecordId, RecordId> {
+        let mut reached = BTreeMap::new();
+        let mut frontier = VecDeque::from([slot]);
+        while let Some(from) = frontier.pop_front() {
+            for id in from.object.dependencies() {
+                if let Entry::Vacant(unreached) = reached.entry(id) {
+                    frontier.extend(self.records.get(unreached.key()));
+                    unreached.insert(from.object.id.clone());
+                }
+            }
+        }
+        reached
+    }
+
+    /// What no wait will mend: a cycle, or a dependency that another shard serves.
+    pub(in crate::operator) fn check_dependencies(&self, slot: &Slot) -> Result<(), Problem> {
+        let me = &slot.object.id;
+        for id in slot.object.dependencies() {
+            // One whose Space is still to come has no shard yet.
+            let placed = self.records.get(&id).filter(|other| self.space(&other.object.space()).is_some());
+            if placed.is_some_and(|other| self.shard_of(other) != self.shard_of(slot)) {
+                let message = format!("{} is served by another shard: put both Spaces in one", short_name(&id));
+                return Err(Problem::stalled("CrossShard", message));
+            }
+        }
+        if self.dependants(slot).next().is_none() {
+            return Ok(());
+        }
+        let upstream = self.upstream(slot);
+        let Some(last) = upstream.get(me) else { return Ok(()) };
+        let back = std::iter::successors(Some(last), |id| upstream.get(*id).filter(|_| *id != me));
+        let mut cycle: Vec<String> = [me].into_iter().chain(back).map(short_name).collect();
+        cycle.reverse();
+        Err(Problem::stalled("DependencyCycle", format!("{} is a cycle: remove one of its links", cycle.join(" -> "))))
+    }
+
+    /// The first dependency that holds up a write.
+    pub(in crate::operator) fn unready_dependency(&self, slot: &Slot) -> Option<Problem> {
+        slot.object.dependencies().find_map(|id| {
+            let state = match self.records.get(&id) {
+                Some(upstream) if upstream.is_ready() => return None,
+                Some(upstream) if upstream.object.is_terminating() => "is being deleted",
+                Some(_) => "is not Ready",
+                None => "does not exist",
+            };
+            Some(Problem::waiting("DependencyNotReady", format!("it depends on {}, which {state}", short_name(&id))))
+        })
+    }
+
+    /// The dependants that must be removed before this Record. Members of its own cycle never are.
+    pub(in crate::operator) fn remaining_dependants(&self, slot: &Slot) -> Option<Problem> {
+        let upstream = self.upstream(slot);
+        let blocks = |dependant: &&Slot| {
+            dependant.claims().next().is_some()
+                && dependant.object.spec.removal_policy == RemovalPolicy::Delete
+                && !upstream.contains_key(&dependant.object.id)
+        };
+        let blockers = self.dependants(slot).filter(blocks).take(NAMED_BLOCKERS);
+        let names: Vec<String> = blockers.map(|dependant| short_name(&dependant.object.id)).collect();
+        let message = format!("it is removed after what depends on it: delete or edit {}", names.join(", "));
+        (!names.is_empty()).then(|| Problem::waiting("DependantsRemain", message))
+    }
+}

@@ -1,0 +1,182 @@
+//! Each Space's session with NATS, as the rest of the operator sees it.
+
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Seen, Topic, View, World};
+use crate::api::{ObjectName, OrphanedKeys, Problem, ProviderMode, Space};
+use crate::contract::RecordKey;
+use crate::lifecycle::{BucketId, Mark};
+use crate::operator::space::{Brake, Settings};
+
+const ORPHAN_EXAMPLES: usize = 10;
+
+/// Tells a session from the one that replaced it, as an aborted task may still be running.
+#[derive(Clone)]
+pub(in crate::operator) struct LinkId {
+    pub(in crate::operator) space: ObjectName,
+    pub(in crate::operator) epoch: u64,
+}
+
+pub(in crate::operator) struct Link {
+    pub(in crate::operator) epoch: u64,
+    /// As last seen: a link outlives its Space for as long as Records have keys to remove.
+    pub(in crate::operator) space: Arc<Space>,
+    pub(in crate::operator) settings: Settings,
+    pub(in crate::operator) live: Reach,
+    pub(in crate::operator) rehearsal: Reach,
+    /// The rehearsal bucket is opened only once a Record asks for it.
+    pub(in crate::operator) rehearsal_wanted: Arc<Notify>,
+    pub(in crate::operator) brake: Brake,
+    pub(in crate::operator) _task: AbortOnDropHandle<()>,
+}
+
+pub(in crate::operator) enum Reach {
+    /// No attempt has ended yet. Records say nothing meanwhile, so a restart or a reconnect costs no API write.
+    Opening,
+    Down {
+        problem: Problem,
+        since: Instant,
+        held_by: Option<ObjectName>,
+    },
+    Open(View),
+}
+
+impl Link {
+    pub(in crate::operator) fn reach(&self, mode: ProviderMode) -> &Reach {
+        match mode {
+            ProviderMode::Live => &self.live,
+            ProviderMode::Local => &self.rehearsal,
+        }
+    }
+
+    fn reach_mut(&mut self, mode: ProviderMode) -> &mut Reach {
+        match mode {
+            ProviderMode::Live => &mut self.live,
+            ProviderMode::Local => &mut self.rehearsal,
+        }
+    }
+}
+
+impl Reach {
+    pub(in crate::operator) fn view(&self) -> Option<&View> {
+        match self {
+            Self::Open(view) => Some(view),
+            Self::Opening | Self::Down { .. } => None,
+        }
+    }
+}
+
+impl World {
+    pub(in crate::operator) fn link(&self, space: &ObjectName) -> Option<&Link> {
+        self.links.get(space)
+    }
+
+    pub(in crate::operator) fn link_mut(&mut self, space: &ObjectName) -> Option<&mut Link> {
+        self.links.get_mut(space)
+    }
+
+    pub(in crate::operator) fn set_link(&mut self, space: &ObjectName, link: Link) {
+        self.links.insert(space.clone(), link);
+    }
+
+    pub(in crate::operator) fn remove_link(&mut self, space: &ObjectName) -> Option<Link> {
+        self.links.remove(space).inspect(|_| self.wake(Topic::Space(space)))
+    }
+
+    pub(in crate::operator) fn view(&self, space: &ObjectName, mode: ProviderMode) -> Option<&View> {
+        self.links.get(space)?.reach(mode).view()
+    }
+
+    /// The view of this very bucket, if it is still the one in use.
+    pub(in crate::operator) fn view_mut(
+        &mut self,
+        space: &ObjectName,
+        mode: ProviderMode,
+        bucket: &BucketId,
+    ) -> Option<&mut View> {
+        match self.links.get_mut(space)?.reach_mut(mode) {
+            Reach::Open(view) if view.id() == bucket => Some(view),
+            _ => None,
+        }
+    }
+
+    pub(super) fn views(&self) -> impl Iterator<Item = (&ObjectName, ProviderMode, &View)> {
+        self.links.iter().flat_map(|(space, link)| {
+            let modes = [ProviderMode::Live, ProviderMode::Local].into_iter();
+            modes.filter_map(move |mode| Some((space, mode, link.reach(mode).view()?)))
+        })
+    }
+
+    /// The Space, other than this one, that follows this bucket in this process.
+    pub(in crate::operator) fn follower_of(&self, bucket: &BucketId, other_than: &ObjectName) -> Option<&ObjectName> {
+        self.views().find(|(space, _, view)| *space != other_than && view.id() == bucket).map(|(space, ..)| space)
+    }
+
+    /// Whether some Space of this shard has still to hear from its NATS.
+    pub(in crate::operator) fn is_any_opening(&self) -> bool {
+        let mut served = self
+            .spaces
+            .iter()
+            .filter(|(_, space)| space.shard() == self.shard.as_deref() && space.metadata.deletion_timestamp.is_none());
+        served.any(|(name, _)| self.links.get(name).is_none_or(|link| matches!(link.live, Reach::Opening)))
+    }
+
+    pub(in crate::operator) fn set_reach(&mut self, id: &LinkId, mode: ProviderMode, mut next: Reach) {
+        let Some(link) = self.links.get_mut(&id.space).filter(|link| link.epoch == id.epoch) else { return };
+        let reach = link.reach_mut(mode);
+        match (&*reach, &mut next) {
+            (Reach::Down { .. }, Reach::Opening) => return,
+            (Reach::Down { problem: before, .. }, Reach::Down { problem, .. }) if before == problem => return,
+            (Reach::Down { since: began, .. }, Reach::Down { since, .. }) => *since = *began,
+            _ => {}
+        }
+        *reach = next;
+        self.queues.spaces.push(id.space.clone());
+        self.wake(Topic::Space(&id.space));
+        // A Record that has since moved to another Space may have left a key here.
+        for (_, mark) in self.view(&id.space, mode).into_iter().flat_map(View::signed) {
+            self.wake_record(&mark.author.record);
+        }
+    }
+
+    /// Takes an entry from a bucket's feed, and wakes the Records that it concerns.
+    pub(in crate::operator) fn feed(
+        &mut self,
+        id: &LinkId,
+        mode: ProviderMode,
+        bucket: &BucketId,
+        key: &str,
+        seen: Seen,
+    ) {
+        let author = seen.entry.mark.as_ref().map(|mark| mark.author.record.clone());
+        if !self.view_mut(&id.space, mode, bucket).is_some_and(|view| view.advance(key, seen)) {
+            return;
+        }
+        let base = key.strip_suffix(".spec").or_else(|| key.strip_suffix(".status"));
+        for key in base.into_iter().chain([key]) {
+            self.wake(Topic::Key(&id.space, key));
+        }
+        if let Some(author) = author {
+            self.wake_record(&author);
+            self.tally_space(id.space.clone());
+        }
+    }
+
+    /// The keys that this cluster wrote for objects that are gone, and that no Record claims or wants.
+    pub(in crate::operator) fn orphans(&self, space: &ObjectName, cluster: &str) -> Option<OrphanedKeys> {
+        let is_orphan = |(key, mark): &(&RecordKey, &Mark)| {
+            *mark.author.cluster == *cluster
+                && self.records.get(&mark.author.record).is_none_or(|slot| slot.object.uid != mark.author.uid)
+                && self.subscribers(Topic::Key(space, key.base())).next().is_none()
+        };
+        let signed = self.view(space, ProviderMode::Live)?.signed();
+        let mut keys: Vec<&str> = signed.filter(is_orphan).map(|(key, _)| key.base()).collect();
+        keys.sort_unstable();
+        let examples = keys.iter().take(ORPHAN_EXAMPLES).map(|key| (*key).to_owned()).collect();
+        (!keys.is_empty()).then(|| OrphanedKeys { count: i64::try_from(keys.len()).unwrap_or(i64::MAX), examples })
+    }
+}

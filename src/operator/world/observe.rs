@@ -1,0 +1,159 @@
+//! Gathers what the planner needs to know of the buckets for one Record.
+
+use std::collections::btree_map::Entry;
+use std::sync::atomic::Ordering;
+
+use tokio::time::Instant;
+
+use super::{Link, Reach, Slot, Topic, View, World};
+use crate::api::{Claim, ObjectName, Problem, ProviderMode};
+use crate::contract::Revision;
+use crate::lifecycle::{Body, Deletable, Mark, Observed, Pair, Place, Rival, StatusEntry, Writer};
+use crate::operator::kind::Definition;
+use crate::operator::record::{RecordObject, read_answer, revision};
+
+/// A place that was just read from the stream's leader, and the revision of its spec then.
+pub(in crate::operator) type Verified = (Place, Revision);
+
+/// Who is looking.
+pub(in crate::operator) struct Sight<'a> {
+    pub(in crate::operator) object: &'a RecordObject,
+    pub(in crate::operator) definition: Option<&'a Definition>,
+    pub(in crate::operator) cluster: &'a str,
+    pub(in crate::operator) verified: Option<&'a Verified>,
+    /// Whether the operator can see the Records of a namespace.
+    pub(in crate::operator) watches: &'a dyn Fn(&str) -> bool,
+    /// Whether a worker has outraced every attempt to delete its status.
+    pub(in crate::operator) status_contested: bool,
+}
+
+impl World {
+    /// Looks at these places and at those that bear the Record's name. `None` while one of their buckets is opening.
+    pub(in crate::operator) fn observe(
+        &self,
+        sight: &Sight<'_>,
+        places: impl Iterator<Item = Place>,
+    ) -> Option<Observed> {
+        let signed = self.views().flat_map(|(space, mode, view)| {
+            view.keys_signed(&sight.object.id).iter().map(move |key| Place {
+                space: space.clone(),
+                mode,
+                key: key.clone(),
+            })
+        });
+        let mut observed = Observed::default();
+        for place in places.chain(signed) {
+            if let Entry::Vacant(unseen) = observed.0.entry(place) {
+                let place = unseen.key();
+                let seen = self.open(&place.space, place.mode)?.map(|(link, view)| self.pair(sight, place, link, view));
+                unseen.insert(seen);
+            }
+        }
+        Some(observed)
+    }
+
+    /// A Space's bucket, or why it cannot be had. `None` while that is not known yet.
+    pub(in crate::operator) fn open(
+        &self,
+        name: &ObjectName,
+        mode: ProviderMode,
+    ) -> Option<Result<(&Link, &View), Problem>> {
+        let Some(link) = self.links.get(name) else {
+            return match self.spaces.get(name) {
+                Some(space) if space.shard() != self.shard.as_deref() => Some(Err(Problem::stalled(
+                    "CrossShard",
+                    format!("the Space {name} is served by another shard: move both Spaces to one shard first"),
+                ))),
+                Some(space) if space.metadata.deletion_timestamp.is_none() => None,
+                _ => {
+                    Some(Err(Problem::waiting("SpaceNotFound", format!("the Space {name} does not exist: create it"))))
+                }
+            };
+        };
+        match link.reach(mode) {
+            Reach::Opening => {
+                if mode == ProviderMode::Local {
+                    link.rehearsal_wanted.notify_one();
+                }
+                None
+            }
+            Reach::Down { problem, .. } => {
+                Some(Err(Problem::waiting("SpaceNotReady", format!("the Space {name} is not ready: {problem}"))))
+            }
+            // The Space's status must name its bucket first: a Space that names none is known to hold no key.
+            Reach::Open(view) => link.space.status.as_ref()?.bucket.as_ref().map(|_| Ok((link, view))),
+        }
+    }
+
+    pub(in crate::operator) fn down_since(&self, place: &Place) -> Option<Instant> {
+        match self.links.get(&place.space)?.reach(place.mode) {
+            Reach::Down { since, .. } => Some(*since),
+            Reach::Opening | Reach::Open(_) => None,
+        }
+    }
+
+    fn pair(&self, sight: &Sight<'_>, place: &Place, link: &Link, view: &View) -> Pair {
+        let spec = view.get(&place.key.spec()).map(|seen| seen.entry.clone());
+        let status = place.key.status().and_then(|key| {
+            let seen = view.get(&key)?;
+            let live = seen.entry.body != Body::Tombstone;
+            let answer = live.then(|| read_answer(&key, seen.size, seen.text.as_deref(), sight.definition));
+            Some(StatusEntry { revision: seen.entry.revision, answer })
+        });
+        let spec_revision = spec.as_ref().map_or(Revision::NONE, |entry| entry.revision);
+        let suspended = || Problem::waiting("Suspended", format!("the Space {} is suspended", place.space));
+        Pair {
+            bucket: view.id().clone(),
+            writer: spec
+                .as_ref()
+                .and_then(|s| s.mark.as_deref())
+                .map_or(Writer::Stranger, |m| self.writer(sight, m, link)),
+            rivals: self.rivals(sight.object, place, view),
+            verified: sight.verified.is_some_and(|(at, revision)| at == place && *revision == spec_revision),
+            hold: link.space.spec.suspend.then(suspended),
+            deletable: if !Definition::allows_deleting(&place.key) {
+                Deletable::Neither
+            } else if sight.status_contested || view.handle.status_denied.load(Ordering::Relaxed) {
+                Deletable::SpecOnly
+            } else {
+                Deletable::Both
+            },
+            spec,
+            status,
+        }
+    }
+
+    fn writer(&self, sight: &Sight<'_>, mark: &Mark, link: &Link) -> Writer {
+        let author = &mark.author;
+        if *author.cluster != *sight.cluster {
+            let inherited = link.space.spec.take_over_from.iter().any(|cluster| **cluster == *author.cluster);
+            return if inherited { Writer::Gone } else { Writer::Stranger };
+        }
+        let holds_on = |slot: &Slot| {
+            slot.object.uid == author.uid && slot.is_live() && slot.latest.retained_through < Some(author.generation)
+        };
+        // An object that cannot be seen must be assumed to exist.
+        let live =
+            !(sight.watches)(author.record.namespace()) || self.records.get(&author.record).is_some_and(holds_on);
+        if live { Writer::Live } else { Writer::Gone }
+    }
+
+    fn rivals(&self, me: &RecordObject, place: &Place, view: &View) -> Vec<Rival> {
+        let is_here = |claim: &&Claim| {
+            claim.key.as_deref() == Some(place.key.base())
+                && claim.provider_mode.unwrap_or_default() == place.mode
+                && claim.space.as_deref().is_some_and(|space| ObjectName::parse(space) == place.space)
+        };
+        let others = self.subscribers(Topic::Key(&place.space, place.key.base()));
+        let rival = |slot: &Slot| {
+            let claim = slot.claimed().find(is_here)?;
+            let here = claim.spec_revision.filter(|_| claim.bucket.as_deref() == Some(&*view.id().0));
+            Some(Rival {
+                record: slot.object.id.clone(),
+                uid: slot.object.uid.clone(),
+                revision: here.and_then(revision),
+            })
+        };
+        others.filter(|slot| slot.object.id != me.id && slot.is_live()).filter_map(rival).collect()
+    }
+}

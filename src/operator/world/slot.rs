@@ -1,0 +1,239 @@
+//! One Record in the world: the object, the status in the API server, and the status on its way there.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::api::ObjectMeta;
+use tokio::time::Instant;
+
+use super::topic::TopicId;
+use super::{Topic, World};
+use crate::api::{Claim, ObjectName, RecordStatus, SYNCED};
+use crate::lifecycle::{Place, RecordId};
+use crate::operator::record::RecordObject;
+use crate::runtime::status::has_finalizer;
+
+/// Counts in the statuses of Spaces and kinds follow their Records after this long, which folds a burst into one.
+const TALLY_DELAY: Duration = Duration::from_secs(1);
+
+pub(in crate::operator) struct Slot {
+    pub(in crate::operator) object: Arc<RecordObject>,
+    pub(in crate::operator) resource_version: String,
+    /// What the API server holds at that version.
+    pub(in crate::operator) stored: Arc<RecordStatus>,
+    /// What it should hold. This is the row that the planner works from.
+    pub(in crate::operator) latest: Arc<RecordStatus>,
+    /// What the last status write carried, whose echo may come before its answer or in place of it.
+    pub(in crate::operator) sent: Option<Arc<RecordStatus>>,
+    /// Its keys are dealt with, and only the finalizer is left to remove.
+    pub(in crate::operator) finished: bool,
+    pub(in crate::operator) times: Times,
+    pub(super) topics: Box<[TopicId]>,
+}
+
+#[derive(Default)]
+pub(in crate::operator) struct Times {
+    /// When a change was seen that may need a write.
+    pub(in crate::operator) changed: Option<Instant>,
+    /// When the spec was written that is still unconfirmed.
+    pub(in crate::operator) written: Option<Instant>,
+    pub(in crate::operator) reverted: Option<Instant>,
+    /// When the status was last written for no new spec.
+    pub(in crate::operator) repeated: Option<Instant>,
+}
+
+/// Where news of an object comes from.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(in crate::operator) enum Source {
+    /// It is believed even if it is older, as after a restore of etcd.
+    List,
+    Watch,
+    /// The answer to a request. It may arrive after the watch has reported the object gone.
+    Answer,
+}
+
+impl Slot {
+    /// Whether it still has a say over its keys. Past its finalizer it has none, though others may keep it listed.
+    pub(in crate::operator) fn is_live(&self) -> bool {
+        !self.object.is_terminating() || (has_finalizer(&self.object.metadata) && !self.finished)
+    }
+
+    pub(in crate::operator) fn is_ready(&self) -> bool {
+        !self.object.is_terminating() && self.latest.observation.is_ready_at(self.object.metadata.generation)
+    }
+
+    /// Whether nothing waits on a status write: neither a later status nor a step of a replacement.
+    fn is_settled(&self) -> bool {
+        self.latest == self.stored && self.latest.old.is_empty() && self.latest.observation.holds(SYNCED)
+    }
+
+    /// The metadata that a write is pinned to.
+    pub(in crate::operator) fn metadata(&self) -> ObjectMeta {
+        ObjectMeta { resource_version: Some(self.resource_version.clone()), ..self.object.metadata.clone() }
+    }
+
+    pub(super) fn claimed(&self) -> impl Iterator<Item = &Claim> {
+        claimed(&self.latest)
+    }
+
+    /// The Space and base key of each claim.
+    pub(in crate::operator) fn claims(&self) -> impl Iterator<Item = (ObjectName, &str)> {
+        self.claimed().filter_map(|claim| Some((ObjectName::parse(claim.space.as_ref()?), claim.key.as_deref()?)))
+    }
+
+    /// The Spaces that it has claims in, and then the one that it names.
+    pub(in crate::operator) fn spaces(&self) -> impl Iterator<Item = ObjectName> {
+        self.claims().map(|(space, _)| space).chain([self.object.space()])
+    }
+
+    /// Resource versions are etcd's revisions, in decimal.
+    pub(in crate::operator) fn is_older_than(&self, version: &str) -> bool {
+        (self.resource_version.len(), self.resource_version.as_str()) < (version.len(), version)
+    }
+}
+
+fn claimed(status: &RecordStatus) -> impl Iterator<Item = &Claim> {
+    [&status.current].into_iter().chain(&status.old).filter(|claim| claim.instance_id.is_some())
+}
+
+impl World {
+    pub(in crate::operator) fn slot(&self, id: &RecordId) -> Option<&Slot> {
+        self.records.get(id)
+    }
+
+    pub(in crate::operator) fn slot_mut(&mut self, id: &RecordId) -> Option<&mut Slot> {
+        self.records.get_mut(id)
+    }
+
+    pub(in crate::operator) fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.records.values()
+    }
+
+    pub(in crate::operator) fn apply_record(&mut self, mut object: RecordObject, status: RecordStatus, source: Source) {
+        let id = object.id.clone();
+        let resource_version = object.metadata.resource_version.take().unwrap_or_default();
+        let known = self.records.get(&id);
+        let same = known.is_some_and(|slot| slot.object.uid == object.uid);
+        let outdated = known.is_some_and(|slot| !slot.is_older_than(&resource_version));
+        if (outdated && source != Source::List) || (!same && source == Source::Answer) {
+            return;
+        }
+        let Some(slot) = self.records.get_mut(&id).filter(|_| same) else {
+            self.remove_record(&id);
+            return self.insert_record(object, resource_version, status, source);
+        };
+
+        slot.resource_version = resource_version;
+        let echo = slot.sent.take_if(|sent| **sent == status);
+        let edited = *slot.object != object;
+        let only_an_echo = echo.is_some() && !edited;
+        // Anyone else's status is taken as after a crash: what it lacks is found again in the bucket.
+        let foreign = (echo.is_none() && *slot.stored != status).then(|| Arc::new(status));
+        if let Some(stored) = echo.or_else(|| foreign.clone()) {
+            slot.stored = stored;
+        }
+        if slot.object.metadata.generation != object.metadata.generation {
+            slot.times.changed = Some(Instant::now());
+        }
+        let before = edited.then(|| std::mem::replace(&mut slot.object, Arc::new(object)));
+        if let Some(status) = foreign {
+            self.set_latest(&id, status, [].iter());
+        }
+        if let Some(before) = before {
+            self.subscribe(&id, [].iter());
+            self.tell_neighbours(&before);
+        }
+        if let Some(slot) = self.records.get(&id) {
+            if edited {
+                self.tell_all(slot);
+            }
+            if !only_an_echo || !slot.is_settled() {
+                self.wake_slot(slot);
+            }
+        }
+    }
+
+    fn insert_record(&mut self, object: RecordObject, resource_version: String, status: RecordStatus, source: Source) {
+        let id = object.id.clone();
+        let status = Arc::new(status);
+        let slot = Slot {
+            object: Arc::new(object),
+            resource_version,
+            latest: status.clone(),
+            stored: status,
+            sent: None,
+            finished: false,
+            times: Times { changed: (source == Source::Watch).then(Instant::now), ..Times::default() },
+            topics: Box::default(),
+        };
+        self.wake_slot(&slot);
+        self.tell_all(&slot);
+        self.records.insert(id.clone(), slot);
+        self.subscribe(&id, [].iter());
+    }
+
+    pub(in crate::operator) fn remove_record(&mut self, id: &RecordId) {
+        self.replace_topics(id, Box::default());
+        if let Some(slot) = self.records.remove(id) {
+            self.tell_all(&slot);
+        }
+    }
+
+    /// Notes the status that a Record should have and the places that it looked at, and wakes whom that concerns.
+    pub(in crate::operator) fn set_latest<'a>(
+        &mut self,
+        id: &RecordId,
+        status: Arc<RecordStatus>,
+        places: impl Iterator<Item = &'a Place>,
+    ) {
+        let Some(slot) = self.records.get_mut(id) else { return };
+        let status =
+            [&slot.stored, &slot.latest].into_iter().find(|known| **known == status).cloned().unwrap_or(status);
+        let before = std::mem::replace(&mut slot.latest, status.clone());
+        self.subscribe(id, places);
+        if Arc::ptr_eq(&before, &status) {
+            return;
+        }
+        self.wake(Topic::Record(id));
+        let kept = |claim: &Claim| claimed(&status).any(|kept| (&kept.space, &kept.key) == (&claim.space, &claim.key));
+        for dropped in claimed(&before).filter(|claim| !kept(claim)) {
+            if let Some((space, key)) = dropped.space.as_deref().zip(dropped.key.as_deref()) {
+                self.tell_of_key(&ObjectName::parse(space), key);
+            }
+        }
+    }
+
+    pub(in crate::operator) fn wake_if_unsettled(&self, id: &RecordId) {
+        self.records.get(id).filter(|slot| !slot.is_settled()).into_iter().for_each(|slot| self.wake_slot(slot));
+    }
+
+    pub(in crate::operator) fn finish(&mut self, id: &RecordId) {
+        if let Some(slot) = self.records.get_mut(id) {
+            slot.finished = true;
+            self.queues.finalizers.push_in(slot.object.space(), id.clone());
+        }
+    }
+
+    fn tell_all(&self, slot: &Slot) {
+        self.tell_neighbours(&slot.object);
+        for (space, key) in slot.claims() {
+            self.tell_of_key(&space, key);
+        }
+    }
+
+    fn tell_neighbours(&self, object: &RecordObject) {
+        self.wake(Topic::Record(&object.id));
+        object.dependencies().for_each(|upstream| self.wake_record(&upstream));
+        self.tally_space(object.space());
+        self.queues.kinds.push_after((), ObjectName::new("", &object.spec.kind), TALLY_DELAY);
+    }
+
+    fn tell_of_key(&self, space: &ObjectName, key: &str) {
+        self.wake(Topic::Key(space, key));
+        self.tally_space(space.clone());
+    }
+
+    pub(in crate::operator) fn tally_space(&self, space: ObjectName) {
+        self.queues.spaces.push_after((), space, TALLY_DELAY);
+    }
+}

@@ -1,0 +1,82 @@
+//! Which Records to wake for which change.
+
+use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
+
+use super::{Slot, World};
+use crate::api::ObjectName;
+use crate::lifecycle::{Place, RecordId};
+
+/// Something that Records wait for.
+#[derive(Clone, Copy, Hash)]
+pub(in crate::operator) enum Topic<'a> {
+    Space(&'a ObjectName),
+    Kind(&'a str),
+    /// A base key, in either of a Space's buckets.
+    Key(&'a ObjectName, &'a str),
+    /// Its subscribers are the Records that depend on this one.
+    Record(&'a RecordId),
+    ConfigMap(&'a ObjectName),
+}
+
+/// A topic's keyed hash, which takes a tenth of the memory of its names.
+#[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub(super) struct TopicId(u64);
+
+impl World {
+    pub(super) fn topic_id(&self, topic: Topic<'_>) -> TopicId {
+        TopicId(self.hasher.hash_one(topic))
+    }
+
+    pub(in crate::operator) fn subscribers(&self, topic: Topic<'_>) -> impl Iterator<Item = &Slot> + use<'_> {
+        self.subscribers.get(&self.topic_id(topic)).into_iter().flatten().filter_map(|id| self.records.get(id))
+    }
+
+    pub(in crate::operator) fn wake(&self, topic: Topic<'_>) {
+        self.subscribers(topic).for_each(|slot| self.wake_slot(slot));
+    }
+
+    pub(in crate::operator) fn wake_record(&self, id: &RecordId) {
+        self.records.get(id).into_iter().for_each(|slot| self.wake_slot(slot));
+    }
+
+    pub(in crate::operator) fn wake_slot(&self, slot: &Slot) {
+        self.queues.deliveries.push_in(slot.object.space(), slot.object.id.clone());
+    }
+
+    /// Subscribes a Record to what its spec names, to what it claims, and to these further places.
+    pub(super) fn subscribe<'a>(&mut self, id: &RecordId, places: impl Iterator<Item = &'a Place>) {
+        let Some(slot) = self.records.get(id) else { return };
+        let object = &slot.object;
+        let mut topics =
+            vec![self.topic_id(Topic::Space(&object.space())), self.topic_id(Topic::Kind(&object.spec.kind))];
+        topics.extend(object.dependencies().map(|upstream| self.topic_id(Topic::Record(&upstream))));
+        topics.extend(object.config_maps().map(|name| self.topic_id(Topic::ConfigMap(&name))));
+        let mut watch = |space: &ObjectName, key: &str| {
+            topics.extend([self.topic_id(Topic::Space(space)), self.topic_id(Topic::Key(space, key))]);
+        };
+        slot.claims().for_each(|(space, key)| watch(&space, key));
+        places.for_each(|place| watch(&place.space, place.key.base()));
+        topics.sort_unstable();
+        topics.dedup();
+        if *slot.topics != *topics {
+            self.replace_topics(id, topics.into());
+        }
+    }
+
+    pub(super) fn replace_topics(&mut self, id: &RecordId, topics: Box<[TopicId]>) {
+        let Some(slot) = self.records.get_mut(id) else { return };
+        for dropped in slot.topics.iter().filter(|topic| !topics.contains(topic)) {
+            if let Entry::Occupied(mut subscribers) = self.subscribers.entry(*dropped) {
+                subscribers.get_mut().remove(id);
+                if subscribers.get().is_empty() {
+                    subscribers.remove();
+                }
+            }
+        }
+        for topic in &topics {
+            self.subscribers.entry(*topic).or_default().insert(id.clone());
+        }
+        slot.topics = topics;
+    }
+}
