@@ -7,14 +7,14 @@ use async_nats::{
 use bytes::Bytes;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use tokio::sync::{Semaphore, broadcast, watch};
+use tokio::sync::{Semaphore, watch};
 
 use super::{
     Error, ErrorKind, Link,
     error::Refusal,
     link::{self, MAX_IN_FLIGHT, Monitor},
 };
-use crate::contract::{Grammar, Revision};
+use crate::contract::{Grammar, Revision, in_domain};
 
 const OLDEST_SERVER: (u64, u64) = (2, 12);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -129,6 +129,11 @@ impl Connection {
         Ok(self.request::<Ack>(subject, headers, payload).await?.seq)
     }
 
+    /// Waits for the link to be up, but no longer than `patience`.
+    pub(super) async fn await_link(&self, patience: Duration) {
+        tokio::time::timeout(patience, self.link_changes().wait_for(|link| link.connected)).await.ok();
+    }
+
     /// Fails if the server that the link now leads to is too old.
     pub(super) fn check_version(&self) -> Result<(), Error> {
         let Some(server) = self.client().try_server_info().filter(|server| !is_supported(&server.version)) else {
@@ -141,16 +146,12 @@ impl Connection {
 
     /// Starts to listen for denials now, and resolves when the broker denies a publish to `subject`.
     pub(super) fn denial_of(&self, subject: &str) -> impl Future<Output = Error> + Send + use<> {
-        let mut denials = self.0.monitor.denied_publishes.subscribe();
         // A server inside the domain takes the domain's prefix off before it looks at permissions.
-        let spellings = [subject.to_owned(), self.routed(subject)];
+        let denial = self.0.monitor.expect_publish([subject.to_owned(), self.routed(subject)]);
         async move {
-            loop {
-                match denials.recv().await {
-                    Ok(denied) if spellings.contains(&denied) => return permission_denied("publish", &denied),
-                    Err(broadcast::error::RecvError::Closed) => future::pending().await,
-                    Ok(_) | Err(broadcast::error::RecvError::Lagged(_)) => {}
-                }
+            match denial.await {
+                Ok(subject) => permission_denied("publish", &subject),
+                Err(_) => future::pending().await,
             }
         }
     }
@@ -214,7 +215,7 @@ impl Connection {
     }
 
     fn routed(&self, subject: &str) -> String {
-        crate::contract::in_domain(subject, self.0.domain.as_deref())
+        in_domain(subject, self.0.domain.as_deref())
     }
 }
 

@@ -1,10 +1,13 @@
 //! What the client reports out of band: the state of its link, and the subjects that the broker denies.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
 
 use async_nats::{ClientError, ConnectErrorKind, Event, ServerError};
 use backon::{BackoffBuilder, ExponentialBuilder};
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{oneshot, watch};
 
 use super::{Error, ErrorKind};
 
@@ -39,7 +42,14 @@ pub(super) struct Obstacles {
 pub(super) struct Monitor {
     pub(super) link: watch::Sender<Link>,
     pub(super) obstacles: watch::Sender<Obstacles>,
-    pub(super) denied_publishes: broadcast::Sender<String>,
+    publishes: Mutex<Vec<Publish>>,
+}
+
+/// A publish that the broker may yet deny, under either spelling of its subject.
+#[derive(Debug)]
+struct Publish {
+    spellings: [String; 2],
+    denied: oneshot::Sender<String>,
 }
 
 impl Monitor {
@@ -47,7 +57,7 @@ impl Monitor {
         Self {
             link: watch::Sender::new(Link { connected: false, losses: 0 }),
             obstacles: watch::Sender::default(),
-            denied_publishes: broadcast::Sender::new(2 * MAX_IN_FLIGHT),
+            publishes: Mutex::default(),
         }
     }
 
@@ -69,11 +79,28 @@ impl Monitor {
         }
     }
 
+    /// Receives the subject, as the broker spells it, if it denies the publish that is about to be made.
+    pub(super) fn expect_publish(&self, spellings: [String; 2]) -> oneshot::Receiver<String> {
+        let (denied, denial) = oneshot::channel();
+        self.publishes().push(Publish { spellings, denied });
+        denial
+    }
+
+    /// The publishes that someone still waits on, oldest first.
+    fn publishes(&self) -> MutexGuard<'_, Vec<Publish>> {
+        let mut publishes = self.publishes.lock().unwrap_or_else(PoisonError::into_inner);
+        publishes.retain(|publish| !publish.denied.is_closed());
+        publishes
+    }
+
     fn observe_violation(&self, text: &str) {
         let denied = |action| text.split_once(action)?.1.split('"').nth(1).map(str::to_owned);
         if let Some(subject) = denied("Violation for Publish to") {
-            // With no request waiting there is nobody to tell.
-            self.denied_publishes.send(subject).ok();
+            // Each denial ends one request, so that there are never more denials under way than requests.
+            let mut publishes = self.publishes();
+            if let Some(oldest) = publishes.iter().position(|publish| publish.spellings.contains(&subject)) {
+                publishes.remove(oldest).denied.send(subject).ok();
+            }
         } else if let Some(subject) = denied("Violation for Subscription to") {
             let denied = DeniedSubscription { subject, at: Instant::now() };
             self.obstacles.send_modify(|obstacles| obstacles.subscription = Some(denied));

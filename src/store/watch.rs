@@ -67,8 +67,7 @@ impl RecordWatch {
             feed
         } else {
             // If the link stays down, opening the feed says so.
-            let mut link = self.bucket.connection().link_changes();
-            tokio::time::timeout(self.patience, link.wait_for(|link| link.connected)).await.ok();
+            self.bucket.connection().await_link(self.patience).await;
             self.bucket.record_feed(&self.key).await?
         };
         Ok(self.feed.insert(feed))

@@ -22,6 +22,8 @@ pub use spec::Spec;
 
 /// How long to wait for the write that won a compare-and-set to show in the feed, before taking a new snapshot.
 const WINNER_SHOWS_WITHIN: Duration = Duration::from_secs(2);
+/// How long a link that is down gets to come up, before the worker says so and turns to what it remembers.
+const LINK_COMES_WITHIN: Duration = Duration::from_secs(1);
 /// The server's own lower limit.
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
 
@@ -30,7 +32,8 @@ const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
 pub enum WorkerEvent {
     /// A record has a spec that this worker has not been given yet. Act on it, then [answer](Worker::answer).
     Spec(Spec),
-    /// A record's spec was deleted. Its status is removed when you ask for the next event.
+    /// A record's spec was deleted. Its status is removed when you ask for the next event. Until that has worked, a
+    /// new watch tells of the deletion again.
     Deleted(RecordKey),
     /// The bucket is missing or out of reach. The worker keeps trying, so this is only for the log.
     Waiting(Error),
@@ -270,6 +273,8 @@ impl Worker {
         match &mut self.watch {
             Watch::Closed { retry_at } => {
                 sleep_until(*retry_at).await;
+                let patience = LINK_COMES_WITHIN.saturating_sub(retry_at.elapsed());
+                self.bucket.connection().await_link(patience).await;
                 let filter = self.only.as_ref().map_or_else(|| self.kind.pattern(), RecordKey::pattern);
                 self.watch = Watch::Snapshot(Feed::open(&self.bucket, &filter, self.pace).await?);
             }
