@@ -5,3 +5,4 @@
 mod harness;
 mod harness_checks;
 mod install;
+mod library;
