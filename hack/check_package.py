@@ -25,6 +25,9 @@ def check_install(scratch: Path, worker: Path) -> None:
         [crate] = scratch.glob("package/*.crate")
         with tarfile.open(crate) as archive:
             archive.extractall(scratch, filter="data")
+        # A package's files are dated long ago, so cargo would take the checkout's build for theirs.
+        for file in (scratch / crate.stem).rglob("*.rs"):
+            file.touch()
     commit = capture("git", "rev-parse", "HEAD", cwd=REPO).strip()
     sources = {
         "git": [f"--git={REPO.as_uri()}", f"--rev={commit}"],

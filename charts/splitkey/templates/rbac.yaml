@@ -13,6 +13,11 @@
 {{- range $.Values.operator.shards }}{{ $leases = append $leases (printf "splitkey-operator-%s" .) }}{{ end }}
 {{- $rules = include "splitkey.rules.operator.cluster" $ }}
 {{- include "splitkey.grant" (merge (dict "name" (printf "%s-kinds" $name) "rules" $rules) $to) }}
+{{- if $.Values.namespaces }}
+{{- /* Events about a RecordKind, which has no namespace, go to the default one. */}}
+{{- $rules = include "splitkey.rules.events" $ }}
+{{- include "splitkey.grant" (merge (dict "name" (printf "%s-events" $name) "namespace" "default" "rules" $rules) $to) }}
+{{- end }}
 {{- end }}
 
 {{- $rules = include "splitkey.rules.leases" $leases }}
