@@ -5,6 +5,7 @@ Both build without optimisation or the AWS SDKs, which would add half an hour an
 
 import argparse
 import json
+import re
 import shutil
 import tarfile
 import tempfile
@@ -57,6 +58,8 @@ def check_image(scratch: Path, binary: Path, worker: Path) -> None:
         capture(*buildah, "build", "--pull-never", stand_in, dockerfile, "--tag=splitkey", scratch / "context")
         container = capture(*buildah, "from", "--pull-never", "splitkey").strip()
         config = json.loads(capture(*buildah, "inspect", container))["OCIv1"]["config"]
+    if not re.match("[1-9]", config.get("User", "")):
+        raise StepError("the image's USER is not a number above 0, so a Pod with runAsNonRoot would not start")
     with running_stack() as stack:
         nats_url, cluster = stack.start_nats(), stack.start_cluster()
         as_in_a_pod = [
