@@ -2,7 +2,9 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+mod fixture;
 mod harness;
 mod harness_checks;
 mod install;
 mod library;
+mod records;

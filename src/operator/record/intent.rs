@@ -66,7 +66,7 @@ fn definition(world: &World, object: &RecordObject) -> Result<Arc<Definition>, P
     match world.kind(name) {
         Some(kind) => kind.definition.clone(),
         None => Definition::core(name, &object.spec.qualifiers).map(Arc::new).ok_or_else(|| {
-            Problem::stalled("UnknownKind", format!("there is no RecordKind {name}: create it, or correct spec.kind"))
+            Problem::waiting("UnknownKind", format!("there is no RecordKind {name}: create it, or correct spec.kind"))
         }),
     }
 }

@@ -1,0 +1,10 @@
+//! The Record controller, against a real API server and NATS.
+
+mod bad_input;
+mod crashes;
+mod dependencies;
+mod main_job;
+mod ownership;
+mod rebuild;
+mod replacement;
+mod sources;

@@ -1,0 +1,63 @@
+//! Values made from other Records' statuses and from ConfigMaps.
+
+use serde_json::{Value, json};
+
+use crate::fixture::{Site, message};
+
+async fn config_map(site: &Site, data: Value) {
+    let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "ring"}, "data": data});
+    site.ns.apply(&manifest.to_string()).await;
+}
+
+#[tokio::test]
+async fn a_changed_source_updates_what_is_bound_to_it() {
+    let site = Site::start().await;
+    config_map(&site, json!({"region": "007"})).await;
+    let bindings = json!([
+        {"path": "/gateway/address", "recordRef": {"name": "gateway", "path": "/address"}},
+        {"path": "/region", "configMapKeyRef": {"name": "ring", "key": "region"}},
+    ]);
+    site.apply("sensor", json!({"bindings": bindings})).await;
+    site.apply("gateway", json!({})).await;
+    site.confirm("gateway").await;
+    assert!(message(&site.is("sensor", "DependencyNotReady").await.observation).contains("/address"));
+
+    let bound = |port: u16, region: &str| Some(json!({"target": 21, "gateway": {"address": [port]}, "region": region}));
+    for port in [1, 2] {
+        site.answer("gateway", json!({"address": [port]})).await;
+        site.holds("sensor", bound(port, "007")).await;
+    }
+    config_map(&site, json!({"region": "eu"})).await;
+    site.holds("sensor", bound(2, "eu")).await;
+    let paths: Vec<String> = site.is_synced("sensor").await.bindings.into_iter().map(|bound| bound.path).collect();
+    assert_eq!(paths, ["/gateway/address", "/region"]);
+}
+
+#[tokio::test]
+async fn one_config_map_changes_a_ring_and_a_broken_one_changes_nothing() {
+    let site = Site::start().await;
+    let from = json!({"configMapKeyRef": {"name": "ring", "key": "value.yaml"}});
+    site.apply("plain", json!({"valueFrom": from, "value": null})).await;
+    site.apply("tuned", json!({"valueFrom": from, "value": {"limits": {"high": 30}, "mode": null}})).await;
+    assert!(message(&site.is("plain", "SourceNotFound").await.observation).contains("ring does not exist"));
+
+    let document = |low: u8| json!({"value.yaml": format!("mode: eco\nlimits: {{low: {low}, high: 25}}\n")});
+    config_map(&site, document(15)).await;
+    site.holds("tuned", Some(json!({"limits": {"low": 15, "high": 30}}))).await;
+    let first = site.confirm("plain").await;
+    config_map(&site, document(16)).await;
+    let second = site.is("plain", "AwaitingWorker").await;
+    assert_eq!(second.observation.observed_generation, first.observation.observed_generation);
+    assert!(second.desired_digest != first.desired_digest && second.confirmed_digest == first.desired_digest);
+    assert_eq!(site.confirm("plain").await.confirmed_digest, second.desired_digest);
+    site.holds("tuned", Some(json!({"limits": {"low": 16, "high": 30}}))).await;
+
+    let before = site.last_revision().await;
+    config_map(&site, json!({"value.yaml": "mode: eco\nlimits: {low: 1"})).await;
+    assert!(message(&site.is("plain", "InvalidSource").await.observation).contains("line 2"));
+    config_map(&site, json!({"other": ""})).await;
+    assert!(message(&site.is("plain", "SourceNotFound").await.observation).contains("has no key value.yaml"));
+    config_map(&site, document(16)).await;
+    site.is("plain", "Confirmed").await;
+    assert_eq!(site.last_revision().await, before);
+}
