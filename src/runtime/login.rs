@@ -1,7 +1,6 @@
 //! Reaches NATS as a Space describes: its servers, and the logins and certificates in its Secrets.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use async_nats::ConnectOptions;
 use k8s_openapi::ByteString;
@@ -14,9 +13,6 @@ use rustls::{ClientConfig, RootCertStore};
 use super::{status, tls};
 use crate::api::{LocalRef, NatsSpec, Problem, Space};
 use crate::store::{self, Connection, ErrorKind};
-
-/// Three missed pings end a connection, so a silent network is noticed in about 15 s.
-const PING_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Everything that a connection depends on. When two differ, a Secret was rotated or the Space was edited.
 #[derive(Clone, PartialEq)]
@@ -57,7 +53,7 @@ impl Login {
     pub(crate) async fn connect(&self, identity: Identity) -> Result<Connection, Problem> {
         let auth = self.status_auth.as_ref().filter(|_| identity == Identity::Status).or(self.auth.as_ref());
         let mut options = auth.map_or_else(|| Ok(ConnectOptions::new()), SecretData::login)?;
-        options = options.name(&self.client_name).ping_interval(PING_INTERVAL);
+        options = options.name(&self.client_name);
         if let Some(prefix) = &self.nats.inbox_prefix {
             options = options.custom_inbox_prefix(prefix);
         }

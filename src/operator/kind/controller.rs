@@ -1,6 +1,7 @@
 //! Reconciles one RecordKind: accepts or refuses its spec, keeps its typed CRD, and holds it while it has Records.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::jiff::Timestamp;
@@ -17,8 +18,13 @@ use crate::operator::world::Topic;
 use crate::runtime::status::{self, API_ERROR, api_problem, bounded};
 use crate::runtime::{Decoded, Next};
 
+const CRD_CONFLICT: &str = "CrdConflict";
+const RECHECK_CONFLICT: Duration = Duration::from_secs(10);
+
 pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Result<Next, Problem> {
-    let Some(object) = operator.kinds.get(&name).filter(|_| operator.is_default_shard()) else {
+    let Some(object) =
+        operator.kinds.get(&name).filter(|_| operator.is_default_shard() && operator.context.fence.is_open())
+    else {
         return Ok(Next::OnChange);
     };
     let (api, terminating) = (super::api(&operator), object.metadata.deletion_timestamp.is_some());
@@ -47,7 +53,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
     let outcome = match spec {
         _ if terminating && !kind.records.is_empty() => Err(Problem::waiting(
             "RecordsRemain",
-            format!("{} Records of this kind remain, and are still served: delete them", kind.records.len()),
+            format!("Records of this kind that remain: {}. They are still served; delete them", kind.records.len()),
         )),
         Ok(spec) if suspended => {
             let unchanged = !terminating && kind.accepted == Some(RecordKindSpec { suspend: false, ..spec });
@@ -82,10 +88,8 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
     }
     // Someone else's CRD is not watched, so its going has to be looked for.
     let blocked = outcome.is_err_and(|problem| problem.reason == CRD_CONFLICT);
-    Ok(if blocked { Next::After(std::time::Duration::from_secs(10)) } else { Next::OnChange })
+    Ok(if blocked { Next::After(RECHECK_CONFLICT) } else { Next::OnChange })
 }
-
-const CRD_CONFLICT: &str = "CrdConflict";
 
 struct Reconciler<'a> {
     operator: &'a Operator,
@@ -103,8 +107,10 @@ impl Reconciler<'_> {
         let superseded = self.accepted.as_ref().and_then(|old| old.resource.as_ref());
         self.remove_crd(superseded.filter(|old| Some(*old) != in_force.resource.as_ref())).await?;
         let served = self.keep_crd(&in_force).await;
-        // Generic Records do not need the CRD, so only a schema that the API server refuses holds the spec back.
-        if !served.as_ref().is_err_and(|problem| [INVALID_SCHEMA, API_ERROR].contains(&problem.reason)) {
+        // Generic Records do not need the CRD, so only a schema that the API server refuses holds an edit back. A first
+        // spec is in force either way, and accepting it is what guards its grammar.
+        let refused = served.as_ref().is_err_and(|problem| [INVALID_SCHEMA, API_ERROR].contains(&problem.reason));
+        if !refused || self.accepted.is_none() {
             self.accepted = Some(in_force);
         }
         verdict.and(served)
@@ -118,14 +124,14 @@ impl Reconciler<'_> {
         let count = self.records.len();
         if (&old.qualifiers, old.split) != (&spec.qualifiers, spec.split) {
             let message = format!(
-                "qualifiers and split cannot change while {count} Records exist: undo the edit, or use a new kind"
+                "qualifiers and split cannot change while Records exist ({count} do): undo the edit, or use a new kind"
             );
             return Err(Problem::stalled("GrammarInUse", message));
         }
         let typed = self.records.iter().filter(|record| record.id.resource() != RecordObject::GENERIC).count();
         if old.resource != spec.resource && typed > 0 {
             let message =
-                format!("resource cannot change while {typed} objects of it exist: undo the edit, or delete them");
+                format!("resource cannot change while objects of it exist ({typed} do): undo the edit, or delete them");
             return Err(Problem::stalled("ResourceInUse", message));
         }
 

@@ -94,8 +94,10 @@ pub(super) fn made_for(crd: &Decoded) -> Option<&str> {
     crd.annotations().get(MADE_FOR).map(String::as_str)
 }
 
+/// Without its label a CRD is not followed, and its objects could never lose their finalizers.
 pub(super) fn is_current(crd: &Decoded, wanted: &Value) -> bool {
-    crd.annotations().get(DIGEST).map(String::as_str) == wanted["metadata"]["annotations"][DIGEST].as_str()
+    crd.labels().iter().any(|(label, value)| SELECTOR.split_once('=') == Some((label, value)))
+        && crd.annotations().get(DIGEST).map(String::as_str) == wanted["metadata"]["annotations"][DIGEST].as_str()
 }
 
 #[derive(Default, Deserialize)]

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::api::{MaxDeletions, ObjectName, Problem, annotation};
 use crate::lifecycle::RecordId;
-use crate::operator::world::{Topic, World};
+use crate::operator::world::World;
 
 #[derive(Default)]
 pub(in crate::operator) struct Brake {
@@ -25,33 +25,38 @@ impl Brake {
         Self { held_since, ..Self::default() }
     }
 
-    /// `Err` has the time since which deletions are held. `records` leaves out those already let through.
-    fn admit(&mut self, id: &RecordId, limits: &MaxDeletions, records: usize, now: Instant) -> Result<(), &str> {
+    /// Why deletions wait, if they do.
+    pub(super) fn problem(&self, space: &ObjectName) -> Option<Problem> {
+        let (since, allow, release) =
+            (self.held_since.as_ref()?, annotation::ALLOW_DELETIONS, annotation::RELEASE_AFTER);
+        let message = format!(
+            "maxDeletions holds deletions in the Space {space}. To let them through, annotate it with {allow}={since}. \
+             To undo them, annotate it with {release}=0s, which keeps the keys, then remove that annotation and apply \
+             the Records again"
+        );
+        Some(Problem::stalled("DeletionsHeld", message))
+    }
+
+    /// Whether this deletion may go ahead. `records` leaves out those already let through.
+    fn admit(&mut self, id: &RecordId, limits: &MaxDeletions, records: usize, now: Instant) -> bool {
         let period = humantime::parse_duration(&limits.period).unwrap_or(Duration::MAX);
         while let Some((_, expired)) = self.recent.pop_front_if(|(at, _)| now.duration_since(*at) >= period) {
             self.admitted.remove(&expired);
         }
         if self.admitted.contains(id) {
-            return Ok(());
+            return true;
         }
         let whole = |limit: Option<i32>| limit.and_then(|limit| usize::try_from(limit).ok());
         let share = whole(limits.percent).map(|percent| ((records + self.recent.len()) * percent).div_ceil(100));
         let budget = whole(limits.count).into_iter().chain(share).min().unwrap_or(usize::MAX);
         if self.held_since.is_some() || self.recent.len() >= budget {
-            return Err(self.held_since.get_or_insert_with(|| format!("{:.3}", Timestamp::now())));
+            self.held_since.get_or_insert_with(|| format!("{:.3}", Timestamp::now()));
+            return false;
         }
         self.recent.push_back((now, id.clone()));
         self.admitted.insert(id.clone());
-        Ok(())
+        true
     }
-}
-
-pub(super) fn remedy(space: &ObjectName, since: &str) -> String {
-    let (allow, release) = (annotation::ALLOW_DELETIONS, annotation::RELEASE_AFTER);
-    format!(
-        "maxDeletions holds deletions in the Space {space}. To let them through, annotate it with {allow}={since}. \
-         To undo them, annotate it with {release}=0s, which keeps the keys, and apply the Records again"
-    )
 }
 
 /// Counts a Record's deletion against its Space's limit, and says why it must wait if it must.
@@ -63,13 +68,28 @@ pub(in crate::operator) fn apply_brake(world: &mut World, name: &ObjectName, id:
     if allowed.is_some() && allowed == brake.held_since.as_ref() {
         return None;
     }
-    let counted = limits.percent.is_some() && brake.held_since.is_none();
-    let others = || world.subscribers(Topic::Space(name)).filter(|slot| !brake.admitted.contains(&slot.object.id));
-    let records = if counted { others().count() } else { 0 };
-    let held = world.link_mut(name)?.brake.admit(id, limits, records, Instant::now()).err()?;
-    let problem = Problem::stalled("DeletionsHeld", remedy(name, held));
-    world.tally_space(name.clone());
-    Some(problem)
+    let was_holding = brake.held_since.is_some();
+    let needs_count = limits.percent.is_some() && !was_holding && !brake.admitted.contains(id);
+    let others = || world.key_holders_in(name).filter(|slot| !brake.admitted.contains(&slot.object.id));
+    let records = if needs_count { others().count() } else { 0 };
+    if world.link_mut(name)?.brake.admit(id, limits, records, Instant::now()) {
+        return None;
+    }
+    if !was_holding {
+        // The hold outlives this process only once it is in the Space's status.
+        world.wake_space(name);
+    }
+    world.link(name)?.brake.problem(name)
+}
+
+/// Ends a hold that has nothing left to hold, and starts the count afresh.
+pub(super) fn release_if_idle(world: &mut World, name: &ObjectName) {
+    let Some(link) = world.link(name).filter(|link| link.brake.held_since.is_some()) else { return };
+    let holds_any =
+        link.space.spec.max_deletions.is_some() && world.key_holders_in(name).any(|slot| slot.object.is_terminating());
+    if let Some(link) = world.link_mut(name).filter(|_| !holds_any) {
+        link.brake = Brake::default();
+    }
 }
 
 #[cfg(test)]
@@ -84,7 +104,7 @@ mod tests {
         for (n, minute) in minutes.iter().enumerate() {
             let id = RecordId::new("Record", "shop", &n.to_string());
             let now = start + Duration::from_mins(*minute);
-            let twice = [(); 2].map(|()| brake.admit(&id, &limits, 100 - gone, now).is_ok());
+            let twice = [(); 2].map(|()| brake.admit(&id, &limits, 100 - gone, now));
             assert_eq!(twice[0], twice[1], "one deletion counts once");
             gone += usize::from(twice[0]);
         }

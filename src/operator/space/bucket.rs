@@ -1,4 +1,4 @@
-//! Finds, makes, checks and deletes a Space's bucket.
+//! Makes and checks a Space's bucket.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::api::{BucketStatus, ObjectName, Problem, Space};
 use crate::lifecycle::BucketId;
 use crate::runtime::nats_problem;
-use crate::store::{self, Bucket, BucketInfo, BucketSettings, ErrorKind};
+use crate::store::{Bucket, BucketInfo, BucketSettings, ErrorKind};
 
 /// The stream metadata by which a bucket names its maker, and the version of that format.
 const FORMAT: (&str, &str) = ("splitkey.dev/format", "1");
@@ -43,6 +43,8 @@ impl Handle {
 pub(super) struct Inspection {
     pub(super) status: BucketStatus,
     pub(super) differences: Vec<String>,
+    /// Its replicas or history were due to be set, and might not be.
+    pub(super) postponed: bool,
     max_value_size: Option<usize>,
 }
 
@@ -54,6 +56,11 @@ pub(super) fn identity(name: &str, created: &str) -> BucketId {
 pub(super) fn maker<'a>(info: &'a BucketInfo, cluster: &str) -> Option<(ObjectName, &'a str)> {
     info.metadata.get(CLUSTER).filter(|made_in| *made_in == cluster)?;
     Some((ObjectName::parse(info.metadata.get(SPACE)?), info.metadata.get(UID)?))
+}
+
+/// Whether this very object made the bucket, and not an earlier Space of its name.
+pub(super) fn was_made_by(info: &BucketInfo, space: &Space) -> bool {
+    info.metadata.get(UID).is_some_and(|uid| space.metadata.uid.as_ref() == Some(uid))
 }
 
 /// Whether splitkey made the bucket for a Space of this name, here or in a cluster that this one took over from.
@@ -72,7 +79,8 @@ pub(super) async fn create(bucket: &Bucket, space: &Space, cluster: &str) -> Res
     let metadata = [FORMAT, (CLUSTER, cluster), (SPACE, &name), (UID, &space.uid().unwrap_or_default())]
         .map(|(key, value)| (key.to_owned(), value.to_owned()));
     // A worker may still hold a revision of the lost bucket, which must never match new content.
-    let replaces_one = space.status.as_ref().is_some_and(|status| status.bucket.is_some());
+    let replaces_one =
+        space.status.as_ref().is_some_and(|status| status.bucket.is_some() || status.bucket_held_by.is_some());
     let first_sequence = u64::try_from(Timestamp::now().as_microsecond()).ok().filter(|_| replaces_one);
     let settings = BucketSettings { replicas, history, metadata: BTreeMap::from(metadata), first_sequence };
     bucket.create(&settings).await.map_err(|error| match error.kind() {
@@ -94,7 +102,8 @@ pub(super) async fn inspect(
     let (managed, (replicas, history)) = (is_managed(info, space, cluster), wanted(space));
     let mut differences = Vec::new();
     let mut info = info.clone();
-    if managed && may_alter && (info.replicas, info.history) != (replicas, history) {
+    let due = managed && (info.replicas, info.history) != (replicas, history);
+    if due && may_alter {
         match bucket.reconfigure(replicas, history).await {
             Ok(altered) => info = altered,
             Err(error) => differences.push(error.to_string()),
@@ -108,17 +117,5 @@ pub(super) async fn inspect(
     }
     differences.extend(info.weaknesses().iter().map(ToString::to_string));
     let status = BucketStatus { name: bucket.name().to_string(), created: info.created, managed };
-    Inspection { status, differences, max_value_size: info.max_value_size }
-}
-
-/// Deletes a bucket if this very object made it, and says whether it did.
-pub(super) async fn destroy_if_own(bucket: &Bucket, space: &Space) -> Result<bool, store::Error> {
-    let own = bucket
-        .info()
-        .await?
-        .is_some_and(|info| info.metadata.get(UID).is_some_and(|uid| Some(uid) == space.metadata.uid.as_ref()));
-    if own {
-        bucket.destroy().await?;
-    }
-    Ok(own)
+    Inspection { status, differences, postponed: due && !may_alter, max_value_size: info.max_value_size }
 }

@@ -1,22 +1,20 @@
 //! Reconciles one Space: its finalizer, its session, its status and its removal.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::{Api, Resource, ResourceExt};
+use kube::core::Selector;
+use kube::{Api, Resource};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::bucket::{self, BUCKET_NOT_FOUND};
+use super::departure::{Departure, depart};
 use super::report::{self, HARDENED};
-use super::{Brake, Settings, session};
-use crate::api::{ObjectName, Problem, ProviderMode, RemovalPolicy, Space, annotation};
+use super::{Brake, Settings, brake, session};
+use crate::api::{ObjectName, Problem, Space};
 use crate::operator::Operator;
-use crate::operator::record::time_to_release;
-use crate::operator::world::{Link, LinkId, Reach, Slot, Topic, World};
-use crate::runtime::{Login, Next, nats_problem, status};
-use crate::store::{Bucket, ErrorKind};
+use crate::operator::world::{Link, LinkId, Reach};
+use crate::runtime::{Login, Next, status};
 
 pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Result<Next, Problem> {
     let Some(space) = served_space(&operator, &name) else { return Ok(Next::OnChange) };
@@ -33,7 +31,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
         Err(problem) if problem.reason == status::API_ERROR => return Err(problem),
         login => login,
     };
-    let mut obstacle = login.as_ref().err().cloned();
+    let mut obstacle = login.as_ref().err().cloned().or_else(|| unusable_selector(&space));
     keep_link(&operator, &name, &space, login);
     let mut next = Next::OnChange;
     if terminating {
@@ -42,7 +40,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
                 status::set_finalizer(&api, &space.metadata, false).await?;
                 return Ok(Next::OnChange);
             }
-            Departure::Waits(problem, recheck) => (obstacle, next) = (Some(problem), recheck.map_or(next, Next::After)),
+            Departure::Waits(problem, recheck) => (obstacle, next) = (Some(problem), recheck),
         }
     }
     publish(&operator, &api, &space, obstacle).await?;
@@ -57,24 +55,17 @@ fn served_space(operator: &Operator, name: &ObjectName) -> Option<Arc<Space>> {
         |space: &Space| space.metadata.deletion_timestamp.is_some() && !status::has_finalizer(&space.metadata);
     let served = space.clone().filter(|space| operator.serves(space) && !finalized(space));
     // If someone has forced the Space out, its Records still clean up over the connection that is open.
-    let needed = space.is_none() && world.subscribers(Topic::Space(name)).any(|slot| holds_keys_in(slot, name));
+    let needed = space.is_none() && world.key_holders_in(name).next().is_some();
     if served.is_none() && !needed {
         world.remove_link(name);
     }
     served
 }
 
-fn holds_keys_in(slot: &Slot, space: &ObjectName) -> bool {
-    slot.is_live() && slot.claims().any(|(claimed, _)| claimed == *space)
-}
-
-/// A Record of another namespace counts only if it holds a key, so that a stranger cannot hold up a deletion.
-pub(super) fn remaining_records(world: &World, space: &ObjectName) -> usize {
-    let counts = |slot: &&Slot| {
-        let is_local = slot.object.id.namespace() == space.namespace && slot.object.space() == *space;
-        holds_keys_in(slot, space) || (is_local && slot.is_live())
-    };
-    world.subscribers(Topic::Space(space)).filter(counts).count()
+/// The schema of a label selector takes any word as an operator. One that means nothing admits no guest.
+fn unusable_selector(space: &Space) -> Option<Problem> {
+    let error = Selector::try_from(space.spec.allowed_namespaces.clone()?).err()?;
+    Some(Problem::stalled("InvalidSpec", format!("allowedNamespaces admits no guest until it is corrected: {error}")))
 }
 
 /// Starts a session, unless the one that runs is built on the same settings.
@@ -113,13 +104,7 @@ async fn publish(
     let name = ObjectName::of(&space.metadata);
     let next = {
         let mut world = operator.world.lock();
-        let pending = world.subscribers(Topic::Space(&name)).any(|slot| slot.is_live() && slot.object.is_terminating());
-        if let Some(link) = world.link_mut(&name)
-            && link.brake.held_since.is_some()
-            && (!pending || space.spec.max_deletions.is_none())
-        {
-            link.brake = Brake::default();
-        }
+        brake::release_if_idle(&mut world, &name);
         let orphans = world.orphans(&name, &operator.cluster);
         world.link(&name).and_then(|link| report::status(space, link, orphans, obstacle, Timestamp::now()))
     };
@@ -131,73 +116,5 @@ async fn publish(
             events.warning(space.object_ref(&()), &weak.reason, &weak.message);
         }
     }
-    Ok(())
-}
-
-enum Departure {
-    Done,
-    /// With the time after which to look again, if no watch would tell.
-    Waits(Problem, Option<Duration>),
-}
-
-const RETRY_DESTROY: Duration = Duration::from_secs(5);
-
-async fn depart(operator: &Operator, name: &ObjectName, space: &Space) -> Departure {
-    let remaining = remaining_records(&operator.world.lock(), name);
-    if remaining > 0 {
-        let message = format!("{remaining} Records still use this Space: delete them, or move them to another");
-        return Departure::Waits(Problem::waiting("RecordsRemain", message), None);
-    }
-    let Err(problem) = remove_buckets(operator, name, space).await else { return Departure::Done };
-    let bound = space.annotations().get(annotation::RELEASE_AFTER).map(String::as_str);
-    match time_to_release(bound, space.metadata.deletion_timestamp.as_ref(), Timestamp::now()) {
-        Some(Duration::ZERO) => {
-            let bucket = space.bucket_name(ProviderMode::Live).map(|name| name.to_string()).unwrap_or_default();
-            let message = format!("let go while {problem}; the bucket {bucket} is left behind");
-            operator.context.events.warning(space.object_ref(&()), "Released", &message);
-            Departure::Done
-        }
-        left => {
-            let message =
-                format!("cannot delete the bucket, as {problem}; to leave it behind, set removalPolicy: Retain");
-            Departure::Waits(
-                Problem { message, ..problem },
-                Some(left.map_or(RETRY_DESTROY, |left| left.min(RETRY_DESTROY))),
-            )
-        }
-    }
-}
-
-async fn remove_buckets(operator: &Operator, name: &ObjectName, space: &Space) -> Result<(), Problem> {
-    if space.spec.removal_policy == RemovalPolicy::Retain {
-        return Ok(());
-    }
-    let made_one = space.status.as_ref().and_then(|status| status.bucket.as_ref()).is_some_and(|bucket| bucket.managed);
-    let live = match operator.world.lock().link(name).map(|link| &link.live) {
-        Some(Reach::Open(view)) => view.handle.bucket.clone(),
-        Some(Reach::Down { problem, .. }) if made_one && problem.reason != BUCKET_NOT_FOUND => {
-            return Err(problem.clone());
-        }
-        Some(Reach::Down { .. }) => return Ok(()),
-        Some(Reach::Opening) | None => return Err(Problem::waiting("Progressing", "it is still being opened")),
-    };
-    if space.spec.suspend || !operator.context.fence.is_open() {
-        return Err(Problem::waiting("Suspended", "the Space is suspended"));
-    }
-    // The policy may just have been changed to Retain, and this cannot be undone.
-    let api = Api::<Space>::namespaced(operator.context.client.clone(), &name.namespace);
-    if status::read(&api, &name.name).await?.is_none_or(|fresh| fresh.resource_version() != space.resource_version()) {
-        return Err(Problem::waiting("Progressing", "the Space has just changed"));
-    }
-    let rehearsal = Bucket::new(live.connection().clone(), space.bucket_name(ProviderMode::Local)?);
-    match bucket::destroy_if_own(&rehearsal, space).await {
-        // A login that may not see a rehearsal bucket has made none.
-        Err(error) if error.kind() != ErrorKind::PermissionDenied => return Err(nats_problem(&error)),
-        _ => {}
-    }
-    let deleted = bucket::destroy_if_own(&live, space).await.map_err(|error| nats_problem(&error))?;
-    let (reason, what) =
-        if deleted { ("BucketDeleted", "was deleted") } else { ("Retained", "stays, as this Space did not make it") };
-    operator.context.events.normal(space.object_ref(&()), reason, &format!("the bucket {} {what}", live.name()));
     Ok(())
 }

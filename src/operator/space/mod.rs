@@ -3,6 +3,8 @@
 mod brake;
 mod bucket;
 mod controller;
+mod departure;
+mod holder;
 mod report;
 mod session;
 mod tail;

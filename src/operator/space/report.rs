@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::brake;
+use super::bucket::Inspection;
 use crate::api::{Lifecycle, ObjectName, OrphanedKeys, Problem, Space, SpaceStatus, printable};
 use crate::operator::world::{Link, Reach};
 
@@ -21,7 +21,7 @@ pub(super) fn status(
     let mut next = previous.observation.next(&space.metadata, now);
     let mut status = SpaceStatus { deletions_held_since: link.brake.held_since.clone(), ..previous.clone() };
     let mut lifecycle = if previous.bucket.is_some() { Lifecycle::Created } else { Lifecycle::Creating };
-    let mut warning = String::new();
+    let mut connected = "the bucket is being followed";
     let problem = match &link.live {
         Reach::Opening => return None,
         Reach::Down { problem, held_by, .. } => {
@@ -32,26 +32,39 @@ pub(super) fn status(
         }
         Reach::Open(view) => {
             let inspection = view.handle.inspection.lock().clone();
-            let (managed, differences) = (inspection.status.managed, inspection.differences.join("; "));
-            (status.bucket, status.bucket_held_by, status.orphaned_keys) = (Some(inspection.status), None, orphans);
-            let mismatch = managed && !differences.is_empty();
-            lifecycle = if mismatch { Lifecycle::Updating } else { Lifecycle::Created };
-            if !managed && !differences.is_empty() {
-                warning = format!("splitkey did not make this bucket and will not alter it, but {differences}");
-                next = next.set(HARDENED, false, "NotHardened", &printable(&warning));
+            let mismatch = mismatch(&inspection);
+            lifecycle = if mismatch.is_some() { Lifecycle::Updating } else { Lifecycle::Created };
+            if let Some(warning) = weakness(&inspection) {
+                next = next.set(HARDENED, false, "NotHardened", &warning);
+                connected = "the bucket is being followed, but is not hardened";
             }
-            let remedy = "Records are still served; correct spec.bucket or the stream";
-            mismatch.then(|| Problem::stalled("BucketMismatch", format!("{differences}: {remedy}")))
+            (status.bucket, status.bucket_held_by, status.orphaned_keys) = (Some(inspection.status), None, orphans);
+            mismatch
         }
     };
-    let held = status
-        .deletions_held_since
-        .as_ref()
-        .map(|since| Problem::stalled("DeletionsHeld", brake::remedy(&ObjectName::of(&space.metadata), since)));
-    let connected = if warning.is_empty() { "the bucket is being followed" } else { "the bucket is not hardened" };
-    let problem = obstacle.or(problem).or(held);
+    let problem = obstacle.or(problem).or_else(|| link.brake.problem(&ObjectName::of(&space.metadata)));
     status.observation =
         next.suspended(space.spec.suspend).ready(problem.as_ref().map_or(Ok(("Connected", connected)), Err));
     status.lifecycle = Some(if space.metadata.deletion_timestamp.is_some() { Lifecycle::Deleting } else { lifecycle });
     Some(status)
+}
+
+/// How a bucket that splitkey made differs from what its Space asks for.
+fn mismatch(inspection: &Inspection) -> Option<Problem> {
+    let differences = inspection.differences.join("; ");
+    (inspection.status.managed && !differences.is_empty()).then(|| {
+        if inspection.postponed {
+            Problem::waiting("Suspended", format!("{differences}: it is set once the Space is no longer suspended"))
+        } else {
+            let remedy = "Records are still served; correct spec.bucket or the stream";
+            Problem::stalled("BucketMismatch", format!("{differences}: {remedy}"))
+        }
+    })
+}
+
+/// How someone else's bucket falls short of the contract.
+fn weakness(inspection: &Inspection) -> Option<String> {
+    let differences = inspection.differences.join("; ");
+    (!inspection.status.managed && !differences.is_empty())
+        .then(|| printable(&format!("splitkey did not make this bucket and will not alter it, but {differences}")))
 }

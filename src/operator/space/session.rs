@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
 use super::bucket::{self, BUCKET_NOT_FOUND, Handle};
-use super::controller::remaining_records;
+use super::holder;
 use super::tail::Tail;
 use crate::api::{BucketSpec, ObjectName, Problem, ProviderMode, Space, WatchMode, annotation};
 use crate::contract::Revision;
@@ -174,14 +174,10 @@ impl Session {
         };
         {
             let world = self.operator.world.lock();
-            // Making a lost bucket again is its holder's job. To win that race would be to take it over.
-            let status =
-                space.status.as_ref().filter(|s| s.observation.observed_generation == space.metadata.generation);
-            let holder = status.and_then(|status| status.bucket_held_by.as_deref()).map(ObjectName::parse);
-            if let Some(holder) = holder.filter(|holder| world.space(holder).is_some()) {
+            if let Some(holder) = holder::of_lost_bucket(&world, space) {
                 return Err(Failure::HeldBy(holder));
             }
-            if space.metadata.deletion_timestamp.is_some() && remaining_records(&world, &self.id.space) == 0 {
+            if space.metadata.deletion_timestamp.is_some() && world.records_of(&self.id.space).next().is_none() {
                 return missing("and the Space is being deleted");
             }
         }
@@ -197,50 +193,40 @@ impl Session {
         Ok(info)
     }
 
-    /// Two Spaces on one bucket would not see each other's claims. The one that had it first keeps it.
     fn check_sole_user(&self, world: &World, space: &Space, id: &BucketId, info: &BucketInfo) -> Result<(), Failure> {
-        let claims = |space: &Space| {
-            let recorded = space.status.as_ref().and_then(|status| status.bucket.as_ref());
-            recorded.is_some_and(|bucket| bucket::identity(&bucket.name, &bucket.created) == *id)
-        };
-        let seniority = |space: &Space| (space.metadata.creation_timestamp.clone(), ObjectName::of(&space.metadata));
-        let maker = bucket::maker(info, &self.operator.cluster);
-        let outranks = |other: &&Arc<Space>| {
-            let name = ObjectName::of(&other.metadata);
-            let just_made_it = maker.as_ref().is_some_and(|(_, uid)| Some(*uid) == other.metadata.uid.as_deref())
-                && world.view(&name, ProviderMode::Live).is_none();
-            name != self.id.space
-                && if claims(space) {
-                    claims(other) && seniority(other) < seniority(space)
-                } else {
-                    claims(other) || just_made_it
-                }
-        };
-        let senior = world.spaces().find(outranks).map(|other| ObjectName::of(&other.metadata));
-        senior
-            .or_else(|| world.follower_of(id, &self.id.space).cloned())
-            .map_or(Ok(()), |holder| Err(Failure::HeldBy(holder)))
+        let holder = holder::of_bucket(world, space, id, info, &self.operator.cluster);
+        holder.map_or(Ok(()), |holder| Err(Failure::HeldBy(holder)))
     }
 
-    /// Keeps the view current, and returns why it no longer can.
-    async fn follow(&self, mode: ProviderMode, Following { handle, mut tail, mut read_to }: Following) -> String {
-        let mut next_inspection = Instant::now() + INSPECT_EVERY;
-        loop {
-            match tokio::time::timeout_at(next_inspection, tail.next()).await {
-                Ok(Ok(FeedEvent::Entry(entry))) => {
-                    read_to = entry.revision;
-                    let seen = Seen::of(&entry);
-                    self.operator.world.lock().feed(&self.id, mode, &handle.id, &entry.key, seen);
-                }
-                Ok(Ok(FeedEvent::CaughtUp)) => {}
-                Ok(Err(error)) => return error.to_string(),
-                Err(_due) => {
-                    if let Err(problem) = self.inspect(&handle, read_to).await {
-                        return problem.message;
+    /// Keeps the view current, and returns why it no longer can. Reading and inspecting run side by side, so that on
+    /// a slow link neither cuts the other short.
+    async fn follow(&self, mode: ProviderMode, Following { handle, mut tail, read_to }: Following) -> String {
+        let read_to = Mutex::new(read_to);
+        let reading = async {
+            loop {
+                match tail.next().await {
+                    Ok(FeedEvent::Entry(entry)) => {
+                        *read_to.lock() = entry.revision;
+                        let seen = Seen::of(&entry);
+                        self.operator.world.lock().feed(&self.id, mode, &handle.id, &entry.key, seen);
                     }
-                    next_inspection = Instant::now() + INSPECT_EVERY;
+                    Ok(FeedEvent::CaughtUp) => {}
+                    Err(error) => return error.to_string(),
                 }
             }
+        };
+        let inspecting = async {
+            loop {
+                sleep(INSPECT_EVERY).await;
+                let read_to = *read_to.lock();
+                if let Err(problem) = self.inspect(&handle, read_to).await {
+                    return problem.message;
+                }
+            }
+        };
+        tokio::select! {
+            why = reading => why,
+            why = inspecting => why,
         }
     }
 

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::api::WatchMode;
 use crate::contract::Revision;
-use crate::store::{Bucket, Entry, Error, Feed, FeedEvent};
+use crate::store::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The most entries that [`Bucket::poll`] promises to return.
@@ -20,6 +20,8 @@ pub(super) enum Tail {
 
 pub(super) struct Poller {
     bucket: Bucket,
+    /// How often the connection had been lost when the snapshot began.
+    losses: u64,
     read_to: Revision,
     unread: VecDeque<Entry>,
     /// `None` until the snapshot is whole.
@@ -33,6 +35,7 @@ impl Tail {
             WatchMode::Consumer => Self::Consumer(Box::new(bucket.feed(">").await?)),
             WatchMode::Poll => Self::Poll(Poller {
                 bucket: bucket.clone(),
+                losses: losses(bucket),
                 read_to: Revision::NONE,
                 unread: VecDeque::new(),
                 next_poll: None,
@@ -41,7 +44,6 @@ impl Tail {
         })
     }
 
-    /// Loses nothing if it is cancelled.
     pub(super) async fn next(&mut self) -> Result<FeedEvent, Error> {
         match self {
             Self::Consumer(feed) => feed.next().await,
@@ -64,10 +66,18 @@ impl Poller {
                 tokio::time::sleep_until(due).await;
             }
             self.unread = self.bucket.poll(self.read_to).await?.into();
+            // A server that was back between two polls may hold less than it did, under revisions that were read.
+            if losses(&self.bucket) != self.losses {
+                return Err(Error::new(ErrorKind::Unavailable, "the connection to NATS was lost"));
+            }
             // A poll stops short only at the end of the stream, and a busy worker may never leave one empty.
             if self.unread.len() < POLL_BATCH {
                 self.next_poll = Some(Instant::now() + POLL_INTERVAL);
             }
         }
     }
+}
+
+fn losses(bucket: &Bucket) -> u64 {
+    bucket.connection().link_changes().borrow().losses
 }

@@ -6,7 +6,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Seen, Topic, View, World};
+use super::{Seen, Slot, Topic, View, World};
 use crate::api::{ObjectName, OrphanedKeys, Problem, ProviderMode, Space};
 use crate::contract::RecordKey;
 use crate::lifecycle::{BucketId, Mark};
@@ -70,6 +70,10 @@ impl Reach {
     }
 }
 
+fn holds_keys_in(slot: &Slot, space: &ObjectName) -> bool {
+    slot.claims().any(|(claimed, _)| claimed == *space)
+}
+
 impl World {
     pub(in crate::operator) fn link(&self, space: &ObjectName) -> Option<&Link> {
         self.links.get(space)
@@ -116,6 +120,23 @@ impl World {
         self.views().find(|(space, _, view)| *space != other_than && view.id() == bucket).map(|(space, ..)| space)
     }
 
+    /// The live Records that claim a key in this Space.
+    pub(in crate::operator) fn key_holders_in<'a>(&'a self, space: &'a ObjectName) -> impl Iterator<Item = &'a Slot> {
+        self.subscribers(Topic::Space(space)).filter(|slot| slot.is_live() && holds_keys_in(slot, space))
+    }
+
+    /// A Space's live Records. One of another namespace counts only if it holds a key, so that a stranger cannot hold
+    /// up the Space's deletion by naming it.
+    pub(in crate::operator) fn records_of<'a>(&'a self, space: &'a ObjectName) -> impl Iterator<Item = &'a Slot> {
+        let is_local = |slot: &Slot| slot.object.id.namespace() == space.namespace && slot.object.space() == *space;
+        let live = self.subscribers(Topic::Space(space)).filter(|slot| slot.is_live());
+        live.filter(move |slot| is_local(slot) || holds_keys_in(slot, space))
+    }
+
+    pub(in crate::operator) fn wake_space(&self, space: &ObjectName) {
+        self.queues.spaces.push(space.clone());
+    }
+
     /// Whether some Space of this shard has still to hear from its NATS.
     pub(in crate::operator) fn is_any_opening(&self) -> bool {
         let mut served = self
@@ -135,7 +156,7 @@ impl World {
             _ => {}
         }
         *reach = next;
-        self.queues.spaces.push(id.space.clone());
+        self.wake_space(&id.space);
         self.wake(Topic::Space(&id.space));
         // A Record that has since moved to another Space may have left a key here.
         for (_, mark) in self.view(&id.space, mode).into_iter().flat_map(View::signed) {
@@ -153,8 +174,14 @@ impl World {
         seen: Seen,
     ) {
         let author = seen.entry.mark.as_ref().map(|mark| mark.author.record.clone());
-        if !self.view_mut(&id.space, mode, bucket).is_some_and(|view| view.advance(key, seen)) {
+        let Some(view) = self.view_mut(&id.space, mode, bucket) else { return };
+        let was_signed = view.get(key).is_some_and(|before| before.entry.mark.is_some());
+        if !view.advance(key, seen) {
             return;
+        }
+        if was_signed || author.is_some() {
+            // An orphan may have come or gone.
+            self.tally_space(id.space.clone());
         }
         let base = key.strip_suffix(".spec").or_else(|| key.strip_suffix(".status"));
         for key in base.into_iter().chain([key]) {
@@ -162,7 +189,6 @@ impl World {
         }
         if let Some(author) = author {
             self.wake_record(&author);
-            self.tally_space(id.space.clone());
         }
     }
 

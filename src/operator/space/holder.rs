@@ -1,0 +1,52 @@
+//! Which Space serves a bucket that several turn out to reach. Two would not see each other's claims on keys.
+
+use super::bucket;
+use crate::api::{ObjectName, ProviderMode, Space};
+use crate::lifecycle::BucketId;
+use crate::operator::world::World;
+use crate::store::BucketInfo;
+
+/// The other Space that had this bucket first, if there is one.
+pub(super) fn of_bucket(
+    world: &World,
+    space: &Space,
+    id: &BucketId,
+    info: &BucketInfo,
+    cluster: &str,
+) -> Option<ObjectName> {
+    let maker = bucket::maker(info, cluster).map(|(_, uid)| uid);
+    // The status of the Space that made a bucket names it a moment later.
+    let just_made_it = |other: &Space| {
+        maker.is_some_and(|uid| other.metadata.uid.as_deref() == Some(uid))
+            && world.view(&name(other), ProviderMode::Live).is_none()
+    };
+    let seniority = |space: &Space| (space.metadata.creation_timestamp.clone(), name(space));
+    let outranks = |other: &Space| {
+        if claims(space, id) {
+            claims(other, id) && seniority(other) < seniority(space)
+        } else {
+            claims(other, id) || just_made_it(other)
+        }
+    };
+    let me = name(space);
+    let senior = world.spaces().filter(|other| outranks(other)).map(|other| name(other)).find(|other| *other != me);
+    senior.or_else(|| world.follower_of(id, &me).cloned())
+}
+
+/// The other Space whose job it is to make a lost bucket again. To win that race would be to take the bucket over.
+pub(super) fn of_lost_bucket(world: &World, space: &Space) -> Option<ObjectName> {
+    let status = space.status.as_ref()?;
+    let holder = ObjectName::parse(status.bucket_held_by.as_deref()?);
+    let unedited = status.observation.observed_generation == space.metadata.generation;
+    (unedited && world.space(&holder).is_some()).then_some(holder)
+}
+
+/// Whether the Space's status names this very bucket.
+pub(super) fn claims(space: &Space, id: &BucketId) -> bool {
+    let recorded = space.status.as_ref().and_then(|status| status.bucket.as_ref());
+    recorded.is_some_and(|bucket| bucket::identity(&bucket.name, &bucket.created) == *id)
+}
+
+fn name(space: &Space) -> ObjectName {
+    ObjectName::of(&space.metadata)
+}
