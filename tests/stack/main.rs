@@ -2,9 +2,12 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+mod availability;
 mod fixture;
 mod harness;
 mod harness_checks;
 mod install;
+mod kinds;
 mod library;
 mod records;
+mod spaces;

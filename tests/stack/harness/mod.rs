@@ -25,7 +25,7 @@
 //! | wait | [`eventually`], [`eventually_eq`], [`consistently`] |
 //! | have an API server | [`Cluster::shared`] and a [`Namespace`]; [`Cluster::second`]; [`Cluster::start`] for one's own |
 //! | act as someone, and count their requests | [`Cluster::user`], [`Cluster::service_account`], [`User::requests`] |
-//! | have NATS | [`Nats`], [`NatsCluster`], [`HubAndLeaf`] |
+//! | have NATS | [`Nats`], [`NatsCluster`], [`HubAndLeaf`]; [`jwt`] for its accounts |
 //! | break a link, or listen to it | [`Proxy`] |
 //! | run splitkey | [`shared_operator`], [`Role`], [`Cmd::splitkey`] |
 //! | run anything else | [`Cmd`], [`Process`], [`Port`], [`scratch_dir`], [`http_get`] |
@@ -45,6 +45,7 @@ mod audit;
 mod cluster;
 mod control_plane;
 mod http;
+pub(crate) mod jwt;
 mod namespace;
 mod nats;
 mod port;

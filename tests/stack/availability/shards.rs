@@ -1,0 +1,56 @@
+//! Operators that split the Spaces between them.
+
+use super::*;
+use crate::fixture::{SPACE, merged};
+
+#[tokio::test]
+async fn moving_a_space_between_shards_rewrites_nothing() {
+    let site = Site::start().await;
+    site.apply("lobby", json!({})).await;
+    site.confirm("lobby").await;
+    let version = async |site: &Site| site.records().get("lobby").await.unwrap().metadata.resource_version;
+    let before = version(&site).await;
+
+    let site = site.in_own_shard();
+    let shard = site.operator().start().await;
+    let space = format!("{}/{SPACE}", site.ns);
+    let served_by = async |operators: [&Role; 2]| {
+        for (operator, connected) in operators.into_iter().zip([Some(1.0), None]) {
+            let gauge = async || Ok(operator.metric("splitkey_space_connected", &[("space", &space)]).await);
+            eventually_eq("one shard serves the Space", connected, gauge).await;
+        }
+    };
+    site.apply_space(json!({})).await;
+    served_by([&shard, shared_operator().await]).await;
+    site.apply("hall", json!({})).await;
+    site.is_synced("hall").await;
+
+    site.ns.kubectl(&["label", "space", SPACE, "splitkey.dev/shard-"]).await;
+    served_by([shared_operator().await, &shard]).await;
+    site.confirm("hall").await;
+    assert_eq!((site.last_revision().await, version(&site).await), (4, before));
+    assert_eq!(shard.metric("splitkey_bucket_writes_total", &[]).await, Some(1.0));
+    assert_eq!(shard.user().requests().writes().to("recordkinds").0, []);
+}
+
+#[tokio::test]
+async fn references_across_shards_are_refused_until_both_spaces_are_in_one() {
+    let (site, _shard) = Site::with_own_operator().await;
+    let other = site.space_manifest("other", &json!({}));
+    site.ns.apply(&merged(other.clone(), &json!({"metadata": {"labels": null}})).to_string()).await;
+    site.named_space_is("other", "Connected").await;
+    for name in ["gateway", "mover"] {
+        site.apply(name, json!({})).await;
+        site.confirm(name).await;
+    }
+
+    site.apply("sensor", json!({"spaceRef": {"name": "other"}, "dependsOn": [{"name": "gateway"}]})).await;
+    site.apply("mover", json!({"spaceRef": {"name": "other"}})).await;
+    site.is("sensor", "CrossShard").await;
+    site.is("mover", "CrossShard").await;
+    assert_eq!(site.spec("mover").await, Some(json!({"target": 21})));
+
+    site.ns.apply(&other.to_string()).await;
+    site.is_synced("sensor").await;
+    site.is_synced("mover").await;
+}

@@ -1,0 +1,73 @@
+//! `maxDeletions`.
+
+use kube::ResourceExt;
+use kube::api::{DeleteParams, ListParams};
+
+use super::*;
+
+const DEVICES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
+
+/// Fills the Space, deletes everything, and returns the Records that are held once two have gone.
+async fn prune(site: &Site, limits: Value) -> Vec<String> {
+    site.apply_space(json!({"maxDeletions": limits})).await;
+    site.space_is("Connected").await;
+    for name in DEVICES {
+        site.deliver(name, 21).await;
+    }
+    site.records().delete_collection(&DeleteParams::default(), &ListParams::default()).await.unwrap();
+    let held = eventually("two Records have gone", async || {
+        let left = site.records().list(&ListParams::default()).await?.items;
+        ensure!(left.len() == 4, "{} are left", left.len());
+        Ok(left.iter().map(ResourceExt::name_any).collect::<Vec<_>>())
+    })
+    .await;
+    for name in &held {
+        site.is(name, "DeletionsHeld").await;
+    }
+    held
+}
+
+#[tokio::test]
+async fn a_prune_is_held_across_a_restart_until_it_is_let_through() {
+    let (site, operator) = Site::with_own_operator().await;
+    prune(&site, json!({"count": 2})).await;
+    let status = site.space_is("DeletionsHeld").await;
+    let since = status.deletions_held_since.unwrap();
+    assert_mentions(message(&status.observation), &[&format!("{}={since}", annotation::ALLOW_DELETIONS)]);
+
+    operator.restart().await;
+    site.annotate_space(annotation::ALLOW_DELETIONS, Some("true")).await;
+    site.deliver("new", 21).await;
+    site.bucket_stays_at(9).await;
+    assert_eq!(operator.metric("splitkey_deletions_held", &[]).await, Some(1.0));
+
+    site.annotate_space(annotation::ALLOW_DELETIONS, Some(&since)).await;
+    assert_eq!(site.space_is("Connected").await.deletions_held_since, None);
+    assert_eq!(site.live_keys().await, ["new.spec"]);
+
+    // The annotation stays, and lets no later prune through.
+    site.apply_space(json!({"maxDeletions": {"count": 0}})).await;
+    site.space_is("Connected").await;
+    site.delete("new").await;
+    site.is("new", "DeletionsHeld").await;
+    site.delete_space(SPACE).await;
+    site.space_is("DeletionsHeld").await;
+}
+
+#[tokio::test]
+async fn a_held_prune_is_undone_without_a_write_to_its_keys() {
+    let site = Site::start().await;
+    let held = prune(&site, json!({"percent": 30})).await;
+    let revision = site.last_revision().await;
+
+    site.annotate_space(annotation::RELEASE_AFTER, Some("0s")).await;
+    for name in &held {
+        site.is_gone(name).await;
+    }
+    site.annotate_space(annotation::RELEASE_AFTER, None).await;
+    for name in DEVICES {
+        site.deliver(name, 21).await;
+    }
+    assert_eq!(site.last_revision().await, revision + 2, "only the two that went are written again");
+    site.space_is("Connected").await;
+}
