@@ -18,3 +18,9 @@ pub const ALLOW_DELETIONS: &str = "splitkey.dev/allow-deletions";
 
 /// On a RecordKind: the generation whose schema is accepted although it breaks existing Records.
 pub const FORCE_SCHEMA: &str = "splitkey.dev/force-schema";
+
+/// On a ReplicationGroup: a new value replaces the member's sealing key.
+pub const ROTATE_KEYS_AT: &str = "splitkey.dev/rotate-keys-at";
+
+/// On a ReplicationGroup: the epoch of the fork after which the member may follow the bucket again.
+pub const ACCEPT_FORK: &str = "splitkey.dev/accept-fork";

@@ -11,6 +11,7 @@ mod record;
 mod record_kind;
 mod record_status;
 mod reference;
+mod replication_group;
 pub(crate) mod schema;
 mod space;
 
@@ -29,6 +30,9 @@ pub use record_kind::{
 pub use record_status::{BoundValue, Claim, Lifecycle, RecordStatus};
 pub(crate) use reference::ObjectName;
 pub use reference::{ConfigMapKeyRef, LocalRef, SecretSource, SpaceRef};
+pub use replication_group::{
+    GroupMember, GroupMemberStatus, ObjectProblem, ReplicationGroup, ReplicationGroupSpec, ReplicationGroupStatus,
+};
 pub use space::{
     BucketSpec, BucketStatus, MaxDeletions, NatsSpec, OrphanedKeys, Space, SpaceSpec, SpaceStatus, TlsSpec, WatchMode,
 };
@@ -46,5 +50,5 @@ pub const SHARD_LABEL: &str = "splitkey.dev/shard";
 
 /// The definitions of splitkey's own resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    [Space::crd(), RecordKind::crd(), Record::crd()].into_iter().map(schema::finish).collect()
+    [Space::crd(), RecordKind::crd(), Record::crd(), ReplicationGroup::crd()].into_iter().map(schema::finish).collect()
 }

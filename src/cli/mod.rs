@@ -1,7 +1,9 @@
 //! The command line. Linked as `kubectl-splitkey`, the binary also works as `kubectl splitkey`.
 
 mod crds;
+mod keygen;
 mod operator;
+mod replicator;
 
 use std::io;
 use std::process::ExitCode;
@@ -25,15 +27,21 @@ struct Cli {
 enum Command {
     /// Run the operator, which keeps Records and NATS in step
     Operator(operator::Args),
+    /// Run the replicator, which shares labelled ConfigMaps and Secrets with the other clusters of a group
+    Replicator(runtime::RoleArgs),
     /// Print the CustomResourceDefinitions that match this binary
     Crds(crds::Args),
+    /// Print a Secret with a new identity for a member of a ReplicationGroup
+    Keygen(keygen::Args),
 }
 
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Operator(args) => operator::run(args).await.map(done),
+            Self::Replicator(args) => replicator::run(args).await.map(done),
             Self::Crds(args) => crds::run(&args).map(done),
+            Self::Keygen(args) => keygen::run(&args).map(done),
         }
     }
 }

@@ -1,0 +1,76 @@
+//! Turns what a running member says into logs, Events, counters and its standing.
+
+use std::sync::Arc;
+
+use kube::Resource;
+use prometheus::IntCounterVec;
+use tracing::{debug, info};
+
+use super::{Controller, status};
+use crate::api::{ObjectName, ReplicationGroup};
+use crate::replication::driver::{Report, Supervisor};
+use crate::replication::member::{Notice, Problem};
+use crate::replication::protocol::{Provenance, REPLICATE, Unreadable};
+
+pub(super) struct Herald {
+    pub(super) controller: Arc<Controller>,
+    pub(super) name: ObjectName,
+    pub(super) group: Arc<ReplicationGroup>,
+}
+
+impl Herald {
+    fn count(&self, counter: &IntCounterVec, label: &str) {
+        counter.with_label_values(&[self.name.namespace.as_str(), &self.name.name, label]).inc();
+    }
+
+    fn warn(&self, reason: &str, message: &str) {
+        self.controller.context.events.warning(self.group.object_ref(&()), reason, message);
+    }
+}
+
+impl Supervisor for Herald {
+    fn notice(&self, notice: Notice) {
+        let (group, counters) = (&self.name, &self.controller.counters);
+        match notice {
+            Notice::Applied { path, provenance: Provenance { version, origin, .. }, deleted } => {
+                let change = if deleted { "delete" } else { "write" };
+                info!(%group, %path, %origin, revision = version.revision, change, "applied");
+                let listed = self.group.spec.members.iter().any(|member| member.name == origin.as_str());
+                self.count(&counters.applied, if listed { origin.as_str() } else { "(former)" });
+            }
+            Notice::Refused { path, refusal } | Notice::Problem { path, problem: Problem::Refused(refusal) } => {
+                self.count(&counters.refusals, refusal.reason.label());
+                self.warn("Refused", &format!("{path}: {refusal}"));
+            }
+            // Every Secret is like this for a moment when a member joins.
+            Notice::Problem { problem: Problem::Unreadable(Unreadable::NotSealedToUs), .. } => {}
+            Notice::Problem { path, problem } => {
+                let explained = status::explain(&path, &problem);
+                self.warn(&explained.reason, &format!("{path}: {}", explained.message));
+            }
+            Notice::Dropped { reason } => {
+                debug!(%group, reason = reason.label(), "dropped a message");
+                self.count(&counters.dropped, reason.label());
+            }
+            Notice::Snapshot => counters.snapshots.with_label_values(&[&group.namespace, &group.name]).inc(),
+            Notice::NewMaster { master, epoch } => {
+                let message = format!("{master} holds the lease, in epoch {epoch}");
+                self.controller.context.events.normal(self.group.object_ref(&()), "NewMaster", &message);
+            }
+            Notice::MemberRemoved { member } => {
+                let secrets = format!("kubectl get secrets -n {} -l {REPLICATE}={}", group.namespace, group.name);
+                self.warn(
+                    "MemberRemoved",
+                    &format!("{member} keeps the Secrets that it had: change those in `{secrets}`"),
+                );
+            }
+        }
+    }
+
+    fn report(&self, report: Report) {
+        if let Some(standing) = self.controller.standings.lock().get_mut(&self.name) {
+            standing.progress = Ok(Some(Arc::new(report)));
+        }
+        self.controller.statuses.push(self.name.clone());
+    }
+}

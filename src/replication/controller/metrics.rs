@@ -1,0 +1,122 @@
+//! The replicator's series. Every label is a group's name, a listed member's, or one of a fixed few words.
+
+use std::collections::HashMap;
+
+use prometheus::core::Collector;
+use prometheus::proto::MetricFamily;
+use prometheus::{IntCounterVec, IntGaugeVec};
+
+use super::Standing;
+use super::status::{number, readiness};
+use crate::api::ObjectName;
+use crate::replication::member::Summary;
+use crate::replication::protocol::Reason;
+use crate::replication::protocol::wire::Dropped;
+use crate::runtime::Metrics;
+
+type Reading = fn(&Summary) -> i64;
+
+const READINGS: [(&str, &str, Reading); 8] = [
+    ("epoch", "How many times the lease has been taken.", |summary| number(summary.epoch)),
+    ("revision", "The last revision that a master issued.", |summary| number(summary.revision)),
+    ("entries", "ConfigMaps in the group.", |summary| number(summary.config_maps)),
+    ("secrets", "Secrets in the group.", |summary| number(summary.secrets)),
+    ("tombstones", "Deletions that the group remembers.", |summary| number(summary.tombstones)),
+    ("pending_proposals", "Changes made here that are undecided.", |summary| number(summary.pending_proposals)),
+    ("problems", "Objects here that do not hold what the group has.", |summary| number(summary.problems.len())),
+    ("last_applied_timestamp_seconds", "When a change was last applied here; 0 if never.", |summary| {
+        summary.last_applied.as_ref().map_or(0, |last| number(last.at))
+    }),
+];
+
+/// Derived from the standings at each scrape, so that they go when a group or a member does.
+pub(super) struct Gauges {
+    ready: IntGaugeVec,
+    master: IntGaugeVec,
+    lag: IntGaugeVec,
+    online: IntGaugeVec,
+    readings: Vec<(IntGaugeVec, Reading)>,
+}
+
+impl Gauges {
+    pub(super) fn new(metrics: &Metrics) -> prometheus::Result<Self> {
+        let gauge = |name: &str, help, more: &[&str]| {
+            metrics.gauge(&format!("splitkey_replication_{name}"), help, &[&["namespace", "group"], more].concat())
+        };
+        let readings = READINGS.into_iter().map(|(name, help, reading)| Ok((gauge(name, help, &[])?, reading)));
+        Ok(Self {
+            ready: gauge("ready", "1 while the group is Ready. A suspended group has no series.", &[])?,
+            master: gauge("master", "1 while this member holds the lease.", &[])?,
+            lag: gauge("member_lag_revisions", "How many revisions a member is behind.", &["member"])?,
+            online: gauge("member_online", "1 while a member's heartbeats arrive.", &["member"])?,
+            readings: readings.collect::<prometheus::Result<_>>()?,
+        })
+    }
+
+    pub(super) fn refresh(&self, standings: &HashMap<ObjectName, Standing>) {
+        let readings = self.readings.iter().map(|(gauge, _)| gauge);
+        readings.chain([&self.ready, &self.master, &self.lag, &self.online]).for_each(IntGaugeVec::reset);
+        for (ObjectName { namespace, name }, standing) in standings.iter().filter(|(_, it)| !it.group.spec.suspend) {
+            let group = [namespace.as_str(), name];
+            self.ready.with_label_values(&group).set(readiness(standing).is_ok().into());
+            let Some(summary) = standing.report().filter(|it| it.informed).map(|it| &it.summary) else { continue };
+            let leads = summary.master.as_ref().is_some_and(|master| master.as_str() == standing.group.spec.member);
+            self.master.with_label_values(&group).set(leads.into());
+            for (gauge, reading) in &self.readings {
+                gauge.with_label_values(&group).set(reading(summary));
+            }
+            for peer in &summary.members {
+                let member = [namespace.as_str(), name, peer.name.as_str()];
+                self.lag.with_label_values(&member).set(number(peer.lag));
+                self.online.with_label_values(&member).set(peer.online.into());
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Counters {
+    pub(super) applied: IntCounterVec,
+    pub(super) refusals: IntCounterVec,
+    pub(super) dropped: IntCounterVec,
+    pub(super) snapshots: IntCounterVec,
+}
+
+impl Counters {
+    pub(super) fn new(metrics: &Metrics) -> prometheus::Result<Self> {
+        let counter = |name: &str, help, more: &[&str]| {
+            metrics.counter(&format!("splitkey_replication_{name}"), help, &[&["namespace", "group"], more].concat())
+        };
+        Ok(Self {
+            applied: counter("applied_total", "Changes applied here, by the member that made them.", &["origin"])?,
+            refusals: counter("refusals_total", "Changes made here that the group did not take.", &["reason"])?,
+            dropped: counter("dropped_messages_total", "Messages in the bucket that were not believed.", &["reason"])?,
+            snapshots: counter("snapshots_total", "Times that the bucket was read from the start.", &[])?,
+        })
+    }
+
+    /// A series that starts at its first event has no increase for an alert to see.
+    pub(super) fn start<'a>(&self, group: &ObjectName, members: impl Iterator<Item = &'a str>) {
+        let labels = |last| [group.namespace.as_str(), &group.name, last];
+        for member in members {
+            self.applied.with_label_values(&labels(member));
+        }
+        for reason in Dropped::ALL {
+            self.dropped.with_label_values(&labels(reason.label()));
+        }
+        for reason in Reason::ALL {
+            self.refusals.with_label_values(&labels(reason.label()));
+        }
+    }
+
+    pub(super) fn remove(&self, group: &ObjectName) {
+        for counter in [&self.applied, &self.refusals, &self.dropped, &self.snapshots] {
+            for series in counter.collect().iter().flat_map(MetricFamily::get_metric) {
+                let labels: HashMap<_, _> = series.get_label().iter().map(|pair| (pair.name(), pair.value())).collect();
+                if labels.get("namespace") == Some(&&*group.namespace) && labels.get("group") == Some(&&*group.name) {
+                    drop(counter.remove(&labels));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! From a ReplicationGroup and what it names to what a member runs under.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use kube::{Client, ResourceExt};
+
+use crate::api::{Problem, ReplicationGroup, Space};
+use crate::contract::BucketName;
+use crate::replication::driver::{Location, State};
+use crate::replication::member::{Config, Stamper};
+use crate::replication::protocol::{MemberName, Peer, PublicKey, Roster};
+use crate::runtime::Login;
+
+/// What a member depends on outside its own ReplicationGroup. When any of it changes, the member starts again.
+#[derive(Clone, PartialEq)]
+pub(super) struct Surroundings {
+    pub(super) location: Location,
+    protected: BTreeSet<String>,
+}
+
+impl Surroundings {
+    /// `spaces` and `groups` are those of the group's namespace.
+    pub(super) async fn read(
+        client: &Client,
+        group: &ReplicationGroup,
+        spaces: &[Arc<Space>],
+        groups: &[Arc<ReplicationGroup>],
+    ) -> Result<Self, Problem> {
+        let name = &group.spec.space_ref.name;
+        let space = spaces.iter().find(|space| space.name_any() == *name).ok_or_else(|| {
+            Problem::waiting("SpaceNotFound", format!("the Space {name} does not exist: create it in this namespace"))
+        })?;
+        let location = Location {
+            bucket: bucket_name(space.spec.name.as_ref().unwrap_or(name), &group.name_any())?,
+            create_with_replicas: space.spec.bucket.create.then_some(space.spec.bucket.replicas),
+            login: Login::read(client, space).await?,
+        };
+        let credentials = spaces.iter().flat_map(|space| space.spec.nats.secrets()).flatten();
+        let identities = groups.iter().filter_map(|group| group.spec.identity_secret_ref.as_ref());
+        Ok(Self { location, protected: credentials.chain(identities).map(|secret| secret.name.clone()).collect() })
+    }
+
+    pub(super) fn config(&self, group: &ReplicationGroup, state: &State) -> Result<Config, Problem> {
+        let (me, roster) = (member_name(&group.spec.member)?, roster(group)?);
+        check_listed(&me, state.identity.public_key(), &roster)?;
+        let tombstone_retention = humantime::parse_duration(&group.spec.tombstone_retention)
+            .map_err(|error| invalid(format!("tombstoneRetention: {error}")))?;
+        Ok(Config {
+            scope: self.location.bucket.to_string(),
+            me,
+            stamper: Stamper { group: group.name_any(), identity: state.identity.clone() },
+            sealing: state.sealing.clone(),
+            roster,
+            protected: self.protected.clone(),
+            tombstone_retention,
+        })
+    }
+}
+
+/// A group's name has no underscore, so no other Space and group give the same bucket.
+fn bucket_name(space: &str, group: &str) -> Result<BucketName, Problem> {
+    let records = BucketName::for_space(space);
+    let token = records.as_str().strip_prefix("cotal_records_").unwrap_or(records.as_str());
+    BucketName::new(&format!("splitkey_group_{token}_{group}"))
+        .map_err(|error| invalid(format!("the names of the Space and the group are too long together: {error}")))
+}
+
+fn roster(group: &ReplicationGroup) -> Result<Roster, Problem> {
+    let peers = group.spec.members.iter().map(|member| {
+        let key = member.public_key.parse().map_err(|_| {
+            invalid(format!("the publicKey of {} is no Ed25519 key: copy its status.publicKey again", member.name))
+        })?;
+        Ok((member_name(&member.name)?, Peer { key, read_only: member.read_only }))
+    });
+    peers.collect::<Result<_, _>>().map(Roster)
+}
+
+fn check_listed(me: &MemberName, key: PublicKey, roster: &Roster) -> Result<(), Problem> {
+    let cause = match roster.get(me) {
+        Some(listed) if listed.key == key => return Ok(()),
+        Some(_) => "has another key for",
+        None => "does not list",
+    };
+    let remedy = format!("list {{name: {me}, publicKey: \"{key}\"}} there, in every cluster of the group");
+    Err(Problem::stalled("NotAMember", format!("spec.members {cause} this member: {remedy}")))
+}
+
+fn member_name(name: &str) -> Result<MemberName, Problem> {
+    name.parse().map_err(|error| invalid(format!("{name:?} is {error}")))
+}
+
+fn invalid(message: String) -> Problem {
+    Problem::stalled("InvalidSpec", message)
+}

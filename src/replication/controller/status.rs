@@ -1,0 +1,159 @@
+//! A member's standing, in the words of a status.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+
+use super::Standing;
+use crate::api::{GroupMemberStatus, ObjectProblem, Problem, ReplicationGroupStatus, SYNCED, annotation, printable};
+use crate::replication::driver::Report;
+use crate::replication::member::{self, Health, PeerSummary, Summary};
+use crate::replication::protocol::{DELETE_EVERYWHERE, MemberName, Path, REPLICATE, Reason, STAMP};
+
+const LISTED_PROBLEMS: usize = 20;
+
+/// Counts that the member cannot vouch for just now stay as they were.
+pub(super) fn next(previous: &ReplicationGroupStatus, standing: &Standing, now: Timestamp) -> ReplicationGroupStatus {
+    let mut status = ReplicationGroupStatus { master: None, ..previous.clone() };
+    status.members.iter_mut().for_each(|member| member.online = false);
+    if let Some((public_key, last_rotation)) = &standing.keys {
+        (status.public_key, status.last_handled_rotate_keys_at) = (Some(public_key.to_string()), last_rotation.clone());
+    }
+    status.bucket = standing.bucket.clone().or(status.bucket);
+    let summary = standing.report().map(|report| &report.summary);
+    if let Some(report) = standing.report() {
+        status.pending_proposals = number(report.summary.pending_proposals);
+        if report.informed {
+            fill(&mut status, &report.summary);
+        }
+    }
+    let ready = readiness(standing);
+    let synced = ready.clone().and_then(|()| summary.map_or(Ok(()), synced));
+    let observation = previous.observation.next(&standing.group.metadata, now);
+    status.observation = observation
+        .outcome(SYNCED, synced.as_ref().map(|()| ("InSync", "this cluster holds what the group has")))
+        .suspended(standing.group.spec.suspend)
+        .ready(ready.as_ref().map(|()| ("Replicating", "this member follows the group's master")));
+    status
+}
+
+fn fill(status: &mut ReplicationGroupStatus, summary: &Summary) {
+    status.master = summary.master.as_ref().map(MemberName::to_string);
+    status.epoch = number(summary.epoch);
+    status.revision = number(summary.revision);
+    status.entries = number(summary.config_maps);
+    status.secrets = number(summary.secrets);
+    status.tombstones = number(summary.tombstones);
+    let last = summary.last_applied.as_ref();
+    status.last_applied_from = last.map(|last| last.from.to_string());
+    status.last_applied_at = last.and_then(|last| Timestamp::from_second(number(last.at)).ok()).map(Time);
+    let member = |peer: &PeerSummary| GroupMemberStatus {
+        name: peer.name.to_string(),
+        online: peer.online,
+        revision: number(peer.applied),
+        lag: number(peer.lag),
+        problems: number(peer.problems),
+    };
+    status.members = summary.members.iter().map(member).collect();
+    status.problems =
+        summary.problems.iter().take(LISTED_PROBLEMS).map(|(path, problem)| explain(path, problem)).collect();
+}
+
+pub(super) fn readiness(standing: &Standing) -> Result<(), Problem> {
+    let connecting = || Problem::waiting("Connecting", "the member is reading the group's bucket");
+    let Report { summary, joined, fault, .. } = standing.progress.clone()?.ok_or_else(connecting)?.as_ref().clone();
+    Err(match (&summary.health, fault) {
+        (Health::Forked(epoch), _) => Problem::stalled(
+            "Forked",
+            format!(
+                "NATS shows a history that contradicts this member's, so it has halted: find out why, then set the \
+                 annotation {}={epoch} to merge the two",
+                annotation::ACCEPT_FORK
+            ),
+        ),
+        (_, Some(fault)) => fault,
+        (Health::InSync | Health::CatchingUp, _) if joined => return Ok(()),
+        (Health::InSync | Health::CatchingUp, _) => synced(&summary).err().unwrap_or_else(catching_up),
+        (Health::Disconnected, _) => connecting(),
+        (Health::NoMaster, _) => Problem::waiting("NoMaster", "no member that may write holds the lease"),
+        (Health::Twinned, _) => Problem::stalled(
+            "DuplicateMember",
+            "another replicator runs with this member's identity: give each cluster its own, and use --leader-elect",
+        ),
+        (Health::NotAdmitted(by), _) => Problem::waiting(
+            "NotAdmitted",
+            format!("this member's publicKey is missing from spec.members on {}", list(by.iter())),
+        ),
+    })
+}
+
+fn synced(summary: &Summary) -> Result<(), Problem> {
+    let among = |test: fn(&PeerSummary) -> bool| {
+        list(summary.members.iter().filter(|peer| peer.online && test(peer)).map(|peer| &peer.name))
+    };
+    let (differing, halted) = (among(|peer| !peer.same_members), among(|peer| peer.halted));
+    if let Some((path, problem)) = summary.problems.first_key_value() {
+        let (count, first) = (summary.problems.len(), explain(path, problem).message);
+        Err(Problem::waiting("ObjectsDiffer", format!("status.problems has {count}, starting with {path}: {first}")))
+    } else if summary.health != Health::InSync {
+        Err(catching_up())
+    } else if !differing.is_empty() {
+        Err(Problem::waiting(
+            "MembersDiffer",
+            format!("spec.members has other keys on {differing}: make them the same"),
+        ))
+    } else if !halted.is_empty() {
+        Err(Problem::waiting("MemberHalted", format!("a fork has halted {halted}: see the conditions there")))
+    } else {
+        Ok(())
+    }
+}
+
+fn catching_up() -> Problem {
+    Problem::waiting("CatchingUp", "there are changes to apply, or to hear back about")
+}
+
+pub(super) fn explain(path: &Path, problem: &member::Problem) -> ObjectProblem {
+    let (reason, message) = match problem {
+        member::Problem::NotOwned => (
+            "NotOwned",
+            format!(
+                "an object without the label {REPLICATE} has this name and is left alone: delete it to get the \
+                 group's, or label it to offer it to the group"
+            ),
+        ),
+        member::Problem::HeldAside => (
+            "HeldAside",
+            format!(
+                "the group no longer lists it, and may have deleted it while this member was away: delete it, or \
+                 remove its annotation {STAMP} to offer it again"
+            ),
+        ),
+        member::Problem::Lost => (
+            "Lost",
+            format!(
+                "NATS has lost its latest version: wait for a member that has a copy and may write, or on such a \
+                 member write it anew or set {DELETE_EVERYWHERE}"
+            ),
+        ),
+        member::Problem::Unreadable(cause) => ("Unreadable", format!("the group's version cannot be read: {cause}")),
+        member::Problem::Barred(Reason::NotSource) => {
+            ("Barred", "the group's version is not from its source: check spec.members on the master".to_owned())
+        }
+        member::Problem::Barred(_) => {
+            ("Barred", "in this cluster that name or type is one that never replicates: rename it".to_owned())
+        }
+        member::Problem::Refused(refusal) => ("Refused", refusal.to_string()),
+        member::Problem::WriteFailed(cause) => {
+            ("WriteFailed", format!("{cause}: check the namespace's quotas and admission policies"))
+        }
+    };
+    ObjectProblem { object: path.to_string(), reason: reason.to_owned(), message: printable(&message) }
+}
+
+fn list<'a>(members: impl Iterator<Item = &'a MemberName>) -> String {
+    members.map(MemberName::as_str).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn number(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,293 @@
+//! Runs one [`Member`]: feeds it the bucket and the namespace, and carries out what it asks for.
+//!
+//! One task owns the member and never waits for a server. The work that does runs beside it and reports back as an
+//! [`Input`].
+
+mod bucket;
+mod objects;
+mod state;
+
+use std::time::{Duration, SystemTime};
+
+use futures::{StreamExt, stream};
+use kube::Client;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::debug;
+
+pub(crate) use self::bucket::Location;
+use self::objects::Objects;
+use self::state::{SaveError, StateStore};
+pub(crate) use self::state::{State, new_identity, read_identity};
+use super::member::{
+    Action, Config, Guard, Health, Ledger, LocalCopy, Member, Notice, Now, Outcome, Publish, Stored, Summary,
+};
+use super::protocol::{Key, Kind, Path};
+use crate::api::Problem;
+use crate::runtime::retry_delays;
+use crate::store::{self, Bucket, ErrorKind};
+
+/// How often the member is stepped when nothing arrives.
+const TICK: Duration = Duration::from_millis(100);
+/// How often its ledger is saved and its report made, if they have changed.
+const REPORT_INTERVAL: Duration = Duration::from_millis(500);
+/// How many inputs may wait, and be handled before the next step.
+const BATCH: usize = 64;
+/// How many of the writes that need no fence may be on the wire at once.
+const PIPELINE: usize = 16;
+/// How long a failed write stays in the report. One that keeps failing is retried sooner than this.
+const FAULT_LINGERS: Duration = Duration::from_secs(15);
+/// How long a member that is stopping waits to save its ledger and hand on its lease.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+enum Input {
+    FeedOpened(Bucket),
+    Stored(Stored),
+    CaughtUp,
+    FeedFailed(Problem),
+    Published(Key, Result<u64, store::Error>),
+    Observed(Path, Option<Box<LocalCopy>>),
+    Listed(Kind),
+    Written(Path, Outcome),
+    NotSaved(SaveError),
+}
+
+/// How a running member stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Report {
+    pub(crate) summary: Summary,
+    /// Whether it has ever read the bucket, without which its counts mean nothing.
+    pub(crate) informed: bool,
+    /// Whether it has been in step with the group since it last connected.
+    pub(crate) joined: bool,
+    /// What is wrong with its servers.
+    pub(crate) fault: Option<Problem>,
+}
+
+/// Whoever started a driver, and is told what happens.
+pub(crate) trait Supervisor: Send + 'static {
+    fn notice(&self, notice: Notice);
+    fn report(&self, report: Report);
+}
+
+/// Everything that a driver starts from.
+pub(crate) struct Launch {
+    pub(crate) client: Client,
+    pub(crate) namespace: String,
+    pub(crate) location: Location,
+    pub(crate) config: Config,
+    pub(crate) ledger: Ledger,
+    pub(crate) store: StateStore,
+}
+
+/// Runs until `stop`, or until something else has written the member's Secret.
+pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: CancellationToken) {
+    let Launch { client, namespace, location, config, ledger, store } = launch;
+    let (inputs, mut inbox) = mpsc::channel(BATCH);
+    let objects = Objects::new(&client, &namespace, config.stamper.clone());
+    let mut tasks = JoinSet::new();
+    for kind in Kind::ALL {
+        tasks.spawn(objects.clone().watch(kind, inputs.clone()));
+    }
+    let (ledgers, unsaved) = watch::channel(Vec::new());
+    let saving = AbortOnDropHandle::new(tokio::spawn(keep_saving(store, unsaved, inputs.clone())));
+    let started = Instant::now();
+    let mut driver = Driver {
+        member: Member::new(config, ledger, rand::make_rng(), now(started)),
+        reader: read(&location, None, &inputs),
+        // A replicated stream refuses a pinned write while another with the same pin is under way.
+        fenced: lane(1, &inputs, &mut tasks),
+        unfenced: lane(PIPELINE, &inputs, &mut tasks),
+        bucket: None,
+        feed_fault: None,
+        write_fault: None,
+        last_report: None,
+        next_report: started,
+        supervisor,
+        location,
+        objects,
+        ledgers,
+        inputs,
+        tasks,
+        started,
+    };
+    driver.serve(&mut inbox, &stop).await;
+    drop(inbox);
+    drop(tokio::time::timeout(FAREWELL, futures::future::join(driver.leave(), saving)).await);
+}
+
+struct Driver<S> {
+    member: Member,
+    supervisor: S,
+    location: Location,
+    objects: Objects,
+    bucket: Option<Bucket>,
+    reader: AbortOnDropHandle<()>,
+    fenced: Lane,
+    unfenced: Lane,
+    ledgers: watch::Sender<Vec<u8>>,
+    inputs: mpsc::Sender<Input>,
+    tasks: JoinSet<()>,
+    started: Instant,
+    feed_fault: Option<Problem>,
+    write_fault: Option<(Problem, Instant)>,
+    last_report: Option<Report>,
+    next_report: Instant,
+}
+
+impl<S: Supervisor> Driver<S> {
+    async fn serve(&mut self, inbox: &mut mpsc::Receiver<Input>, stop: &CancellationToken) {
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut batch = Vec::new();
+        loop {
+            tokio::select! {
+                () = stop.cancelled() => return,
+                _ = inbox.recv_many(&mut batch, BATCH) => {}
+                _ = ticks.tick() => {}
+            }
+            for input in batch.drain(..) {
+                if matches!(input, Input::NotSaved(SaveError::Overtaken)) {
+                    return;
+                }
+                self.member.set_time(now(self.started));
+                self.take(input);
+            }
+            self.member.set_time(now(self.started));
+            for action in self.member.step() {
+                self.act(action);
+            }
+            if Instant::now() >= self.next_report {
+                self.next_report = Instant::now() + REPORT_INTERVAL;
+                self.save();
+                self.report();
+            }
+            while self.tasks.try_join_next().is_some() {}
+        }
+    }
+
+    fn take(&mut self, input: Input) {
+        match input {
+            Input::FeedOpened(bucket) => {
+                (self.bucket, self.feed_fault) = (Some(bucket), None);
+                self.member.feed_opened();
+            }
+            Input::Stored(stored) => self.member.receive(stored),
+            Input::CaughtUp => self.member.caught_up(),
+            Input::FeedFailed(problem) => {
+                self.feed_fault = Some(problem);
+                self.member.feed_closed();
+            }
+            Input::Published(key, outcome) => {
+                self.member.published(&key, outcome.as_ref().ok().copied());
+                let Err(error) = outcome else { return };
+                debug!(%key, %error, "a write to the bucket failed");
+                // A lost race needs no remedy, and a lost link shows in the feed.
+                if !matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Unavailable) {
+                    self.write_fault = Some((bucket::problem(&error), Instant::now()));
+                }
+            }
+            Input::Observed(path, copy) => self.member.observe(&path, copy.map(|copy| *copy)),
+            Input::Listed(kind) => self.member.listed(kind),
+            Input::Written(path, outcome) => self.member.written(&path, outcome),
+            Input::NotSaved(SaveError::Failed(problem)) => self.write_fault = Some((problem, Instant::now())),
+            Input::NotSaved(SaveError::Overtaken) => {}
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        match (action, self.bucket.clone()) {
+            (Action::Publish(publish), Some(bucket)) => {
+                let lane = if publish.guard == Guard::None { &self.unfenced } else { &self.fenced };
+                drop(lane.send((bucket, publish)));
+            }
+            (Action::Heartbeat(publish), Some(bucket)) => self.spawn(send(bucket, publish)),
+            (Action::Publish(publish) | Action::Heartbeat(publish), None) => self.member.published(&publish.key, None),
+            (Action::Write(write), _) => {
+                let objects = self.objects.clone();
+                self.spawn(async move { Input::Written(write.path.clone(), objects.write(&write).await) });
+            }
+            (Action::Resnapshot, bucket) => self.reader = read(&self.location, bucket.as_ref(), &self.inputs),
+            (Action::Notify(notice), _) => self.supervisor.notice(notice),
+        }
+    }
+
+    fn spawn(&mut self, job: impl Future<Output = Input> + Send + 'static) {
+        let inputs = self.inputs.clone();
+        self.tasks.spawn(async move { drop(inputs.send(job.await).await) });
+    }
+
+    fn save(&mut self) {
+        if let Some(ledger) = self.member.unsaved_ledger() {
+            self.ledgers.send_replace(ledger.encode());
+        }
+    }
+
+    fn report(&mut self) {
+        let summary = self.member.summary();
+        let (informed, joined) = self.last_report.as_ref().map(|last| (last.informed, last.joined)).unwrap_or_default();
+        let write_fault = self.write_fault.as_ref().filter(|(_, at)| at.elapsed() < FAULT_LINGERS);
+        let report = Report {
+            informed: informed || summary.health != Health::Disconnected,
+            joined: summary.health == Health::InSync || (joined && summary.health == Health::CatchingUp),
+            fault: self.feed_fault.clone().or_else(|| write_fault.map(|(problem, _)| problem.clone())),
+            summary,
+        };
+        if self.last_report.as_ref() != Some(&report) {
+            self.supervisor.report(report.clone());
+            self.last_report = Some(report);
+        }
+    }
+
+    async fn leave(mut self) {
+        self.save();
+        if let (Some(farewell), Some(bucket)) = (self.member.farewell(), self.bucket.clone()) {
+            drop(self);
+            send(bucket, farewell).await;
+        }
+    }
+}
+
+type Lane = mpsc::UnboundedSender<(Bucket, Publish)>;
+
+/// Publishes in order, `width` at a time. The member's own window bounds what waits here.
+fn lane(width: usize, inputs: &mpsc::Sender<Input>, tasks: &mut JoinSet<()>) -> Lane {
+    let ((lane, mut waiting), inputs) = (mpsc::unbounded_channel(), inputs.clone());
+    tasks.spawn(async move {
+        let sends =
+            stream::poll_fn(|context| waiting.poll_recv(context)).map(|(bucket, publish)| send(bucket, publish));
+        sends.buffered(width).for_each(async |answer| drop(inputs.send(answer).await)).await;
+    });
+    lane
+}
+
+async fn send(bucket: Bucket, publish: Publish) -> Input {
+    let outcome = bucket::publish(&bucket, &publish).await;
+    Input::Published(publish.key, outcome)
+}
+
+fn read(location: &Location, open: Option<&Bucket>, inputs: &mpsc::Sender<Input>) -> AbortOnDropHandle<()> {
+    let connection = open.map(|bucket| bucket.connection().clone());
+    AbortOnDropHandle::new(tokio::spawn(bucket::read(location.clone(), connection, inputs.clone())))
+}
+
+/// Saves the latest ledger whenever there is a new one, and ends after the last.
+async fn keep_saving(mut store: StateStore, mut ledgers: watch::Receiver<Vec<u8>>, inputs: mpsc::Sender<Input>) {
+    while ledgers.changed().await.is_ok() {
+        for delay in retry_delays() {
+            let ledger = ledgers.borrow_and_update().clone();
+            let Err(error) = store.save(ledger).await else { break };
+            if inputs.send(Input::NotSaved(error)).await.is_err() {
+                return;
+            }
+            tokio::time::sleep(delay).await;
+        }
+    }
+}
+
+fn now(started: Instant) -> Now {
+    Now { uptime: started.elapsed(), since_unix_epoch: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() }
+}

@@ -1,0 +1,254 @@
+//! The group's ConfigMaps and Secrets in this cluster.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
+use kube::runtime::watcher;
+use kube::{Api, Client, ResourceExt};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::Input;
+use crate::replication::member::{Edit, Fate, LocalCopy, Outcome, Stamp, Stamper, Write};
+use crate::replication::protocol::{Content, DELETE_EVERYWHERE, Kind, Path, REFUSED, REPLICATE, STAMP};
+use crate::runtime::status::bounded;
+use crate::runtime::watch::{Change, changes};
+
+const FIELD_MANAGER: &str = "splitkey";
+
+/// Both kinds are handled untyped: they differ only in which fields they use, and base64 can stay as it is.
+#[derive(Clone)]
+pub(super) struct Objects {
+    config_maps: Api<DynamicObject>,
+    secrets: Api<DynamicObject>,
+    stamper: Arc<Stamper>,
+}
+
+impl Objects {
+    pub(super) fn new(client: &Client, namespace: &str, stamper: Stamper) -> Self {
+        let api = |resource| Api::namespaced_with(client.clone(), namespace, &resource);
+        Self {
+            config_maps: api(ApiResource::erase::<ConfigMap>(&())),
+            secrets: api(ApiResource::erase::<Secret>(&())),
+            stamper: Arc::new(stamper),
+        }
+    }
+
+    /// Reports the labelled objects of `kind`, and then each change, until dropped.
+    pub(super) async fn watch(self, kind: Kind, inputs: mpsc::Sender<Input>) {
+        let config = watcher::Config::default().labels(&format!("{REPLICATE}={}", self.stamper.group));
+        let mut changes = pin!(changes(vec![self.api(kind).clone()], &config));
+        while let Some(change) = changes.next().await {
+            let input = match change {
+                Change::Synced => Ok(Input::Listed(kind)),
+                Change::Removed(object) => Path::new(kind, &object.name).map(|path| Input::Observed(path, None)),
+                Change::Listed(object) | Change::Applied(object) => Path::new(kind, &object.name_any()).map(|path| {
+                    let copy = self.copy(&path, object);
+                    Input::Observed(path, Some(Box::new(copy)))
+                }),
+            };
+            if let Ok(input) = input
+                && inputs.send(input).await.is_err()
+            {
+                return;
+            }
+        }
+    }
+
+    pub(super) async fn write(&self, write: &Write) -> Outcome {
+        match self.try_write(write).await {
+            Ok(outcome) => outcome,
+            Err(kube::Error::Api(status)) if status.code == 409 || (status.code == 404 && write.over.is_some()) => {
+                Outcome::Stale
+            }
+            Err(error) => Outcome::Failed(describe(&error)),
+        }
+    }
+
+    async fn try_write(&self, Write { path, over, edit }: &Write) -> kube::Result<Outcome> {
+        match (edit, over) {
+            (Edit::Put { content, stamp, refused }, _) => {
+                let marks = self.marks(path, Some(stamp.clone()), refused.as_deref());
+                let Some(stored) = self.put(path, over.as_ref(), content, marks).await? else {
+                    return Ok(Outcome::NotOwned);
+                };
+                self.accept_mutation(path, stored, stamp).await?;
+            }
+            (Edit::Annotate { stamp, refused }, Some(copy)) => {
+                self.annotate(path, copy, self.marks(path, stamp.clone(), refused.as_deref())).await?;
+            }
+            (Edit::Delete, Some(copy)) => self.delete(path, copy).await?,
+            (Edit::Annotate { .. } | Edit::Delete, None) => return Ok(Outcome::Stale),
+        }
+        Ok(Outcome::Done)
+    }
+
+    /// `None` if an object that is not the group's has the name.
+    async fn put(
+        &self,
+        path: &Path,
+        over: Option<&LocalCopy>,
+        content: &Content,
+        marks: Value,
+    ) -> kube::Result<Option<DynamicObject>> {
+        let Some(copy) = over else { return self.create(path, &self.new_object(path, content, &marks)?).await };
+        if !needs_replacing(&copy.content, content) {
+            let mut body = merge_patch(&copy.content, content);
+            body["metadata"]["annotations"][DELETE_EVERYWHERE] = Value::Null;
+            for (key, mark) in marks.as_object().into_iter().flatten() {
+                body["metadata"]["annotations"][key] = mark.clone();
+            }
+            return self.patch(path, copy, body).await.map(Some);
+        }
+        // The name is checked last, so if it is the only objection, the successor will be let in.
+        let successor = self.new_object(path, content, &marks)?;
+        let trial = PostParams { dry_run: true, field_manager: None };
+        match bounded(self.api(path.kind()).create(&trial, &successor)).await {
+            Err(error) if !is_taken(&error) => return Err(error),
+            _ => self.delete(path, copy).await?,
+        }
+        self.create(path, &successor).await
+    }
+
+    async fn create(&self, path: &Path, object: &DynamicObject) -> kube::Result<Option<DynamicObject>> {
+        let api = self.api(path.kind());
+        let params = PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.to_owned()) };
+        match bounded(api.create(&params, object)).await {
+            Err(error) if is_taken(&error) => {
+                let holder = bounded(api.get_opt(path.name())).await?;
+                let foreign = holder.is_some_and(|holder| holder.labels().get(REPLICATE) != Some(&self.stamper.group));
+                if foreign { Ok(None) } else { Err(error) }
+            }
+            created => created.map(Some),
+        }
+    }
+
+    /// What admission adds to a copy is no edit. Were it proposed, two clusters' webhooks could take turns for ever.
+    async fn accept_mutation(&self, path: &Path, written: DynamicObject, stamp: &Stamp) -> kube::Result<()> {
+        let copy = self.copy(path, written);
+        match stamp {
+            Stamp::Synced { provenance, fingerprint } if *fingerprint != copy.fingerprint => {
+                let stamp = Stamp::Synced { provenance: provenance.clone(), fingerprint: copy.fingerprint };
+                self.annotate(path, &copy, self.marks(path, Some(stamp), copy.refused.as_deref())).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn annotate(&self, path: &Path, copy: &LocalCopy, marks: Value) -> kube::Result<()> {
+        self.patch(path, copy, json!({ "metadata": { "annotations": marks } })).await.map(drop)
+    }
+
+    async fn patch(&self, path: &Path, copy: &LocalCopy, mut body: Value) -> kube::Result<DynamicObject> {
+        body["metadata"]["resourceVersion"] = json!(copy.resource_version);
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        bounded(self.api(path.kind()).patch(path.name(), &params, &Patch::Merge(body))).await
+    }
+
+    async fn delete(&self, path: &Path, copy: &LocalCopy) -> kube::Result<()> {
+        let seen = Preconditions { uid: Some(copy.uid.clone()), resource_version: Some(copy.resource_version.clone()) };
+        bounded(self.api(path.kind()).delete(path.name(), &DeleteParams::default().preconditions(seen))).await.map(drop)
+    }
+
+    /// splitkey's own annotations, as a merge patch.
+    fn marks(&self, path: &Path, stamp: Option<Stamp>, refused: Option<&str>) -> Value {
+        let mut marks = json!({ REFUSED: refused });
+        if let Some(stamp) = stamp {
+            marks[STAMP] = json!(self.stamper.encode(path, stamp));
+        }
+        marks
+    }
+
+    fn new_object(&self, path: &Path, content: &Content, marks: &Value) -> kube::Result<DynamicObject> {
+        let mut object = json!({
+            "apiVersion": "v1",
+            "kind": format!("{:?}", path.kind()),
+            "metadata": { "name": path.name(), "labels": { REPLICATE: self.stamper.group } },
+        });
+        json_patch::merge(&mut object, &merge_patch(&Content::default(), content));
+        json_patch::merge(&mut object["metadata"]["annotations"], marks);
+        serde_json::from_value(object).map_err(kube::Error::SerdeError)
+    }
+
+    fn copy(&self, path: &Path, DynamicObject { metadata, data: mut body, .. }: DynamicObject) -> LocalCopy {
+        let annotations = metadata.annotations.unwrap_or_default();
+        let fate = match annotations.get(DELETE_EVERYWHERE) {
+            _ if metadata.deletion_timestamp.is_some() => Fate::Terminating,
+            Some(group) if *group == self.stamper.group => Fate::DeleteEverywhere,
+            _ => Fate::Keep,
+        };
+        let stamp = annotations.get(STAMP).and_then(|text| self.stamper.decode(path, text));
+        let refused = annotations.get(REFUSED).cloned();
+        let mut take = |field: &str| body.get_mut(field).map(Value::take).unwrap_or_default();
+        let content = Content {
+            secret_type: take("type").as_str().map(str::to_owned),
+            immutable: take("immutable") == true,
+            labels: metadata.labels.unwrap_or_default(),
+            annotations,
+            data: serde_json::from_value(take("data")).unwrap_or_default(),
+            binary_data: serde_json::from_value(take("binaryData")).unwrap_or_default(),
+        };
+        let content = content.without_local_metadata();
+        LocalCopy {
+            uid: metadata.uid.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+            fingerprint: self.stamper.fingerprint(path, &content),
+            content: Arc::new(content),
+            stamp,
+            refused,
+            fate,
+        }
+    }
+
+    fn api(&self, kind: Kind) -> &Api<DynamicObject> {
+        match kind {
+            Kind::ConfigMap => &self.config_maps,
+            Kind::Secret => &self.secrets,
+        }
+    }
+}
+
+/// Whether the API server would refuse to make the change in place.
+fn needs_replacing(old: &Content, new: &Content) -> bool {
+    let same_data = old.data == new.data && old.binary_data == new.binary_data;
+    old.secret_type != new.secret_type || (old.immutable && !(new.immutable && same_data))
+}
+
+/// Touches only what replicates, so that owners, finalizers and other tools' marks stay.
+fn merge_patch(old: &Content, new: &Content) -> Value {
+    fn changes(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Value {
+        let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key, None));
+        let set = new.iter().filter(|(key, value)| old.get(*key) != Some(value)).map(|(key, value)| (key, Some(value)));
+        json!(removed.chain(set).collect::<BTreeMap<_, _>>())
+    }
+    let mut patch = json!({
+        "metadata": {
+            "labels": changes(&old.labels, &new.labels),
+            "annotations": changes(&old.annotations, &new.annotations),
+        },
+        "immutable": new.immutable.then_some(true),
+        "data": changes(&old.data, &new.data),
+    });
+    match &new.secret_type {
+        Some(secret_type) => patch["type"] = json!(secret_type),
+        None => patch["binaryData"] = changes(&old.binary_data, &new.binary_data),
+    }
+    patch
+}
+
+fn is_taken(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.is_already_exists())
+}
+
+/// Leaves out the server's own words: validation and admission policies quote the values that they object to.
+pub(super) fn describe(error: &kube::Error) -> String {
+    let kube::Error::Api(status) = error else { return "the API server did not answer".to_owned() };
+    let causes = status.details.iter().flat_map(|details| &details.causes);
+    let fields: Vec<_> = causes.map(|cause| cause.field.as_str()).filter(|field| !field.is_empty()).collect();
+    let about = if fields.is_empty() { String::new() } else { format!(" for {}", fields.join(", ")) };
+    format!("the API server answered {} {}{about}", status.code, status.reason)
+}

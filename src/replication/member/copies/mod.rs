@@ -1,0 +1,209 @@
+//! This cluster's copies, and the writes to them that are under way.
+//!
+//! Copies are learnt from the watch alone, never from the answer to a write, so what the member knows of one never
+//! goes back in time.
+
+mod reconcile;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+
+use super::{Action, LocalCopy, Member, Notice, Problem, Stamp};
+use crate::replication::protocol::{Content, Kind, Path, SealingPublicKey};
+
+/// How many writes to the API server may be under way.
+const WINDOW: usize = 32;
+/// How long to wait for the watch to show a write before trying again.
+const WATCH_LAG: Duration = Duration::from_secs(5);
+/// How often to look whether an object that is not the group's still has the name. No watch shows it.
+const NOT_OWNED_RETRY: Duration = Duration::from_secs(10);
+/// How long a lost copy stays lost, so that `kubectl replace --force` can create its successor.
+const RESTORE_GRACE: Duration = Duration::from_secs(2);
+
+/// A change to one object.
+#[derive(Debug)]
+pub(crate) enum Edit {
+    /// Make it hold this content, creating it if need be.
+    Put {
+        content: Arc<Content>,
+        stamp: Stamp,
+        refused: Option<String>,
+    },
+    /// Set or clear the refusal, and set the stamp if one is given.
+    Annotate {
+        stamp: Option<Stamp>,
+        refused: Option<String>,
+    },
+    Delete,
+}
+
+/// A change to be made only if the object is still as it was seen.
+#[derive(Debug)]
+pub(crate) struct Write {
+    pub(crate) path: Path,
+    pub(crate) over: Option<LocalCopy>,
+    pub(crate) edit: Edit,
+}
+
+/// How a [`Write`] went.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Done,
+    /// The object has changed, and the watch will say how.
+    Stale,
+    /// An object without the group's label has the name.
+    NotOwned,
+    Failed(String),
+}
+
+struct Writing {
+    /// What to say once it is done.
+    notices: Vec<Notice>,
+    /// The watch has already shown a change.
+    shown: bool,
+}
+
+/// What delays work on one object.
+#[derive(Default)]
+struct Pacing {
+    not_before: Duration,
+    restore_at: Duration,
+    repair_at: Option<Duration>,
+    backoff: Option<ExponentialBackoff>,
+}
+
+#[derive(Default)]
+pub(super) struct Copies {
+    pub(super) objects: BTreeMap<Path, LocalCopy>,
+    pub(super) problems: BTreeMap<Path, Problem>,
+    /// For each object that has yet to catch up, the first revision that it lacks.
+    pub(super) behind: BTreeMap<Path, u64>,
+    listed: BTreeSet<Kind>,
+    due: BTreeSet<Path>,
+    alarms: BTreeSet<(Duration, Path)>,
+    writing: BTreeMap<Path, Writing>,
+    pacing: BTreeMap<Path, Pacing>,
+    outlook: Outlook,
+}
+
+/// What every object was last planned against.
+#[derive(Default, PartialEq, Eq)]
+enum Outlook {
+    #[default]
+    Unplanned,
+    Master(Option<SealingPublicKey>),
+}
+
+impl Copies {
+    pub(super) fn revisit(&mut self, path: &Path) {
+        if let Some(pacing) = self.pacing.get_mut(path).filter(|pacing| pacing.backoff.is_some()) {
+            pacing.not_before = Duration::ZERO;
+        }
+        self.due.insert(path.clone());
+    }
+
+    /// Has every object looked at again.
+    pub(super) fn reset(&mut self) {
+        self.outlook = Outlook::Unplanned;
+    }
+
+    pub(super) fn fall_behind(&mut self, path: &Path, revision: u64) {
+        self.behind.entry(path.clone()).or_insert(revision);
+    }
+
+    pub(super) fn are_listed(&self) -> bool {
+        self.listed.len() == Kind::ALL.len()
+    }
+
+    /// Whether every object has been looked at, and every write answered.
+    pub(super) fn are_idle(&self) -> bool {
+        self.outlook != Outlook::Unplanned && self.due.is_empty() && self.writing.is_empty()
+    }
+
+    fn wake(&mut self, path: &Path, at: Duration) {
+        self.alarms.insert((at, path.clone()));
+    }
+
+    fn pacing(&mut self, path: &Path) -> &mut Pacing {
+        self.pacing.entry(path.clone()).or_default()
+    }
+}
+
+impl Member {
+    /// The watch has shown every labelled object of `kind`.
+    pub(crate) fn listed(&mut self, kind: Kind) {
+        self.copies.listed.insert(kind);
+    }
+
+    /// The watch has shown a labelled object, or that there no longer is one.
+    pub(crate) fn observe(&mut self, path: &Path, copy: Option<LocalCopy>) {
+        let copies = &mut self.copies;
+        if copies.objects.get(path) == copy.as_ref() {
+            return;
+        }
+        if let Some(copy) = copy {
+            copies.objects.insert(path.clone(), copy);
+        } else {
+            copies.objects.remove(path);
+            copies.pacing(path).restore_at = self.now.uptime + RESTORE_GRACE;
+        }
+        if let Some(writing) = copies.writing.get_mut(path) {
+            writing.shown = true;
+        }
+        if let Some(pacing) = copies.pacing.get_mut(path) {
+            pacing.not_before = Duration::ZERO;
+        }
+        copies.due.insert(path.clone());
+    }
+
+    /// Answers an [`Action::Write`].
+    pub(crate) fn written(&mut self, path: &Path, outcome: Outcome) {
+        let Some(Writing { notices, shown }) = self.copies.writing.remove(path) else { return };
+        let pause = match outcome {
+            Outcome::Done | Outcome::Stale => {
+                self.copies.pacing(path).backoff = None;
+                notices.into_iter().filter(|_| outcome == Outcome::Done).for_each(|notice| self.announce(notice));
+                WATCH_LAG
+            }
+            Outcome::NotOwned => {
+                // Whoever labels it from now on has been told, and so offers it on top of the group's version.
+                self.ledger_changed |= self.ledger.settle(path);
+                self.copies.behind.remove(path);
+                self.report(path, Problem::NotOwned);
+                NOT_OWNED_RETRY
+            }
+            Outcome::Failed(cause) => {
+                self.report(path, Problem::WriteFailed(cause));
+                let policy = ExponentialBuilder::new().with_max_delay(Duration::from_secs(30)).without_max_times();
+                self.copies.pacing(path).backoff.get_or_insert_with(|| policy.build()).next().unwrap_or(WATCH_LAG)
+            }
+        };
+        let resume = if shown { Duration::ZERO } else { self.now.uptime + pause };
+        self.copies.pacing(path).not_before = resume;
+        self.copies.due.insert(path.clone());
+    }
+
+    fn write(&mut self, path: &Path, edit: Edit, notices: Vec<Notice>) {
+        self.copies.writing.insert(path.clone(), Writing { notices, shown: false });
+        let write = Write { path: path.clone(), over: self.copies.objects.get(path).cloned(), edit };
+        self.outbox.push(Action::Write(Box::new(write)));
+    }
+
+    fn announce(&mut self, notice: Notice) {
+        if let Notice::Applied { provenance, .. } = &notice {
+            let (from, at) = (provenance.origin.clone(), self.now.since_unix_epoch.as_secs());
+            self.ledger.last_applied = Some(super::ledger::LastApplied { from, at });
+            self.ledger_changed = true;
+        }
+        self.notify(notice);
+    }
+
+    fn report(&mut self, path: &Path, problem: Problem) {
+        if self.copies.problems.insert(path.clone(), problem.clone()).as_ref() != Some(&problem) {
+            self.notify(Notice::Problem { path: path.clone(), problem });
+        }
+    }
+}

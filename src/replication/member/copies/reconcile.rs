@@ -1,0 +1,294 @@
+//! Gathers the facts about each object that is due, and carries out the plan for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::{Edit, Outlook, WINDOW};
+use crate::replication::member::plan::{Facts, Listed, Live, Step};
+use crate::replication::member::view::Slot;
+use crate::replication::member::{Fate, Guard, Member, Notice, Problem, Refusal, Stamp};
+use crate::replication::protocol::policy::{MAX_OBJECTS, MAX_TOMBSTONES};
+use crate::replication::protocol::{
+    Body, Change, Chunk, Content, Entry, Fingerprint, Key, Path, Payload, Proposal, Provenance, Reason, Unreadable,
+};
+
+/// How long the master's refusal stands before the same change is proposed again, in case its grounds have gone.
+const REFUSAL_STANDS: Duration = Duration::from_secs(30);
+/// How long to wait before making afresh a proposal that the master could not use.
+const RETRY: Duration = Duration::from_secs(2);
+/// How long the master has to repair the bucket by itself, before every member sends it the same object.
+const REPAIR_DELAY: Duration = Duration::from_secs(3);
+
+/// How this member's last proposal for an object stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    /// There is none.
+    Clear,
+    Open,
+    Refused {
+        reason: Reason,
+        until: Duration,
+    },
+    /// It is over, and its key can go.
+    Closed,
+}
+
+/// The content of the group's version.
+type Opened = Result<(Arc<Content>, Fingerprint), Unreadable>;
+
+impl Member {
+    pub(in crate::replication::member) fn reconcile_copies(&mut self) {
+        if self.followed_lease().is_none() || !self.copies.are_listed() {
+            return;
+        }
+        let outlook = Outlook::Master(self.master_key());
+        if self.copies.outlook != outlook {
+            self.copies.outlook = outlook;
+            self.plan_everything();
+        }
+        while self.copies.alarms.first().is_some_and(|(at, _)| *at <= self.now.uptime) {
+            self.copies.due.extend(self.copies.alarms.pop_first().map(|(_, path)| path));
+        }
+        while self.outbox.has_room()
+            && self.copies.writing.len() < WINDOW
+            && let Some(path) = self.copies.due.pop_first()
+        {
+            self.reconcile(&path);
+        }
+    }
+
+    fn plan_everything(&mut self) {
+        let copies = &mut self.copies;
+        let known = || self.view.folders().map(|(path, _)| path).chain(copies.objects.keys());
+        // A name that neither the bucket nor this cluster has is remembered only while there is room.
+        if self.ledger.name_count() > MAX_OBJECTS + MAX_TOMBSTONES {
+            self.ledger.forget_all_but(known());
+        }
+        let noted = copies.problems.keys().chain(copies.behind.keys()).chain(self.ledger.tombstones().keys());
+        copies.due.extend(known().chain(noted).cloned());
+    }
+
+    fn reconcile(&mut self, path: &Path) {
+        let key = Key::Proposal(self.config.me.clone(), path.clone());
+        if self.copies.writing.contains_key(path) || self.outbox.is_busy(&key) {
+            return;
+        }
+        let not_before = self.copies.pacing.get(path).map(|pacing| pacing.not_before).unwrap_or_default();
+        if self.now.uptime < not_before {
+            return self.copies.wake(path, not_before);
+        }
+        let standing = self.standing(path);
+        match standing {
+            // One proposal at a time, each made on the outcome of the last.
+            Standing::Open if self.copies.objects.contains_key(path) => return,
+            Standing::Refused { reason: Reason::Outdated, until } => return self.copies.wake(path, until),
+            Standing::Refused { until, .. } => self.copies.wake(path, until),
+            _ => {}
+        }
+        let opened = self.open(path);
+        let step = self.plan(path, &opened, standing);
+        self.carry_out(path, step, opened, standing);
+        if standing == Standing::Closed && !self.outbox.is_busy(&key) {
+            self.outbox.publish(key, None, Guard::None);
+        }
+    }
+
+    fn standing(&self, path: &Path) -> Standing {
+        let folder = self.view.folder(path);
+        match folder.slots.get(&self.config.me) {
+            None => Standing::Clear,
+            Some(Slot::Proposed { proposal, .. }) if folder.is_open(&proposal.change, self.master_key().as_ref()) => {
+                Standing::Open
+            }
+            Some(Slot::Refused { verdict, since })
+                if verdict.about == self.copies.objects.get(path).map(|copy| copy.fingerprint)
+                    && self.followed_lease().is_some_and(|lease| lease.at.term == verdict.at.term) =>
+            {
+                let until = *since + if verdict.reason == Reason::Outdated { RETRY } else { REFUSAL_STANDS };
+                if self.now.uptime < until {
+                    Standing::Refused { reason: verdict.reason, until }
+                } else {
+                    Standing::Closed
+                }
+            }
+            Some(_) => Standing::Closed,
+        }
+    }
+
+    /// The bucket's entry, unless this member has seen a later version.
+    fn current_entry(&self, path: &Path) -> Option<&Entry> {
+        let seen = self.ledger.memory(path).unwrap_or_default().seen;
+        let held = self.unedited(path).map(|ours| ours.version).unwrap_or_default();
+        self.view.folder(path).entry.as_ref().filter(|entry| entry.provenance.version >= seen.max(held))
+    }
+
+    /// The latest version that the group is known to have had.
+    fn current(&self, path: &Path) -> Option<&Provenance> {
+        self.current_entry(path).map(|entry| &entry.provenance).or_else(|| self.ledger.tombstones().get(path))
+    }
+
+    fn unedited(&self, path: &Path) -> Option<&Provenance> {
+        self.copies.objects.get(path)?.unedited().filter(|ours| ours.version <= self.ledger.reached)
+    }
+
+    fn open(&self, path: &Path) -> Opened {
+        let Some(Entry { provenance, live: Some(listing), .. }) = self.current_entry(path) else {
+            return Err(Unreadable::Incomplete);
+        };
+        if let Some(copy) = self.copies.objects.get(path).filter(|_| self.unedited(path) == Some(provenance)) {
+            return Ok((copy.content.clone(), copy.fingerprint));
+        }
+        let folder = self.view.folder(path);
+        let bytes = folder.bytes(&listing.payload, &folder.attachment)?;
+        let content =
+            listing.payload.open(&bytes, self.config.binding(path, provenance.version), &self.config.sealing)?;
+        let fingerprint = self.config.stamper.fingerprint(path, &content);
+        Ok((Arc::new(content), fingerprint))
+    }
+
+    fn plan(&self, path: &Path, opened: &Opened, standing: Standing) -> Step {
+        let listed = match (self.current_entry(path), self.current(path)) {
+            (Some(Entry { provenance, live: Some(listing), .. }), _) => Listed::Live(Live {
+                provenance,
+                source: listing.source.as_ref(),
+                content: opened
+                    .as_ref()
+                    .map(|(content, fingerprint)| (&**content, *fingerprint))
+                    .map_err(|cause| *cause),
+            }),
+            (_, Some(tombstone)) => Listed::Deleted(tombstone),
+            (_, None) => Listed::Nothing { outdated: self.view.folder(path).version() },
+        };
+        let facts = Facts {
+            me: &self.config.me,
+            roster: &self.config.roster,
+            protected: &self.config.protected,
+            reached: self.ledger.reached,
+            floor: self.ledger.floor,
+            path,
+            copy: self.copies.objects.get(path),
+            memory: self.ledger.memory(path),
+            listed,
+            verdict: if let Standing::Refused { reason, .. } = standing { Some(reason) } else { None },
+        };
+        facts.plan()
+    }
+
+    fn carry_out(&mut self, path: &Path, step: Step, opened: Opened, standing: Standing) {
+        if !matches!(step, Step::Apply(_) | Step::Remove(_) | Step::Report(Problem::Unreadable(_))) {
+            self.copies.behind.remove(path);
+        }
+        match step {
+            Step::Rest => self.rest(path, standing),
+            Step::Wait => {}
+            Step::Apply(refusal) => self.apply(path, opened, refusal),
+            Step::Remove(refusal) => self.write(path, Edit::Delete, self.notices(path, refusal, true)),
+            Step::Stamp => {
+                let stamp = self.synced(path, &opened);
+                self.write(path, Edit::Annotate { stamp, refused: None }, Vec::new());
+            }
+            Step::Mark { base } => {
+                self.copies.problems.remove(path);
+                let stamp = Some(Stamp::Proposed { base, as_of: self.ledger.reached });
+                self.write(path, Edit::Annotate { stamp, refused: None }, Vec::new());
+            }
+            Step::Propose { base } => self.propose(path, Change::Edit { base }),
+            Step::Restore => {
+                let delay = if self.is_master() { Duration::ZERO } else { REPAIR_DELAY };
+                self.repair(path, self.unedited(path).cloned(), delay, standing);
+            }
+            Step::Report(problem) => self.show(path, problem),
+        }
+    }
+
+    /// This cluster is up to date, so it can supply what the bucket has lost.
+    fn rest(&mut self, path: &Path, standing: Standing) {
+        self.ledger_changed |= self.ledger.settle(path);
+        self.copies.problems.remove(path);
+        let lost = self.current_entry(path).is_none();
+        let damaged = self.master_key().is_some_and(|key| self.view.folder(path).is_damaged_for(&key));
+        match self.current(path).cloned() {
+            Some(version) if (lost || damaged) && !self.config.roster.is_read_only(&self.config.me) => {
+                let delay = if lost && self.is_master() { Duration::ZERO } else { REPAIR_DELAY };
+                self.repair(path, Some(version), delay, standing);
+            }
+            _ => drop(self.copies.pacing.remove(path)),
+        }
+    }
+
+    fn repair(&mut self, path: &Path, version: Option<Provenance>, delay: Duration, standing: Standing) {
+        let now = self.now.uptime;
+        let at = *self.copies.pacing(path).repair_at.get_or_insert(now + delay);
+        match (standing, version) {
+            (Standing::Refused { reason, .. }, _) => {
+                self.report(path, Problem::Refused(Refusal { reason, winner: None }));
+            }
+            (Standing::Open, _) | (_, None) => {}
+            _ if now < at => self.copies.wake(path, at),
+            (_, Some(version)) => self.propose(path, Change::Restore(version)),
+        }
+    }
+
+    fn apply(&mut self, path: &Path, opened: Opened, refusal: Option<Refusal>) {
+        let copy = self.copies.objects.get(path);
+        let restore_at = self.copies.pacing.get(path).map(|pacing| pacing.restore_at).unwrap_or_default();
+        if copy.is_none() && self.now.uptime < restore_at {
+            return self.copies.wake(path, restore_at);
+        }
+        // The last refusal stays on show until this cluster's next edit.
+        let refused = refusal.as_ref().map(Refusal::to_string).or_else(|| copy?.refused.clone());
+        if let (Some(stamp), Ok((content, _))) = (self.synced(path, &opened), opened) {
+            self.write(path, Edit::Put { content, stamp, refused }, self.notices(path, refusal, false));
+        }
+    }
+
+    fn synced(&self, path: &Path, opened: &Opened) -> Option<Stamp> {
+        Some(Stamp::Synced { provenance: self.current(path)?.clone(), fingerprint: opened.as_ref().ok()?.1 })
+    }
+
+    fn notices(&self, path: &Path, refusal: Option<Refusal>, deleted: bool) -> Vec<Notice> {
+        let applied =
+            self.current(path).cloned().map(|provenance| Notice::Applied { path: path.clone(), provenance, deleted });
+        applied.into_iter().chain(refusal.map(|refusal| Notice::Refused { path: path.clone(), refusal })).collect()
+    }
+
+    fn show(&mut self, path: &Path, problem: Problem) {
+        if let (Problem::Refused(refusal), Some(copy)) = (&problem, self.copies.objects.get(path)) {
+            let refused = Some(refusal.to_string());
+            if copy.refused != refused {
+                return self.write(path, Edit::Annotate { stamp: None, refused }, Vec::new());
+            }
+        }
+        self.report(path, problem);
+    }
+
+    /// Sends the copy to the master, or a deletion if that is what it asks for or there is no copy.
+    fn propose(&mut self, path: &Path, change: Change) {
+        if self.master_key().is_none() {
+            return;
+        }
+        let (at, copy) = (self.ledger.reached, self.copies.objects.get(path));
+        let about = copy.map(|copy| copy.fingerprint);
+        let (mut payload, mut attachment) = (None, Bytes::new());
+        if let Some(copy) = copy.filter(|copy| copy.fate == Fate::Keep) {
+            // Any of the members may be the master by the time that the proposal is read.
+            let (binding, recipients) = (self.config.binding(path, at), self.recipients());
+            let Some((packed, bytes)) = Payload::pack(&copy.content, binding, &recipients, &mut self.rng) else {
+                return self.show(path, Problem::Refused(Refusal { reason: Reason::OverLimit, winner: None }));
+            };
+            match packed.blob() {
+                None => attachment = bytes,
+                Some((blob, _)) => Payload::split(&bytes)
+                    .for_each(|(index, part)| self.send(Body::Chunk(Chunk { path: path.clone(), blob, index }), part)),
+            }
+            payload = Some(packed);
+        }
+        self.send(Body::Proposal(Proposal { path: path.clone(), at, change, payload, about }), attachment);
+    }
+
+    fn send(&mut self, body: Body, attachment: Bytes) {
+        self.outbox.publish(body.key(&self.config.me), Some(self.config.sign(body, attachment)), Guard::None);
+    }
+}

@@ -1,0 +1,172 @@
+//! Which lease to follow, and when to take it.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use rand::RngExt;
+
+use super::feed::Feed;
+use super::{Guard, LEASE, Member, Notice, Publish};
+use crate::replication::protocol::wire::Dropped;
+use crate::replication::protocol::{Body, Heartbeat, Key, Lease, MemberName, Role, TermId, Version};
+
+/// How many earlier terms a lease lists. A fork that is older than these merges as a rebuild does.
+const REMEMBERED_TERMS: usize = 32;
+
+/// This member's latest bid for the lease. It is master only once the feed has brought that lease back, by which time
+/// it has read every commit that came before.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Claim {
+    #[default]
+    None,
+    Made(TermId),
+    /// It cannot tell what became of a write of this term.
+    Doubted(TermId),
+    Resigned(TermId),
+}
+
+#[derive(Default)]
+pub(super) struct Election {
+    claim: Claim,
+    /// When the lease was last seen to change, or its holder to be alive.
+    renewed: Duration,
+}
+
+impl Election {
+    pub(super) fn hear(&mut self, lease: Option<&Lease>, sender: &MemberName, beat: &Heartbeat, now: Duration) {
+        if lease.is_some_and(|lease| lease.holder == *sender && beat.role == Role::Master(lease.at.term)) {
+            self.renewed = now;
+        }
+    }
+
+    pub(super) fn doubt(&mut self) {
+        if let Claim::Made(term) = self.claim {
+            self.claim = Claim::Doubted(term);
+        }
+    }
+
+    fn resign(&mut self) {
+        if let Claim::Made(term) | Claim::Doubted(term) = self.claim {
+            self.claim = Claim::Resigned(term);
+        }
+    }
+}
+
+impl Member {
+    /// The last heartbeat of a member that is stopping, if it has a lease to hand on.
+    pub(crate) fn farewell(&mut self) -> Option<Publish> {
+        let held_the_lease = self.is_master();
+        self.election.resign();
+        self.now.uptime += Duration::from_millis(1);
+        held_the_lease.then(|| self.heartbeat())
+    }
+
+    /// The bucket's lease, if it is one that this member accepts. Without one it changes nothing, anywhere.
+    pub(super) fn followed_lease(&self) -> Option<&Lease> {
+        let accepted = self.feed.is_live() && self.ledger.fork.is_none() && self.view.lease == self.ledger.lease;
+        self.view.lease.as_ref().filter(|_| accepted)
+    }
+
+    pub(super) fn is_master(&self) -> bool {
+        self.followed_lease().is_some_and(|lease| self.election.claim == Claim::Made(lease.at.term))
+    }
+
+    pub(super) fn master_is_alive(&self) -> bool {
+        self.is_master() || (self.followed_lease().is_some() && !self.lease_is_free())
+    }
+
+    pub(super) fn role(&self) -> Role {
+        match self.election.claim {
+            _ if self.ledger.fork.is_some() => Role::Halted,
+            Claim::Resigned(term) => Role::Resigned(term),
+            Claim::Made(term) if self.is_master() => Role::Master(term),
+            _ => Role::Standby,
+        }
+    }
+
+    pub(super) fn lease_changed(&mut self) {
+        self.election.renewed = self.now.uptime;
+        let Some(lease) = self.view.lease.clone().filter(|_| self.ledger.fork.is_none()) else { return };
+        let known = self.ledger.lease.as_ref();
+        if known.is_some_and(|known| known.contradicts(&lease)) {
+            self.ledger.fork = Some(lease.at.epoch);
+            self.ledger_changed = true;
+        } else if is_beyond(self.ledger.reached, &lease) {
+            self.notify(Notice::Dropped { reason: Dropped::RolledBack });
+        } else {
+            if known.is_none_or(|known| known.at.term != lease.at.term) {
+                self.notify(Notice::NewMaster { master: lease.holder.clone(), epoch: lease.at.epoch });
+            }
+            self.ledger.floor = self.ledger.floor.max(lease.floor);
+            self.ledger.lease = Some(lease);
+            self.remember_all();
+            self.desk.reset();
+            self.copies.reset();
+        }
+    }
+
+    pub(super) fn campaign(&mut self) {
+        let roster = &self.config.roster;
+        // A member that another does not list would only take the lease from it, and lose it again, for ever.
+        let unlisted = self.strangers().any(|member| !roster.is_read_only(member));
+        let barred = roster.is_read_only(&self.config.me) || self.ledger.fork.is_some();
+        if unlisted || barred || self.peers.has_twin(self.now.uptime) {
+            return self.election.resign();
+        }
+        let doubted = self.followed_lease().is_some_and(|lease| self.election.claim == Claim::Doubted(lease.at.term));
+        let due = if self.is_master() { self.is_outrun() } else { doubted || self.lease_is_free() };
+        if due && self.feed.is_live() && !self.outbox.is_busy(&Key::Lease) {
+            self.claim();
+        }
+    }
+
+    /// Time counts only as far as this member's own heartbeats have come back, so one that is cut off, or has just
+    /// been woken, deposes nobody.
+    fn lease_is_free(&self) -> bool {
+        let Feed::Live { echoed } = self.feed else { return false };
+        let resigned = |lease: &Lease| {
+            self.peers.latest(&lease.holder).is_some_and(|beat| beat.role == Role::Resigned(lease.at.term))
+        };
+        // Before it starts a bucket afresh it waits to hear how far the others had got.
+        let all_heard = self.peers.online(self.now.uptime).count() + 1 >= self.config.roster.0.len();
+        echoed >= self.election.renewed + LEASE || self.followed_lease().map_or(all_heard, resigned)
+    }
+
+    /// Whether another member has followed a later term than the lease's, which the bucket has lost.
+    fn is_outrun(&self) -> bool {
+        self.followed_lease().is_some_and(|lease| self.peers.beats().any(|beat| is_beyond(beat.reached, lease)))
+    }
+
+    fn claim(&mut self) {
+        let known = || self.peers.beats().map(|beat| beat.reached).chain([self.ledger.reached, self.view.head]);
+        let at = Version {
+            epoch: known().map(|reached| reached.epoch).max().unwrap_or_default() + 1,
+            revision: known().map(|reached| reached.revision).fold(self.view.revision, u64::max),
+            term: TermId(self.rng.random()),
+        };
+        let previous = self.followed_lease().filter(|_| !self.is_outrun());
+        let lease = Lease {
+            holder: self.config.me.clone(),
+            at,
+            floor: self.highest_floor(),
+            lineage: previous.map_or(at, |previous| previous.lineage),
+            earlier: previous.into_iter().flat_map(Lease::terms).take(REMEMBERED_TERMS).collect(),
+        };
+        self.election.claim = Claim::Made(at.term);
+        self.write_lease(lease);
+    }
+
+    pub(super) fn highest_floor(&self) -> Version {
+        self.peers.beats().map(|beat| beat.floor).fold(self.ledger.floor, Version::max)
+    }
+
+    pub(super) fn write_lease(&mut self, lease: Lease) {
+        let value = self.config.sign(Body::Lease(lease), Bytes::new());
+        self.outbox.publish(Key::Lease, Some(value), Guard::Lease(self.view.lease_sequence));
+    }
+}
+
+/// Whether a member that has `reached` so far would step back by following `lease`.
+fn is_beyond(reached: Version, lease: &Lease) -> bool {
+    reached.epoch > lease.at.epoch || (reached.epoch == lease.at.epoch && reached.term != lease.at.term)
+}

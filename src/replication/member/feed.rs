@@ -1,0 +1,182 @@
+//! Reading the bucket: a snapshot, then deltas, each message checked before it reaches the view.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::view::View;
+use super::{Action, Member, Notice, SILENCE};
+use crate::replication::protocol::wire::{Dropped, Message};
+use crate::replication::protocol::{Body, Entry, Key, Lease, Path};
+
+/// A message as NATS delivers it.
+#[derive(Clone, Debug)]
+pub(crate) struct Stored {
+    pub(crate) key: String,
+    pub(crate) sequence: u64,
+    /// `None` for the marker of a removed key.
+    pub(crate) value: Option<Bytes>,
+}
+
+/// A message after its signature has been checked.
+pub(super) struct Checked {
+    key: Option<Key>,
+    sequence: u64,
+    message: Result<Option<Message>, Dropped>,
+}
+
+#[derive(Default)]
+pub(super) enum Feed {
+    #[default]
+    Closed,
+    /// The old view stands until the snapshot is whole.
+    Snapshot(Vec<Checked>),
+    Live {
+        /// When the member sent the last of its heartbeats to have come back. It has read everything up to then.
+        echoed: Duration,
+    },
+}
+
+impl Feed {
+    pub(super) fn is_live(&self) -> bool {
+        matches!(self, Self::Live { .. })
+    }
+}
+
+impl Member {
+    /// A new feed has begun, and will deliver the last message of every key.
+    pub(crate) fn feed_opened(&mut self) {
+        self.feed = Feed::Snapshot(Vec::new());
+    }
+
+    /// The feed has ended. It must not be resumed, since tombstones may have come and gone in the gap.
+    pub(crate) fn feed_closed(&mut self) {
+        self.feed = Feed::Closed;
+    }
+
+    pub(crate) fn receive(&mut self, stored: Stored) {
+        self.watch_feed();
+        let key: Option<Key> = stored.key.parse().ok();
+        let verify = |bytes| {
+            Message::verify(&bytes, key.as_ref().ok_or(Dropped::Malformed)?, &self.config.scope, &self.config.roster)
+        };
+        let checked = Checked { message: stored.value.map(verify).transpose(), key, sequence: stored.sequence };
+        match &mut self.feed {
+            Feed::Closed => {}
+            Feed::Snapshot(messages) => messages.push(checked),
+            Feed::Live { .. } => self.receive_delta(checked),
+        }
+    }
+
+    /// The snapshot is whole.
+    pub(crate) fn caught_up(&mut self) {
+        let Feed::Snapshot(messages) = std::mem::take(&mut self.feed) else { return };
+        let last = messages.iter().rfind(|checked| checked.key == Some(Key::Lease));
+        let lease = last.and_then(|checked| match &checked.message {
+            Ok(Some(Message { body: Body::Lease(lease), .. })) => Some(lease.clone()),
+            _ => None,
+        });
+        self.view = View::default();
+        for checked in messages {
+            self.admit(checked, lease.as_ref());
+        }
+        self.feed = Feed::Live { echoed: self.now.uptime };
+        self.notify(Notice::Snapshot);
+        self.lease_changed();
+    }
+
+    /// A feed that has stalled, or a process that was paused, may have been passed by.
+    pub(super) fn watch_feed(&mut self) {
+        if matches!(self.feed, Feed::Live { echoed } if echoed + SILENCE < self.now.uptime) {
+            self.resnapshot();
+        }
+    }
+
+    pub(super) fn resnapshot(&mut self) {
+        self.feed = Feed::Closed;
+        self.outbox.push(Action::Resnapshot);
+    }
+
+    fn receive_delta(&mut self, mut checked: Checked) {
+        let key = checked.key.clone();
+        let lease = self.view.lease.clone().filter(|_| key.as_ref().is_some_and(|key| key.path().is_some()));
+        if lease.is_none() && matches!(checked.message, Ok(Some(Message { body: Body::Entry(_), .. }))) {
+            checked.message = Err(Dropped::NotMaster);
+        }
+        self.admit(checked, lease.as_ref());
+        match &key {
+            Some(Key::Lease) => self.lease_changed(),
+            Some(Key::Entry(path)) if self.followed_lease().is_some() => self.remember(path),
+            _ => {}
+        }
+        if let Some(path) = key.as_ref().and_then(Key::path) {
+            self.touch(path);
+        }
+    }
+
+    fn admit(&mut self, Checked { key, sequence, message }: Checked, lease: Option<&Lease>) {
+        self.view.sequence = sequence;
+        if let Some(key) = &key {
+            self.view.vacate(key, sequence);
+        }
+        let filed = message.and_then(|message| match message {
+            None => Ok(()),
+            Some(Message { sender, body: Body::Heartbeat(beat), .. }) => self.hear(sender, beat),
+            Some(Message { body: Body::Entry(entry), .. }) if self.outlived(&entry, lease) => Err(Dropped::RolledBack),
+            Some(message) => self.view.file(message, lease, &self.config.roster, self.now.uptime),
+        });
+        if let Err(reason) = filed {
+            self.view.litter.extend(key.filter(|key| key.path().is_some()));
+            self.notify(Notice::Dropped { reason });
+        }
+    }
+
+    /// Whether this is a genuine entry for an object that was deleted so long ago that the tombstone has gone.
+    fn outlived(&self, entry: &Entry, lease: Option<&Lease>) -> bool {
+        let ledger = &self.ledger;
+        let lineage = ledger.lease.as_ref().map(|known| known.lineage);
+        // Positions in different successions do not compare closely enough to say so.
+        let comparable = lease.is_some_and(|lease| Some(lease.lineage) == lineage && entry.commit > lease.lineage);
+        comparable
+            && entry.live.is_some()
+            && entry.commit <= ledger.agreed.min(ledger.floor)
+            && ledger.memory(&entry.path).is_none()
+    }
+
+    /// Brings the whole ledger up to the view, under a lease that the member has just agreed to follow.
+    pub(super) fn remember_all(&mut self) {
+        if self.may_have_missed_deletions() {
+            self.ledger.forget_all_but(self.view.entries().map(|entry| &entry.path));
+        }
+        let listed = self.view.folders().map(|(path, _)| path);
+        for path in listed.chain(self.ledger.tombstones().keys()).cloned().collect::<Vec<_>>() {
+            self.remember(&path);
+        }
+        self.ledger.reached = self.ledger.reached.max(self.view.head);
+        self.ledger_changed = true;
+    }
+
+    fn remember(&mut self, path: &Path) {
+        let Some(entry) = &self.view.folder(path).entry else {
+            let tombstone = self.ledger.tombstones().get(path);
+            if tombstone.map_or(self.may_have_missed_deletions(), |deleted| deleted.version <= self.ledger.floor) {
+                self.ledger.forget(path);
+                self.ledger_changed = true;
+            }
+            return;
+        };
+        self.ledger_changed |= self.ledger.see(entry) || entry.commit > self.ledger.reached;
+        self.ledger.reached = self.ledger.reached.max(entry.commit);
+        let memory = self.ledger.memory(path).unwrap_or_default();
+        if entry.provenance.version < memory.seen {
+            self.notify(Notice::Dropped { reason: Dropped::RolledBack });
+        } else if memory.settled < memory.seen {
+            self.copies.fall_behind(path, entry.commit.revision);
+        }
+    }
+
+    /// If so, the member cannot vouch for any object that the bucket lacks.
+    fn may_have_missed_deletions(&self) -> bool {
+        self.ledger.agreed < self.ledger.floor
+    }
+}

@@ -1,0 +1,163 @@
+//! What a member keeps in Kubernetes, so that NATS cannot take it back in time and a lost bucket can be rebuilt.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::replication::protocol::{
+    Entry, KeyId, Lease, MemberName, Path, Provenance, SealingPublicKey, Version, wire,
+};
+
+/// Stands for a name of up to 253 characters, so that the largest group's ledger fits in a Secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct PathId(#[serde(with = "hex")] [u8; 8]);
+
+impl PathId {
+    pub(super) fn of(name: &impl Display) -> Self {
+        let hash = Sha256::digest(name.to_string());
+        Self(std::array::from_fn(|index| hash[index]))
+    }
+}
+
+/// What a member remembers of one name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "(Version, Option<Version>)", into = "(Version, Option<Version>)")]
+pub(super) struct Memory {
+    /// The highest version that the group was seen to hold.
+    pub(super) seen: Version,
+    /// The last version that this cluster had finished with. An object that turns up unstamped was made on top of it.
+    pub(super) settled: Version,
+}
+
+impl From<(Version, Option<Version>)> for Memory {
+    fn from((seen, settled): (Version, Option<Version>)) -> Self {
+        Self { seen, settled: settled.unwrap_or(seen) }
+    }
+}
+
+impl From<Memory> for (Version, Option<Version>) {
+    fn from(Memory { seen, settled }: Memory) -> Self {
+        (seen, (settled != seen).then_some(settled))
+    }
+}
+
+/// The sealing key that a member announced in its latest session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Announced {
+    pub(super) identity: KeyId,
+    pub(super) session: u64,
+    pub(super) sealing: SealingPublicKey,
+}
+
+/// The last change that was applied to this cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct LastApplied {
+    pub(crate) from: MemberName,
+    /// Unix seconds.
+    pub(crate) at: u64,
+}
+
+/// A stored ledger that this version cannot use.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LedgerError {
+    #[error("its ledger has format {0}, which a newer splitkey wrote")]
+    Newer(u32),
+    #[error("its ledger is damaged")]
+    Damaged,
+}
+
+/// A member's memory. It holds no value, and no hash of one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Ledger {
+    pub(super) session: u64,
+    /// The last lease that the member followed.
+    pub(super) lease: Option<Lease>,
+    /// The epoch of a lease that contradicted it.
+    pub(super) fork: Option<u64>,
+    /// The furthest that it has got.
+    pub(super) reached: Version,
+    pub(super) floor: Version,
+    /// Where its digest last matched the group's, so that up to there it has missed no entry and no deletion.
+    pub(super) agreed: Version,
+    pub(super) announced: BTreeMap<MemberName, Announced>,
+    pub(super) last_applied: Option<LastApplied>,
+    names: BTreeMap<PathId, Memory>,
+    tombstones: BTreeMap<Path, Provenance>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    format: u32,
+    ledger: T,
+}
+
+impl Ledger {
+    const FORMAT: u32 = 1;
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        wire::to_json(&Stored { format: Self::FORMAT, ledger: self })
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self, LedgerError> {
+        let stored: Stored<&serde_json::value::RawValue> =
+            serde_json::from_slice(bytes).map_err(|_| LedgerError::Damaged)?;
+        match stored.format {
+            Self::FORMAT => serde_json::from_str(stored.ledger.get()).map_err(|_| LedgerError::Damaged),
+            newer => Err(LedgerError::Newer(newer)),
+        }
+    }
+
+    /// Lets the member follow the bucket again after the fork at `epoch`. The two histories then merge as they do after
+    /// a rebuild.
+    pub(crate) fn accept_fork(&mut self, epoch: u64) {
+        if self.fork == Some(epoch) {
+            (self.fork, self.lease) = (None, None);
+        }
+    }
+
+    pub(super) fn memory(&self, path: &Path) -> Option<Memory> {
+        self.names.get(&PathId::of(path)).copied()
+    }
+
+    pub(super) fn tombstones(&self) -> &BTreeMap<Path, Provenance> {
+        &self.tombstones
+    }
+
+    /// Notes an entry, unless a later version is known. Returns whether anything changed.
+    pub(super) fn see(&mut self, entry: &Entry) -> bool {
+        let memory = self.names.entry(PathId::of(&entry.path)).or_default();
+        if entry.provenance.version <= memory.seen {
+            return false;
+        }
+        memory.seen = entry.provenance.version;
+        match entry.live {
+            Some(_) => self.tombstones.remove(&entry.path),
+            None => self.tombstones.insert(entry.path.clone(), entry.provenance.clone()),
+        };
+        true
+    }
+
+    /// Notes that this cluster has finished with the version last seen. Returns whether anything changed.
+    pub(super) fn settle(&mut self, path: &Path) -> bool {
+        let memory = self.names.get_mut(&PathId::of(path));
+        memory.is_some_and(|memory| std::mem::replace(&mut memory.settled, memory.seen) != memory.seen)
+    }
+
+    pub(super) fn forget(&mut self, path: &Path) {
+        self.names.remove(&PathId::of(path));
+        self.tombstones.remove(path);
+    }
+
+    /// Forgets every live name but these.
+    pub(super) fn forget_all_but<'a>(&mut self, keep: impl Iterator<Item = &'a Path>) {
+        let ids = keep.map(PathId::of).chain(self.tombstones.keys().map(PathId::of));
+        self.names = ids.filter_map(|id| Some((id, *self.names.get(&id)?))).collect();
+    }
+
+    pub(super) fn name_count(&self) -> usize {
+        self.names.len()
+    }
+}

@@ -1,0 +1,242 @@
+//! The master's duties: deciding proposals, sealing Secrets to the current members, and keeping the bucket bounded.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::view::{Folder, Slot};
+use super::{Guard, Member, SILENCE};
+use crate::replication::protocol::policy::{self, MAX_OBJECTS, MAX_TOMBSTONES};
+use crate::replication::protocol::{
+    Body, Change, Entry, Key, Kind, Lease, Listing, MemberName, Path, Proposal, Provenance, Reason, SealingPublicKey,
+    Verdict, Version,
+};
+
+/// How often the master looks for what has expired.
+const SWEEP: Duration = Duration::from_secs(2);
+/// No tombstone expires sooner, so a member whose feed counts as live cannot have missed one.
+const MIN_TOMBSTONE_AGE: Duration = SILENCE.saturating_mul(2);
+/// How long a chunk may wait for the proposal that it belongs to.
+const CHUNK_GRACE: Duration = Duration::from_mins(2);
+
+/// The master's work in hand.
+#[derive(Default)]
+pub(super) struct Desk {
+    due: BTreeSet<Path>,
+    /// The recipients that every entry has been checked against.
+    recipients: Vec<SealingPublicKey>,
+    /// The last revision that this member issued, whether or not its commit landed.
+    issued: u64,
+    /// The floor to raise the lease to.
+    floor: Version,
+    next_sweep: Duration,
+}
+
+impl Desk {
+    pub(super) fn revisit(&mut self, path: &Path) {
+        self.due.insert(path.clone());
+    }
+
+    /// Has every path looked at again.
+    pub(super) fn reset(&mut self) {
+        *self = Self { issued: self.issued, ..Self::default() };
+    }
+}
+
+impl Member {
+    pub(super) fn govern(&mut self) {
+        let Some(lease) = self.followed_lease().filter(|_| self.is_master()).cloned() else {
+            return self.desk.due.clear();
+        };
+        if self.outbox.is_busy(&Key::Lease) {
+            return;
+        }
+        let recipients = self.recipients();
+        if self.desk.recipients != recipients {
+            self.desk.recipients = recipients;
+            self.desk.due.extend(self.view.folders().map(|(path, _)| path.clone()));
+        }
+        if self.now.uptime >= self.desk.next_sweep {
+            self.sweep();
+        }
+        if self.desk.floor > lease.floor {
+            // Rewriting the lease moves the fence, so the commits that are pinned to it land first.
+            if self.outbox.fenced().next().is_none() {
+                let at = Version { revision: self.last_revision(), ..lease.at };
+                self.write_lease(Lease { at, floor: self.desk.floor, ..lease });
+            }
+            return;
+        }
+        while self.outbox.has_room()
+            && let Some(path) = self.desk.due.pop_first()
+        {
+            self.attend_to(&path, &lease);
+        }
+    }
+
+    fn attend_to(&mut self, path: &Path, lease: &Lease) {
+        if self.outbox.is_busy(&Key::Entry(path.clone())) {
+            return;
+        }
+        let commit = Version { revision: self.last_revision() + 1, ..lease.at };
+        if let Some((proposer, proposal, attachment)) = self.next_proposal(path) {
+            match self.decide(&proposer, &proposal, &attachment, commit) {
+                Ok(entry) => self.commit(entry, attachment),
+                Err(reason) => {
+                    let verdict =
+                        Verdict { path: proposal.path, proposer, at: lease.at, about: proposal.about, reason };
+                    self.write_fenced(Body::Verdict(verdict), Bytes::new());
+                }
+            }
+            return;
+        }
+        let folder = self.view.folder(path);
+        match &folder.entry {
+            Some(entry @ Entry { live: None, .. }) if entry.commit <= lease.floor => {
+                self.remove_fenced(Key::Entry(path.clone()));
+            }
+            Some(entry @ Entry { live: Some(listing), provenance, .. })
+                if path.kind() == Kind::Secret && !listing.payload.is_sealed_to_exactly(&self.desk.recipients) =>
+            {
+                let (binding, keys) = (self.config.binding(path, provenance.version), &self.config.sealing);
+                // If this member cannot open it, one that has a copy will restore it.
+                if let Ok(payload) =
+                    listing.payload.reseal(binding, keys, provenance.version, &self.desk.recipients, &mut self.rng)
+                {
+                    let live = Some(Listing { payload, source: listing.source.clone() });
+                    self.commit(Entry { commit, live, ..entry.clone() }, folder.attachment.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// What was lost comes before what is new, and otherwise the first proposal to reach the bucket wins.
+    fn next_proposal(&self, path: &Path) -> Option<(MemberName, Proposal, Bytes)> {
+        let folder = self.view.folder(path);
+        let own_key = self.config.sealing[0].public_key();
+        let waiting = folder.slots.iter().filter_map(|(proposer, slot)| {
+            let Slot::Proposed { proposal, attachment, sequence } = slot else { return None };
+            let restores = match &proposal.change {
+                Change::Restore(lost) => Some(lost.version),
+                Change::Edit { .. } => None,
+            };
+            // A deletion waits for room, which the next sweep makes.
+            let crowded = proposal.payload.is_none() && self.view.totals.tombstones >= MAX_TOMBSTONES;
+            let answered = self.outbox.is_busy(&Key::Proposal(proposer.clone(), path.clone()));
+            (folder.is_open(&proposal.change, Some(&own_key)) && !crowded && !answered).then_some((
+                (restores, std::cmp::Reverse(sequence)),
+                proposer,
+                proposal,
+                attachment,
+            ))
+        });
+        let (_, proposer, proposal, attachment) = waiting.max_by_key(|(rank, ..)| *rank)?;
+        Some((proposer.clone(), proposal.clone(), attachment.clone()))
+    }
+
+    /// Checks an open proposal against this member's own policy, and gives the entry that carries it out.
+    fn decide(
+        &mut self,
+        proposer: &MemberName,
+        proposal: &Proposal,
+        attachment: &Bytes,
+        commit: Version,
+    ) -> Result<Entry, Reason> {
+        let (config, path, folder) = (&self.config, &proposal.path, self.view.folder(&proposal.path));
+        let binding = config.binding(path, proposal.at);
+        let open = |payload| {
+            folder.bytes(payload, attachment).and_then(|bytes| payload.open(&bytes, binding, &config.sealing))
+        };
+        let content = proposal.payload.as_ref().map(open).transpose().map_err(|_| Reason::Outdated)?;
+        let source = content.as_ref().and_then(|content| content.source());
+        let listing = folder.entry.as_ref().and_then(|entry| entry.live.as_ref());
+        let provenance = match &proposal.change {
+            Change::Edit { base } => {
+                config.roster.may_change(proposer, listing.and_then(|listing| listing.source.as_ref()), source)?;
+                let at = self.now.since_unix_epoch.as_secs();
+                Provenance { version: commit, base: *base, origin: proposer.clone(), at }
+            }
+            Change::Restore(_) if config.roster.is_read_only(proposer) => return Err(Reason::ReadOnly),
+            Change::Restore(lost) if lost.version >= commit => return Err(Reason::Outdated),
+            Change::Restore(lost) => lost.clone(),
+        };
+        if policy::is_forbidden(path, content.as_ref(), &config.protected) {
+            return Err(Reason::Forbidden);
+        }
+        // It was made before a tombstone expired, and that tombstone may have been this object's.
+        if folder.entry.is_none() && proposal.at < self.ledger.floor {
+            return Err(Reason::Outdated);
+        }
+        if content.is_some() && listing.is_none() && self.is_full() {
+            return Err(Reason::OverLimit);
+        }
+        let live = proposal.payload.as_ref().map(|payload| {
+            let sealed =
+                payload.reseal(binding, &config.sealing, provenance.version, &self.desk.recipients, &mut self.rng);
+            sealed.map(|payload| Listing { payload, source: source.and_then(|name| name.parse().ok()) })
+        });
+        Ok(Entry { path: path.clone(), commit, live: live.transpose().map_err(|_| Reason::Outdated)?, provenance })
+    }
+
+    fn is_full(&self) -> bool {
+        let unlisted = |folder: &Folder| folder.entry.as_ref().is_none_or(|entry| entry.live.is_none());
+        let arriving =
+            self.outbox.fenced().filter(|key| matches!(key, Key::Entry(path) if unlisted(self.view.folder(path))));
+        self.view.totals.config_maps + self.view.totals.secrets + arriving.count() >= MAX_OBJECTS
+    }
+
+    fn sweep(&mut self) {
+        self.desk.next_sweep = self.now.uptime + SWEEP;
+        self.desk.floor = self.highest_floor().max(self.last_expired_tombstone().unwrap_or_default());
+        let mut useless: Vec<Key> = self.view.litter.iter().cloned().collect();
+        for (path, folder) in self.view.folders() {
+            if !folder.slots.is_empty() {
+                self.desk.revisit(path);
+            }
+            let old = folder.chunks.iter().filter(|(_, (_, arrived))| *arrived + CHUNK_GRACE < self.now.uptime);
+            let orphans = old.filter(|((blob, _), _)| !folder.refers_to(*blob));
+            useless.extend(orphans.map(|((blob, index), _)| Key::Chunk(path.clone(), *blob, *index)));
+        }
+        for key in useless {
+            if self.outbox.has_room() && !self.outbox.is_busy(&key) {
+                self.remove_fenced(key);
+            }
+        }
+    }
+
+    /// Tombstones expire in the order of their commits: by age, or half of them when there is no room for more.
+    fn last_expired_tombstone(&self) -> Option<Version> {
+        let tombstones = self.view.entries().filter(|entry| entry.live.is_none());
+        let mut ages: Vec<_> = tombstones
+            .map(|entry| {
+                (entry.commit, self.now.since_unix_epoch.saturating_sub(Duration::from_secs(entry.provenance.at)))
+            })
+            .collect();
+        ages.sort_unstable();
+        let surplus = if ages.len() >= MAX_TOMBSTONES { ages.len() / 2 } else { 0 };
+        let expired = ages.into_iter().enumerate().take_while(|(rank, (_, age))| {
+            *age >= MIN_TOMBSTONE_AGE && (*rank < surplus || *age >= self.config.tombstone_retention)
+        });
+        expired.map(|(_, (commit, _))| commit).last()
+    }
+
+    fn last_revision(&self) -> u64 {
+        self.desk.issued.max(self.view.revision).max(self.ledger.reached.revision)
+    }
+
+    fn commit(&mut self, entry: Entry, attachment: Bytes) {
+        self.desk.issued = entry.commit.revision;
+        self.write_fenced(Body::Entry(entry), attachment);
+    }
+
+    fn write_fenced(&mut self, body: Body, attachment: Bytes) {
+        let key = body.key(&self.config.me);
+        self.outbox.publish(key, Some(self.config.sign(body, attachment)), Guard::Lease(self.view.lease_sequence));
+    }
+
+    fn remove_fenced(&mut self, key: Key) {
+        self.outbox.publish(key, None, Guard::Lease(self.view.lease_sequence));
+    }
+}

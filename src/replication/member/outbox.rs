@@ -1,0 +1,109 @@
+//! Writes to the bucket, from when they are asked for until the feed has passed them.
+//!
+//! A key with a write in flight is left alone, so every decision about it is made on a view that shows that write.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::{Action, Member, SILENCE};
+use crate::replication::protocol::Key;
+
+/// How many writes may be in flight before the member holds back new work.
+const WINDOW: usize = 64;
+/// How long a key rests after a failed write.
+const PAUSE: Duration = Duration::from_secs(1);
+
+/// The condition on which NATS takes a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Guard {
+    None,
+    /// The last message under the lease's key has this stream sequence.
+    Lease(u64),
+}
+
+/// One write to the bucket.
+#[derive(Clone, Debug)]
+pub(crate) struct Publish {
+    pub(crate) key: Key,
+    /// `None` removes the key.
+    pub(crate) value: Option<Bytes>,
+    pub(crate) guard: Guard,
+}
+
+#[derive(Clone, Copy)]
+enum Flight {
+    Sent,
+    Stored { sequence: u64, deadline: Duration },
+    Failed { until: Duration },
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    actions: Vec<Action>,
+    flights: BTreeMap<Key, (Guard, Flight)>,
+}
+
+impl Outbox {
+    pub(super) fn push(&mut self, action: Action) {
+        self.actions.push(action);
+    }
+
+    pub(super) fn publish(&mut self, key: Key, value: Option<Bytes>, guard: Guard) {
+        self.flights.insert(key.clone(), (guard, Flight::Sent));
+        self.push(Action::Publish(Publish { key, value, guard }));
+    }
+
+    pub(super) fn is_busy(&self, key: &Key) -> bool {
+        self.flights.contains_key(key)
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.flights.len() < WINDOW
+    }
+
+    /// The keys that the master is writing.
+    pub(super) fn fenced(&self) -> impl Iterator<Item = &Key> {
+        self.flights.iter().filter(|(_, (guard, _))| *guard != Guard::None).map(|(key, _)| key)
+    }
+
+    pub(super) fn take(&mut self) -> Vec<Action> {
+        std::mem::take(&mut self.actions)
+    }
+}
+
+impl Member {
+    /// Answers an [`Action::Publish`] with its stream sequence, or with `None` if it failed or may have.
+    pub(crate) fn published(&mut self, key: &Key, sequence: Option<u64>) {
+        let now = self.now.uptime;
+        if let Some((_, flight)) = self.outbox.flights.get_mut(key) {
+            *flight = match sequence {
+                Some(sequence) => Flight::Stored { sequence, deadline: now + SILENCE },
+                None => Flight::Failed { until: now + PAUSE },
+            };
+        }
+    }
+
+    pub(super) fn land_writes(&mut self) {
+        let (now, passed) = (self.now.uptime, self.view.sequence);
+        let over = self.outbox.flights.extract_if(.., |_, (_, flight)| match *flight {
+            Flight::Sent => false,
+            Flight::Stored { sequence, deadline } => sequence <= passed || deadline <= now,
+            Flight::Failed { until } => until <= now,
+        });
+        for (key, (guard, flight)) in over.collect::<Vec<_>>() {
+            let landed = matches!(flight, Flight::Stored { sequence, .. } if sequence <= passed);
+            if !landed && guard == Guard::Lease(self.view.lease_sequence) {
+                // The write may yet land, or the view may be wrong about the lease. A new term settles both.
+                self.election.doubt();
+                if key == Key::Lease {
+                    self.resnapshot();
+                }
+            }
+            if let Some(path) = key.path() {
+                self.touch(path);
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Heartbeats: who is alive, which key to seal to, and whether everybody holds the same.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::feed::Feed;
+use super::ledger::Announced;
+use super::{Action, Guard, HEARTBEAT, LEASE, Member, Publish};
+use crate::replication::protocol::wire::Dropped;
+use crate::replication::protocol::{Body, Heartbeat, Key, MemberName, Role, SealingPublicKey};
+
+/// How many heartbeats in a row must disagree with the view before it is read afresh.
+const STRIKES: u32 = 3;
+/// The least time between two such reads, since the fault may be the other member's.
+const AUDIT_PAUSE: Duration = Duration::from_secs(30);
+
+struct Heard {
+    beat: Heartbeat,
+    at: Duration,
+    strikes: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Peers {
+    /// The latest heartbeat of each other member.
+    heard: BTreeMap<MemberName, Heard>,
+    next_beat: Duration,
+    next_audit: Duration,
+    /// Until when a later process with this member's identity counts as running.
+    twin_until: Duration,
+}
+
+impl Peers {
+    pub(super) fn latest(&self, member: &MemberName) -> Option<&Heartbeat> {
+        self.heard.get(member).map(|heard| &heard.beat)
+    }
+
+    /// The latest heartbeats, however old, of members that have not halted.
+    pub(super) fn beats(&self) -> impl Iterator<Item = &Heartbeat> {
+        self.heard.values().map(|heard| &heard.beat).filter(|beat| beat.role != Role::Halted)
+    }
+
+    pub(super) fn online(&self, now: Duration) -> impl Iterator<Item = (&MemberName, &Heartbeat)> {
+        self.heard.iter().filter(move |(_, heard)| now < heard.at + LEASE).map(|(name, heard)| (name, &heard.beat))
+    }
+
+    pub(super) fn has_twin(&self, now: Duration) -> bool {
+        now < self.twin_until
+    }
+}
+
+impl Member {
+    pub(super) fn beat(&mut self) {
+        if self.now.uptime >= self.peers.next_beat {
+            self.peers.next_beat = self.now.uptime + HEARTBEAT;
+            let heartbeat = self.heartbeat();
+            self.outbox.push(Action::Heartbeat(heartbeat));
+            if self.is_master() && self.peers.online(self.now.uptime).next().is_none() {
+                self.agree();
+            }
+        }
+    }
+
+    pub(super) fn heartbeat(&self) -> Publish {
+        let beat = Heartbeat {
+            session: self.ledger.session,
+            uptime_ms: u64::try_from(self.now.uptime.as_millis()).unwrap_or(u64::MAX),
+            role: self.role(),
+            sealing: self.config.sealing[0].public_key(),
+            trusts: self.config.roster.key_ids(),
+            reached: self.ledger.reached,
+            floor: self.ledger.floor,
+            head: self.view.head,
+            digest: self.view.totals.digest,
+            applied: self.applied_revision(),
+            problems: u32::try_from(self.copies.problems.len()).unwrap_or(u32::MAX),
+        };
+        let value = self.config.sign(Body::Heartbeat(beat), Bytes::new());
+        Publish { key: Key::Heartbeat(self.config.me.clone()), value: Some(value), guard: Guard::None }
+    }
+
+    pub(super) fn hear(&mut self, sender: MemberName, beat: Heartbeat) -> Result<(), Dropped> {
+        if sender == self.config.me {
+            self.hear_own(&beat);
+            return Ok(());
+        }
+        let order = |beat: &Heartbeat| (beat.session, beat.uptime_ms);
+        match self.peers.latest(&sender) {
+            Some(latest) if *latest == beat && !self.feed.is_live() => return Ok(()),
+            Some(latest) if order(&beat) <= order(latest) => return Err(Dropped::Replayed),
+            _ => self.learn_sealing_key(&sender, &beat)?,
+        }
+        self.election.hear(self.view.lease.as_ref(), &sender, &beat, self.now.uptime);
+        let strikes = self.audit(&sender, &beat);
+        self.peers.heard.insert(sender, Heard { beat, at: self.now.uptime, strikes });
+        Ok(())
+    }
+
+    fn hear_own(&mut self, beat: &Heartbeat) {
+        let later = beat.session > self.ledger.session;
+        match &mut self.feed {
+            Feed::Live { echoed } if beat.session == self.ledger.session => {
+                *echoed = Duration::from_millis(beat.uptime_ms).min(self.now.uptime).max(*echoed);
+            }
+            Feed::Live { .. } if later => self.peers.twin_until = self.now.uptime + LEASE,
+            // Left by this member before a rebuild, under a clock that ran ahead.
+            Feed::Closed if later || (beat.session == self.ledger.session && self.peers.next_beat.is_zero()) => {
+                self.ledger.session = beat.session.saturating_add(1);
+                self.ledger_changed = true;
+            }
+            _ => {}
+        }
+    }
+
+    /// An old heartbeat must not bring back a sealing key that has been rotated away.
+    fn learn_sealing_key(&mut self, sender: &MemberName, beat: &Heartbeat) -> Result<(), Dropped> {
+        let identity = self.config.roster.get(sender).ok_or(Dropped::UnknownSender)?.key.id();
+        let announced = Announced { identity, session: beat.session, sealing: beat.sealing };
+        match self.ledger.announced.get(sender) {
+            Some(known) if *known == announced => {}
+            Some(known) if beat.session < known.session => return Err(Dropped::RolledBack),
+            _ if !beat.sealing.is_usable(&mut self.rng) => return Err(Dropped::Malformed),
+            _ => {
+                self.ledger.announced.insert(sender.clone(), announced);
+                self.ledger_changed = true;
+            }
+        }
+        Ok(())
+    }
+
+    /// Compares digests between the master and a standby. Returns how many heartbeats in a row have now disagreed.
+    fn audit(&mut self, sender: &MemberName, beat: &Heartbeat) -> u32 {
+        let Some(lease) = self.followed_lease() else { return 0 };
+        // A heartbeat is behind the commits that it counts, so a peer that is ahead has read one that was lost here.
+        if (lease.holder != *sender && lease.holder != self.config.me) || beat.head < self.view.head {
+            return 0;
+        }
+        if (beat.head, beat.digest) == (self.view.head, self.view.totals.digest) {
+            self.agree();
+            return 0;
+        }
+        let strikes = self.peers.heard.get(sender).map_or(0, |heard| heard.strikes).saturating_add(1);
+        if strikes >= STRIKES && self.now.uptime >= self.peers.next_audit {
+            self.peers.next_audit = self.now.uptime + AUDIT_PAUSE;
+            self.resnapshot();
+        }
+        strikes
+    }
+
+    fn agree(&mut self) {
+        self.ledger_changed |= self.view.head > self.ledger.agreed;
+        self.ledger.agreed = self.ledger.agreed.max(self.view.head);
+    }
+
+    /// The keys to seal a Secret to: those of the listed members that have ever been heard, and this one's.
+    pub(super) fn recipients(&self) -> Vec<SealingPublicKey> {
+        let others = self.ledger.announced.iter().filter(|(name, _)| **name != self.config.me);
+        others.map(|(_, known)| known.sealing).chain([self.config.sealing[0].public_key()]).collect()
+    }
+
+    /// The members that are online and do not list this one.
+    pub(super) fn strangers(&self) -> impl Iterator<Item = &MemberName> {
+        let me = self.config.stamper.identity.public_key().id();
+        self.peers.online(self.now.uptime).filter(move |(_, beat)| !beat.trusts.contains(&me)).map(|(name, _)| name)
+    }
+
+    /// The sealing key of a master that would consider this member's proposals.
+    pub(super) fn master_key(&self) -> Option<SealingPublicKey> {
+        let holder = &self.followed_lease()?.holder;
+        if *holder == self.config.me {
+            return Some(self.config.sealing[0].public_key());
+        }
+        let me = self.config.stamper.identity.public_key().id();
+        self.peers.latest(holder).filter(|beat| beat.trusts.contains(&me)).map(|beat| beat.sealing)
+    }
+}

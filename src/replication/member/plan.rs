@@ -1,0 +1,245 @@
+//! The decision for one object: what this cluster has, what it had, and what the group has give the next step.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::ledger::Memory;
+use super::stamp::{Fate, LocalCopy, Stamp};
+use crate::replication::protocol::{
+    Content, Fingerprint, MemberName, Path, Provenance, Reason, Roster, Unreadable, Version, policy,
+};
+
+/// What the group has under a name.
+#[derive(Clone, Copy)]
+pub(super) enum Listed<'a> {
+    /// Nothing, or only this version, which is older than one that the member has seen.
+    Nothing {
+        outdated: Version,
+    },
+    Deleted(&'a Provenance),
+    Live(Live<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Live<'a> {
+    pub(super) provenance: &'a Provenance,
+    pub(super) source: Option<&'a MemberName>,
+    pub(super) content: Result<(&'a Content, Fingerprint), Unreadable>,
+}
+
+/// Why a change made in this cluster is not the group's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Refusal {
+    pub(crate) reason: Reason,
+    /// The version that took its place.
+    pub(crate) winner: Option<Provenance>,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = match self.reason {
+            Reason::Conflict => "another member changed the object at the same time",
+            Reason::ReadOnly => "this member is read-only; make the change on another",
+            Reason::NotSource => "only the member that splitkey.dev/source names may change the object",
+            Reason::Forbidden => "tokens, Helm releases, member keys and NATS credentials never replicate",
+            Reason::OverLimit => "the group is full, or the object too large",
+            Reason::Outdated => "the master could not use the proposal",
+        };
+        write!(f, "{}: {cause}", self.reason.label())?;
+        self.winner.as_ref().map_or(Ok(()), |Provenance { version, origin, .. }| {
+            write!(f, "; the change made here gave way to revision {} from {origin}", version.revision)
+        })
+    }
+}
+
+/// Why a name in this cluster does not hold what the group has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Problem {
+    /// An object without the label has the name.
+    NotOwned,
+    /// The group no longer lists the object, and may have deleted it while this member was away.
+    HeldAside,
+    /// The bucket has lost the latest version, and this member cannot put it back.
+    Lost,
+    Unreadable(Unreadable),
+    /// This member's policy bars the group's version.
+    Barred(Reason),
+    /// The object is as the user left it, and not replicated.
+    Refused(Refusal),
+    /// The API server would not take a write.
+    WriteFailed(String),
+}
+
+/// The next thing to do for an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    /// This cluster agrees with the group.
+    Rest,
+    /// Nothing can be done until the copy has gone.
+    Wait,
+    /// Write the group's version here, over the change that was refused if there is one.
+    Apply(Option<Refusal>),
+    /// The copy has the group's content: record that.
+    Stamp,
+    /// Delete the copy, and with it the change that was refused if there is one.
+    Remove(Option<Refusal>),
+    /// Record that the copy is edited. It comes before the proposal, so that undoing the edit is seen as one too.
+    Mark {
+        base: Version,
+    },
+    Propose {
+        base: Version,
+    },
+    /// Put the copy's version back in the bucket.
+    Restore,
+    Report(Problem),
+}
+
+/// Everything that bears on the decision.
+#[derive(Clone, Copy)]
+pub(super) struct Facts<'a> {
+    pub(super) me: &'a MemberName,
+    pub(super) roster: &'a Roster,
+    pub(super) protected: &'a BTreeSet<String>,
+    /// The furthest that the member has got, and the position below which tombstones have expired.
+    pub(super) reached: Version,
+    pub(super) floor: Version,
+    pub(super) path: &'a Path,
+    pub(super) copy: Option<&'a LocalCopy>,
+    pub(super) memory: Option<Memory>,
+    pub(super) listed: Listed<'a>,
+    /// The master's standing refusal of the copy as it is now.
+    pub(super) verdict: Option<Reason>,
+}
+
+impl Facts<'_> {
+    pub(super) fn plan(&self) -> Step {
+        match (self.copy, self.listed) {
+            (Some(copy), _) if copy.fate == Fate::Terminating => Step::Wait,
+            (Some(copy), _) if self.is_forbidden(Some(&copy.content)) => refuse(Reason::Forbidden),
+            (Some(copy), Listed::Live(live)) => self.compare(copy, live),
+            (Some(copy), Listed::Deleted(tombstone)) => self.outlived(copy, tombstone),
+            (Some(copy), Listed::Nothing { outdated }) => self.unlisted(copy, outdated),
+            (None, Listed::Live(live)) => self.apply(live, None),
+            (None, Listed::Nothing { outdated }) if outdated != Version::default() => Step::Report(Problem::Lost),
+            (None, Listed::Deleted(_) | Listed::Nothing { .. }) => Step::Rest,
+        }
+    }
+
+    /// Both have the object.
+    fn compare(&self, copy: &LocalCopy, live: Live<'_>) -> Step {
+        let theirs = live.provenance;
+        let same_content = live.content.is_ok_and(|(_, fingerprint)| fingerprint == copy.fingerprint);
+        if copy.fate == Fate::Keep {
+            match self.unedited(copy) {
+                Some(ours) if ours.version >= theirs.version => return Step::Rest,
+                _ if same_content => return Step::Stamp,
+                Some(ours) => return self.update(copy, ours, live),
+                None => {}
+            }
+        }
+        // Nobody else wrote the group's version, so this copy is where it came from, whatever has become of its stamp.
+        let follows_on = theirs.origin == *self.me || live.source == Some(self.me);
+        let base = if follows_on { theirs.version } else { self.base(copy) };
+        match self.objection(copy, live.source).or((base < theirs.version).then_some(Reason::Conflict)) {
+            None => self.offer(copy, base),
+            Some(reason @ (Reason::Forbidden | Reason::OverLimit)) => refuse(reason),
+            // Putting the group's version back would discard the source's own edit over a misspelt name.
+            Some(Reason::NotSource) if live.source == Some(self.me) => refuse(Reason::NotSource),
+            Some(reason) => self.apply(live, Some(Refusal { reason, winner: Some(theirs.clone()) })),
+        }
+    }
+
+    /// The group has moved on from an unedited copy.
+    fn update(&self, copy: &LocalCopy, ours: &Provenance, live: Live<'_>) -> Step {
+        let theirs = live.provenance;
+        let source = self.roster.names().find(|member| copy.content.source() == Some(member.as_str()));
+        if theirs.base == ours.version && source.is_some_and(|source| *source != theirs.origin) {
+            return Step::Report(Problem::Barred(Reason::NotSource));
+        }
+        self.apply(live, self.overtaken(ours, theirs))
+    }
+
+    /// The group has deleted a name that a copy has here.
+    fn outlived(&self, copy: &LocalCopy, tombstone: &Provenance) -> Step {
+        let created_since = match self.stamp(copy) {
+            None => true,
+            Some(Stamp::Proposed { base, as_of }) if *base == Version::default() => *as_of >= tombstone.version,
+            Some(_) => self.base(copy) >= tombstone.version,
+        };
+        match (copy.fate, self.unedited(copy)) {
+            (Fate::DeleteEverywhere, _) => Step::Remove(None),
+            _ if created_since => self.offer_or_refuse(copy, self.base(copy).max(tombstone.version)),
+            (_, Some(ours)) => Step::Remove(self.overtaken(ours, tombstone)),
+            (_, None) => Step::Remove(Some(Refusal { reason: Reason::Conflict, winner: Some(tombstone.clone()) })),
+        }
+    }
+
+    /// The group says nothing of a copy that is here. Absence never deletes.
+    fn unlisted(&self, copy: &LocalCopy, outdated: Version) -> Step {
+        let held = self.memory.is_none() && self.stamp(copy).is_some_and(|stamp| stamp.as_of() < self.floor);
+        let seen = self.memory.unwrap_or_default().seen;
+        match (copy.fate, self.unedited(copy)) {
+            (Fate::DeleteEverywhere, _) if held => Step::Remove(None),
+            _ if held => Step::Report(Problem::HeldAside),
+            (Fate::Keep, Some(ours)) if ours.version >= seen && !self.roster.is_read_only(self.me) => Step::Restore,
+            (Fate::Keep, Some(_)) => Step::Report(Problem::Lost),
+            _ => self.offer_or_refuse(copy, self.base(copy).max(outdated)),
+        }
+    }
+
+    fn apply(&self, live: Live<'_>, refusal: Option<Refusal>) -> Step {
+        match live.content {
+            _ if self.is_forbidden(live.content.ok().map(|(content, _)| content)) => {
+                Step::Report(Problem::Barred(Reason::Forbidden))
+            }
+            Ok(_) => Step::Apply(refusal),
+            Err(cause) => Step::Report(Problem::Unreadable(cause)),
+        }
+    }
+
+    fn offer_or_refuse(&self, copy: &LocalCopy, base: Version) -> Step {
+        self.objection(copy, None).map_or_else(|| self.offer(copy, base), refuse)
+    }
+
+    fn offer(&self, copy: &LocalCopy, base: Version) -> Step {
+        match (copy.fate, self.stamp(copy)) {
+            (Fate::DeleteEverywhere, _) => Step::Propose { base },
+            (_, Some(Stamp::Proposed { base: marked, .. })) if *marked == base => Step::Propose { base },
+            _ => Step::Mark { base },
+        }
+    }
+
+    /// What this member's policy, or the master's, has against the change that was made to `copy`.
+    fn objection(&self, copy: &LocalCopy, source: Option<&MemberName>) -> Option<Reason> {
+        let wanted = copy.content.source().filter(|_| copy.fate == Fate::Keep || source.is_none());
+        self.roster.may_change(self.me, source, wanted).err().or(self.verdict)
+    }
+
+    /// An edit made here was committed, and yet a later version was made without it, as on two sides of a rebuild.
+    fn overtaken(&self, ours: &Provenance, theirs: &Provenance) -> Option<Refusal> {
+        (ours.origin == *self.me && theirs.base < ours.version)
+            .then(|| Refusal { reason: Reason::Conflict, winner: Some(theirs.clone()) })
+    }
+
+    fn base(&self, copy: &LocalCopy) -> Version {
+        self.stamp(copy).map(Stamp::base).unwrap_or_default().max(self.memory.unwrap_or_default().settled)
+    }
+
+    /// A stamp from beyond this history is left over from an earlier group of the same name, or made up.
+    fn stamp<'c>(&self, copy: &'c LocalCopy) -> Option<&'c Stamp> {
+        copy.stamp.as_ref().filter(|stamp| stamp.base().max(stamp.as_of()) <= self.reached)
+    }
+
+    fn unedited<'c>(&self, copy: &'c LocalCopy) -> Option<&'c Provenance> {
+        self.stamp(copy).and(copy.unedited())
+    }
+
+    fn is_forbidden(&self, content: Option<&Content>) -> bool {
+        policy::is_forbidden(self.path, content, self.protected)
+    }
+}
+
+fn refuse(reason: Reason) -> Step {
+    Step::Report(Problem::Refused(Refusal { reason, winner: None }))
+}

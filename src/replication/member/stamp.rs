@@ -1,0 +1,114 @@
+//! A labelled object in this cluster, and the annotation that relates it to the group's history.
+//!
+//! The stamp is written in the same request as the content, so comparing the two shows an edit whenever it was made,
+//! and the version that it was made on.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::ledger::PathId;
+use crate::replication::protocol::{Content, Fingerprint, Identity, Path, Provenance, Version};
+
+/// What a member last knew of a copy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all_fields = "camelCase")]
+pub(crate) enum Stamp {
+    /// The copy held this version, and had this fingerprint.
+    Synced {
+        #[serde(flatten)]
+        provenance: Provenance,
+        fingerprint: Fingerprint,
+    },
+    /// The copy held an edit of `base`, which the member proposed when it had got to `as_of`.
+    Proposed { base: Version, as_of: Version },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    /// A stamp that was copied along to another name or group means nothing there.
+    object: PathId,
+    #[serde(flatten)]
+    stamp: Stamp,
+}
+
+impl Stamp {
+    const FORMAT: u32 = 1;
+
+    /// The version that any edit of the copy was made on.
+    pub(super) fn base(&self) -> Version {
+        match self {
+            Self::Synced { provenance, .. } => provenance.version,
+            Self::Proposed { base, .. } => *base,
+        }
+    }
+
+    /// A position at which the object had not been deleted.
+    pub(super) fn as_of(&self) -> Version {
+        match self {
+            Self::Synced { provenance, .. } => provenance.version,
+            Self::Proposed { as_of, .. } => *as_of,
+        }
+    }
+}
+
+/// Reads and writes the stamps of one member.
+#[derive(Clone)]
+pub(crate) struct Stamper {
+    pub(crate) group: String,
+    pub(crate) identity: Identity,
+}
+
+impl Stamper {
+    pub(crate) fn fingerprint(&self, path: &Path, content: &Content) -> Fingerprint {
+        self.identity.fingerprint(&self.name(path), &content.encode())
+    }
+
+    pub(crate) fn encode(&self, path: &Path, stamp: Stamp) -> String {
+        let stored = Stored { format: Stamp::FORMAT, object: PathId::of(&self.name(path)), stamp };
+        serde_json::to_string(&stored).unwrap_or_default()
+    }
+
+    pub(crate) fn decode(&self, path: &Path, annotation: &str) -> Option<Stamp> {
+        let stored: Stored = serde_json::from_str(annotation).ok()?;
+        (stored.format == Stamp::FORMAT && stored.object == PathId::of(&self.name(path))).then_some(stored.stamp)
+    }
+
+    fn name(&self, path: &Path) -> String {
+        format!("{}/{path}", self.group)
+    }
+}
+
+/// What has been asked of a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Keep,
+    /// It bears `splitkey.dev/delete-everywhere`.
+    DeleteEverywhere,
+    /// It has been deleted here, and waits for its finalizers.
+    Terminating,
+}
+
+/// An object in this cluster that carries the group's label.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct LocalCopy {
+    pub(crate) uid: String,
+    /// The precondition of every write to it.
+    pub(crate) resource_version: String,
+    pub(crate) content: Arc<Content>,
+    pub(crate) fingerprint: Fingerprint,
+    pub(crate) stamp: Option<Stamp>,
+    pub(crate) refused: Option<String>,
+    pub(crate) fate: Fate,
+}
+
+impl LocalCopy {
+    /// The version that it holds, unless it has been edited since.
+    pub(super) fn unedited(&self) -> Option<&Provenance> {
+        match &self.stamp {
+            Some(Stamp::Synced { provenance, fingerprint }) if *fingerprint == self.fingerprint => Some(provenance),
+            _ => None,
+        }
+    }
+}

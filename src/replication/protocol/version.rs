@@ -1,0 +1,47 @@
+//! Positions in a group's history.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::names::InvalidName;
+use super::serde_as_text;
+
+/// The largest epoch or revision: what a JSON number holds exactly, and far from overflow when one is added.
+const MAX_COUNTER: u64 = (1 << 53) - 1;
+
+/// Tells one master's time in office from another's. It is random, so two that claim one epoch still differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct TermId(pub(crate) u32);
+
+/// A position in the history, ordered by epoch and then revision. Both are counters that masters sign; neither has
+/// anything to do with NATS's stream sequences or with a clock. The default comes before every commit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Version {
+    pub(crate) epoch: u64,
+    pub(crate) revision: u64,
+    pub(crate) term: TermId,
+}
+
+impl FromStr for Version {
+    type Err = InvalidName;
+
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
+        let counter = |text: &str| text.parse().ok().filter(|&count| count <= MAX_COUNTER);
+        let parsed = text.split_once('.').and_then(|(epoch, rest)| {
+            let (revision, term) = rest.split_once('.')?;
+            let term = TermId(u32::from_str_radix(term, 16).ok()?);
+            Some(Self { epoch: counter(epoch)?, revision: counter(revision)?, term })
+        });
+        parsed.ok_or(InvalidName("version"))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{:x}", self.epoch, self.revision, self.term.0)
+    }
+}
+
+serde_as_text!(Version);
