@@ -4,11 +4,13 @@ BIN := $(CACHE)/bin
 LEAN := --no-default-features --features kubernetes
 IMAGE ?= splitkey:$(shell sed -n 's/^appVersion: //p' charts/splitkey/Chart.yaml)
 CONTAINER_TOOL ?= docker
+# An operator written with Kopf, which the benchmark compares with if the file exists.
+KOPF_PEER ?= ../shared/peers/kopf_records.py
 GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy.yaml
 
 .DEFAULT_GOAL := help
 .PHONY: help run tools test lint lint-rust lint-scripts lint-chart generate check-generated
-.PHONY: image check-image check-install
+.PHONY: bench image check-image check-install
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -21,6 +23,12 @@ tools: ## Install the pinned servers, clients and linters into the cache folder
 
 test: tools ## Run every test, against real servers on loopback
 	cargo test --locked
+
+# A fleet's workers need three file descriptors each.
+bench: ## Run the benchmarks, or with ARGS the operator's alone (ARGS=--help lists them)
+	@python3 hack/tools.py $(if $(wildcard $(KOPF_PEER)),kopf,run)
+	ulimit -n "$$(ulimit -Hn)"; KOPF_PEER='$(KOPF_PEER)' \
+		cargo bench --locked $(LEAN) --bench $(if $(ARGS),operator -- $(ARGS),'*')
 
 lint: lint-scripts lint-chart lint-rust ## Check formatting, lints and API docs
 

@@ -54,6 +54,10 @@ def for_aws() -> Source:
     return PyPI("ministack", ["ministack==1.5.33", "boto3<2"], ["ministack"], python_as="python-aws")
 
 
+def for_kopf() -> Source:
+    return PyPI("kopf", ["kopf==1.45.2", "kubernetes==37.0.3", "nats-py==2.17.0"], ["kopf"])
+
+
 @contextmanager
 def exclusive() -> Iterator[None]:
     """Makes a second installer wait for the first."""
@@ -75,9 +79,10 @@ def install(sources: list[Source]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("group", nargs="?", choices=["run", "all"], default="all", help="run: only what a demo needs")
-    group = parser.parse_args().group
-    install(for_running() + (for_testing() if group == "all" else []))
+    extras = {"run": [], "kopf": [for_kopf()], "all": for_testing()}
+    groups = "run: only what a demo needs; kopf: that and the benchmark's peer"
+    parser.add_argument("group", nargs="?", choices=list(extras), default="all", help=groups)
+    install(for_running() + extras[parser.parse_args().group])
     say(f"The tools are in {BIN}")
 
 

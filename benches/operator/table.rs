@@ -1,0 +1,87 @@
+//! The goals, and the table that sets the results beside them.
+
+use std::io::Write;
+
+use tabwriter::TabWriter;
+
+use crate::results::Contender::{Bare, Kopf, Policy, Splitkey};
+use crate::results::{Contender, Measure as M, Results};
+use Goal::{AtLeast, AtMost, Open, RatioAtLeast, RatioAtMost};
+
+type Series = (Contender, M);
+
+#[derive(Clone, Copy)]
+enum Goal {
+    Open,
+    AtLeast(f64),
+    AtMost(f64),
+    RatioAtLeast(f64, Series),
+    RatioAtMost(f64, Series),
+}
+
+const BARE_RATE: Series = (Bare, M::StatusesPerSecond);
+
+#[rustfmt::skip]
+const ROWS: &[(&str, Series, Goal)] = &[
+    ("Backlog until every status, Records/s", (Splitkey, M::StatusesPerSecond), RatioAtLeast(0.9, BARE_RATE)),
+    ("  with the policy", (Policy, M::StatusesPerSecond), RatioAtLeast(1.8, BARE_RATE)),
+    ("  with the policy, until every key", (Policy, M::KeysPerSecond), RatioAtLeast(10.0, BARE_RATE)),
+    ("Edit to key at rest, median ms", (Splitkey, M::EditMedianMs), RatioAtMost(1.15, (Bare, M::EditMedianMs))),
+    ("  p99 ms", (Splitkey, M::EditP99Ms), RatioAtMost(1.5, (Bare, M::EditP99Ms))),
+    ("Edit to key while statuses drain, p99 ms", (Policy, M::DrainingEditP99Ms), AtMost(250.0)),
+    ("API writes a create", (Splitkey, M::WritesPerCreate), AtMost(2.0)),
+    ("API writes a create, with the policy", (Policy, M::WritesPerCreate), AtMost(1.0)),
+    ("API writes an edit", (Splitkey, M::WritesPerEdit), AtMost(1.0)),
+    ("API writes a worker's answer", (Splitkey, M::WritesPerAnswer), AtMost(1.0)),
+    ("API writes at rest", (Splitkey, M::WritesAtRest), AtMost(0.0)),
+    ("API writes on restart", (Splitkey, M::WritesOnRestart), AtMost(0.0)),
+    ("A chatty worker's statuses/s", (Splitkey, M::ChattyStatusesPerSecond), AtLeast(990.0)),
+    ("  API writes/s", (Splitkey, M::ChattyWritesPerSecond), AtMost(2.0)),
+    ("  until its last status shows, ms", (Splitkey, M::ChattyLastShownMs), Open),
+    ("  others' edit to key, median ms, against none", (Splitkey, M::BesideChattyEditMedianMs),
+        RatioAtMost(1.15, (Splitkey, M::WithoutChattyEditMedianMs))),
+    ("Peak memory when idle, MiB", (Splitkey, M::IdleMiB), AtMost(25.0)),
+    ("Peak memory with the backlog, MiB", (Splitkey, M::PeakMiB), AtMost(80.0)),
+    ("  with the policy", (Policy, M::PeakMiB), AtMost(80.0)),
+    ("  on restart", (Splitkey, M::RestartPeakMiB), AtMost(80.0)),
+    ("Peak memory with the large backlog, MiB", (Policy, M::LargePeakMiB), Open),
+    ("  KiB a Record, against the backlog", (Policy, M::LargeKiBPerRecord), RatioAtMost(1.1, (Policy, M::KiBPerRecord))),
+    ("Restart until ready, s", (Splitkey, M::RestartSeconds), AtMost(5.0)),
+    ("  until an edit reaches its key, s", (Splitkey, M::RestartToEditSeconds), Open),
+    ("  messages sent to NATS", (Splitkey, M::RestartNatsRequests), AtMost(100.0)),
+    ("One Space unreachable, others' Records/s, against none", (Splitkey, M::OneUnreachablePerSecond),
+        RatioAtLeast(0.9, (Splitkey, M::AllReachablePerSecond))),
+    ("status --not-ready --by, s", (Policy, M::StatusCommandSeconds), AtMost(2.0)),
+    ("Fleet reconnects, until all have answered, s", (Policy, M::ReconnectAnsweredSeconds), Open),
+    ("  until all are Ready, s", (Policy, M::ReconnectReadySeconds), Open),
+    ("  NATS server's CPU, s", (Policy, M::ReconnectNatsCpuSeconds), Open),
+    ("  NATS server's peak memory, MiB", (Policy, M::ReconnectNatsPeakMiB), Open),
+    ("  the same before any worker, MiB", (Policy, M::NatsMiBWithoutWorkers), Open),
+];
+
+/// The rows that were measured.
+pub(crate) fn render(results: &Results) -> String {
+    let mut table = TabWriter::new(Vec::new());
+    writeln!(table, "Median\tsplitkey\tbare\tKopf\tRatio\tGoal\tMet").unwrap();
+    for &(label, (contender, measure), goal) in ROWS {
+        let Some(value) = results.median(contender, measure) else { continue };
+        let [bare, kopf] = [Bare, Kopf].map(|peer| figure(results.median(peer, measure)));
+        let ratio = |(contender, measure)| Some(value / results.median(contender, measure)?);
+        let (ratio, goal, met) = match goal {
+            Open => (None, String::new(), None),
+            AtLeast(limit) => (None, format!(">= {limit}"), Some(value >= limit)),
+            AtMost(limit) => (None, format!("<= {limit}"), Some(value <= limit)),
+            RatioAtLeast(limit, against) => {
+                (ratio(against), format!(">= {limit}x"), ratio(against).map(|r| r >= limit))
+            }
+            RatioAtMost(limit, against) => (ratio(against), format!("<= {limit}x"), ratio(against).map(|r| r <= limit)),
+        };
+        let met = met.map_or("", |met| if met { "yes" } else { "NO" });
+        writeln!(table, "{label}\t{}\t{bare}\t{kopf}\t{}\t{goal}\t{met}", figure(Some(value)), figure(ratio)).unwrap();
+    }
+    String::from_utf8(table.into_inner().unwrap()).unwrap()
+}
+
+fn figure(value: Option<f64>) -> String {
+    value.map_or_else(String::new, |value| format!("{value:.*}", if value < 100.0 { 2 } else { 0 }))
+}
