@@ -34,12 +34,19 @@ pub(super) enum Standing {
 pub(super) fn standing(pair: &Pair, me: &Author, claimed: bool, tenure: Option<&Tenure>) -> Standing {
     let remembered = tenure.is_some_and(|tenure| remembers(tenure, pair));
     let signed = pair.mark().is_some_and(|mark| mark.author.uid == me.uid && mark.author.generation <= me.generation);
-    let outranks = |rival: &&Rival| match (claimed, remembered, signed) {
-        (false, ..) => true,
-        // Two statuses claim one key only after a restore. The entry decides, and failing that the name.
-        _ if rival.revision == Some(pair.spec_revision()) => !remembered || rival.record < me.record,
-        (_, true, _) | (_, _, true) => false,
-        _ => pair.mark().is_some_and(|mark| mark.author.uid == rival.uid) || rival.record < me.record,
+    let deleted = pair.body() == Some(Body::Tombstone);
+    // After a crash or a restore a status may be behind, and two may claim one key. Then the entry decides, and
+    // failing that the name.
+    let outranks = |rival: &&Rival| {
+        if rival.revision == Some(pair.spec_revision()) {
+            !remembered || rival.record < me.record
+        } else if remembered || (signed && !deleted) {
+            false
+        } else {
+            !claimed
+                || pair.mark().is_some_and(|mark| mark.author.uid == rival.uid && !deleted)
+                || rival.record < me.record
+        }
     };
     if let Some(rival) = pair.rivals.iter().find(outranks) {
         return Standing::Taken(rival.record.clone());
@@ -50,7 +57,7 @@ pub(super) fn standing(pair: &Pair, me: &Author, claimed: bool, tenure: Option<&
     let held = held_here || tenure.is_some_and(|tenure| tenure.bucket != pair.bucket);
     let author = pair.mark().map(|mark| &mark.author);
 
-    if entry.body == Body::Tombstone {
+    if deleted {
         let by_me = author.is_some_and(|author| author.uid == me.uid);
         return if held_here && !by_me {
             Standing::Foreign { by_a_cluster: author.is_some() }

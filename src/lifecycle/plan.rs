@@ -4,7 +4,7 @@ use super::ownership::{self, Move, Standing};
 use super::row::MAX_OLD;
 use super::{
     Answerer, Body, Cause, Desired, Generation, Goal, Heard, InstanceId, Notice, Observed, Pair, Place, Plan, Progress,
-    Row, Step, Tenure, Wish, Writer,
+    Rewrite, Row, Step, Tenure, Wish, Writer,
 };
 use crate::api::{Problem, ProviderMode, annotation};
 use crate::contract::Revision;
@@ -38,6 +38,7 @@ fn under_way(step: Step, place: &Place) -> Decision {
 
 impl Planner<'_> {
     fn converge(&mut self, desired: &Desired) -> Result<Decision, Problem> {
+        self.yield_taken();
         let mut target = self.target(desired);
         self.collect_strays(Some(&target.place));
         let is_new = self.row.current.as_ref().is_none_or(|current| desired.replaces(current));
@@ -53,8 +54,8 @@ impl Planner<'_> {
         }
         let standing = self.standing(&target.place, pair);
         let chosen = ownership::choose(&standing, pair, &target.place.key, desired, &self.wish.policy)
-            .inspect_err(|_| self.yield_place(&target.place, &standing))?;
-        let chosen = Self::renewing(chosen, &target, pair);
+            .inspect_err(|_| self.yield_unwritten(&target.place))?;
+        let chosen = Self::renewing(chosen, &target, pair, desired);
         if matches!(chosen, Move::Write(_)) {
             self.check_unheld(pair)?;
             desired.waits_for.clone().map_or(Ok(()), Err)?;
@@ -118,20 +119,35 @@ impl Planner<'_> {
         ownership::standing(pair, &self.wish.me, self.row.claims(place), self.row.tenure_at(place))
     }
 
-    /// Gives up a claim that has lost: to another Record, or before its first write.
-    fn yield_place(&mut self, place: &Place, standing: &Standing) {
-        if matches!(standing, Standing::Taken(_)) || self.row.tenure_at(place).is_none() {
+    /// Gives up the claims over which another Record has prevailed.
+    fn yield_taken(&mut self) {
+        let is_taken = |place: &&Place| {
+            self.observed.at(place).is_ok_and(|pair| matches!(self.standing(place, pair), Standing::Taken(_)))
+        };
+        let taken: Vec<Place> = self.row.generations().map(|g| &g.place).filter(is_taken).cloned().collect();
+        for place in &taken {
             self.row.forget(place);
         }
     }
 
-    /// A key that returns to service (A -> B -> A) is written even with an equal value. Its status may have been
-    /// deleted already, and only a new revision makes the worker answer again.
-    fn renewing(chosen: Move, target: &Generation, pair: &Pair) -> Move {
-        let written_as_target = pair.mark().is_some_and(|mark| mark.instance == target.instance);
+    /// Gives up a claim whose first write has lost its race.
+    fn yield_unwritten(&mut self, place: &Place) {
+        if self.row.tenure_at(place).is_none() {
+            self.row.forget(place);
+        }
+    }
+
+    /// A key that enters service is written even with an equal value if it is an old generation's (A -> B -> A), or
+    /// if its removal had begun: with the status deleted, only a new revision makes the worker answer again.
+    fn renewing(chosen: Move, target: &Generation, pair: &Pair, desired: &Desired) -> Move {
+        let another_instance = pair.mark().is_none_or(|mark| mark.instance != target.instance);
+        let silenced = pair.status.as_ref().is_some_and(|s| s.answer.is_none() && s.revision > pair.spec_revision());
         match chosen {
-            Move::Keep if target.tenure().is_none() && !written_as_target => Move::Write(Cause::Update),
-            other => other,
+            _ if target.tenure().is_some() || desired.rewrite == Rewrite::Never => chosen,
+            Move::Keep if another_instance || silenced => Move::Write(Cause::Update),
+            Move::Reclaim(_) if silenced => Move::Write(Cause::Update),
+            Move::Adopt if silenced => Move::Write(Cause::Adopt),
+            _ => chosen,
         }
     }
 

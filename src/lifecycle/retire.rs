@@ -16,7 +16,7 @@ impl Planner<'_> {
                 && Some(mark.author.generation) > self.row.retained_through
                 && Some(place) != wanted
                 && !self.row.claims(place)
-                && pair.rivals.is_empty();
+                && self.standing(place, pair) == Standing::Mine;
             if stray && self.row.old.len() < MAX_OLD {
                 let (place, instance) = (place.clone(), mark.instance);
                 self.row.old.push(Generation { place, instance, shape: Shape::default(), progress: Progress::Claimed });

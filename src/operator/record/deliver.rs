@@ -27,7 +27,7 @@ const WHILE_OPENING: Duration = Duration::from_millis(500);
 pub(super) struct Pass {
     pub(super) operator: Arc<Operator>,
     pub(super) id: RecordId,
-    pub(super) verified: Option<Verified>,
+    pub(super) verified: Verified,
     pub(super) lost_status_deletes: u8,
     /// The CRD of a typed resource is being deleted, which must not take the keys with it.
     pub(super) resource_departing: bool,
@@ -45,7 +45,7 @@ pub(super) async fn run(operator: Arc<Operator>, id: RecordId) -> Result<Next, P
     let mut pass = Pass {
         operator,
         id,
-        verified: None,
+        verified: Verified::new(),
         lost_status_deletes: 0,
         resource_departing: false,
         failure: None,
@@ -94,7 +94,7 @@ impl Pass {
             object: &prepared.object,
             definition: prepared.definition.as_deref().ok(),
             cluster: &self.operator.cluster,
-            verified: self.verified.as_ref(),
+            verified: &self.verified,
             watches: &|namespace| self.operator.context.scope.includes(namespace),
             status_contested: self.lost_status_deletes >= execute::MAX_LOST_STATUS_DELETES,
         };
@@ -166,7 +166,7 @@ impl Pass {
         let requested = slot.object.annotation(annotation::RECONCILE_AT)?;
         let place = &row.current.as_ref()?.place;
         let handled = slot.latest.observation.last_handled_reconcile_at.as_deref() == Some(requested);
-        let due = !handled && self.verified.is_none() && self.failure.is_none() && observed.at(place).is_ok();
+        let due = !handled && self.verified.is_empty() && self.failure.is_none() && observed.at(place).is_ok();
         due.then(|| Step::Verify(place.clone()))
     }
 

@@ -165,7 +165,7 @@ pub(super) fn handle(operator: &Operator, place: &Place) -> Result<Arc<Handle>, 
 /// that order the object is at least as new as whatever wrote the key.
 async fn verify(pass: &mut Pass, object: &RecordObject, place: Place) -> Result<(), Problem> {
     let operator = &pass.operator;
-    pass.verified = None;
+    pass.verified.remove(&place);
     let handle = handle(operator, &place)?;
     let spec = read_from_leader(operator, &handle, &place, &place.key.spec()).await?;
     if let Some(key) = place.key.status() {
@@ -184,7 +184,7 @@ async fn verify(pass: &mut Pass, object: &RecordObject, place: Place) -> Result<
             refresh(operator, &upstream).await?;
         }
     }
-    pass.verified = Some((place, spec.map_or(Revision::NONE, |seen| seen.entry.revision)));
+    pass.verified.insert(place, spec.map_or(Revision::NONE, |seen| seen.entry.revision));
     Ok(())
 }
 

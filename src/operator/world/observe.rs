@@ -1,6 +1,6 @@
 //! Gathers what the planner needs to know of the buckets for one Record.
 
-use std::collections::btree_map::Entry;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::atomic::Ordering;
 
 use tokio::time::Instant;
@@ -12,15 +12,15 @@ use crate::lifecycle::{Body, Deletable, Mark, Observed, Pair, Place, Rival, Stat
 use crate::operator::kind::Definition;
 use crate::operator::record::{RecordObject, read_answer, revision};
 
-/// A place that was just read from the stream's leader, and the revision of its spec then.
-pub(in crate::operator) type Verified = (Place, Revision);
+/// The places that were just read from the stream's leader, each with the revision of its spec then.
+pub(in crate::operator) type Verified = BTreeMap<Place, Revision>;
 
 /// Who is looking.
 pub(in crate::operator) struct Sight<'a> {
     pub(in crate::operator) object: &'a RecordObject,
     pub(in crate::operator) definition: Option<&'a Definition>,
     pub(in crate::operator) cluster: &'a str,
-    pub(in crate::operator) verified: Option<&'a Verified>,
+    pub(in crate::operator) verified: &'a Verified,
     /// Whether the operator can see the Records of a namespace.
     pub(in crate::operator) watches: &'a dyn Fn(&str) -> bool,
     /// Whether a worker has outraced every attempt to delete its status.
@@ -109,7 +109,7 @@ impl World {
                 .and_then(|s| s.mark.as_deref())
                 .map_or(Writer::Stranger, |m| self.writer(sight, m, link)),
             rivals: self.rivals(sight.object, place, view),
-            verified: sight.verified.is_some_and(|(at, revision)| at == place && *revision == spec_revision),
+            verified: sight.verified.get(place) == Some(&spec_revision),
             hold: link.space.spec.suspend.then(suspended),
             deletable: if !Definition::allows_deleting(&place.key) {
                 Deletable::Neither

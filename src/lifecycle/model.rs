@@ -1,1 +1,0 @@
-//! A model of the world around the planner.
