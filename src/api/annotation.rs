@@ -24,3 +24,6 @@ pub const ROTATE_KEYS_AT: &str = "splitkey.dev/rotate-keys-at";
 
 /// On a ReplicationGroup: the epoch of the fork after which the member may follow the bucket again.
 pub const ACCEPT_FORK: &str = "splitkey.dev/accept-fork";
+
+/// On a DriftWatch: ids of findings to accept, or `status.resultId` for all, after any text that makes the value new.
+pub const ACCEPT: &str = "splitkey.dev/accept";

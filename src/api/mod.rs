@@ -7,6 +7,7 @@
 
 pub mod annotation;
 mod condition;
+mod drift_watch;
 mod record;
 mod record_kind;
 mod record_status;
@@ -20,6 +21,11 @@ use kube::CustomResourceExt;
 
 pub use condition::Observation;
 pub(crate) use condition::{Problem, READY, STALLED, SYNCED, Severity, printable, stored_time};
+pub(crate) use drift_watch::DRIFTED;
+pub use drift_watch::{
+    AwsSpec, DeclaredResource, DriftCounts, DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding,
+    FindingClass, IgnoreRule, NotObserved, NotObservedReason, TemplateFrom, Unverified, UnverifiedReason,
+};
 pub use record::{
     Binding, ConflictPolicy, ProviderMode, Record, RecordRef, RecordSpec, RemovalPolicy, StatusRef, ValueFrom,
 };
@@ -50,5 +56,8 @@ pub const SHARD_LABEL: &str = "splitkey.dev/shard";
 
 /// The definitions of splitkey's own resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    [Space::crd(), RecordKind::crd(), Record::crd(), ReplicationGroup::crd()].into_iter().map(schema::finish).collect()
+    [Space::crd(), RecordKind::crd(), Record::crd(), ReplicationGroup::crd(), DriftWatch::crd()]
+        .into_iter()
+        .map(schema::finish)
+        .collect()
 }

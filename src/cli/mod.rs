@@ -1,15 +1,22 @@
 //! The command line. Linked as `kubectl-splitkey`, the binary also works as `kubectl splitkey`.
 
 mod crds;
+mod drift;
 mod keygen;
+#[cfg(feature = "aws")]
+mod observer;
 mod operator;
 mod replicator;
+#[cfg(not(feature = "aws"))]
+mod without_aws;
 
 use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+#[cfg(not(feature = "aws"))]
+use self::without_aws as observer;
 use crate::runtime;
 
 /// A controller mostly waits. More threads than this would cost memory on a large node and gain nothing.
@@ -33,6 +40,11 @@ enum Command {
     Crds(crds::Args),
     /// Print a Secret with a new identity for a member of a ReplicationGroup
     Keygen(keygen::Args),
+    /// Run the observer, which watches AWS for drift
+    Observer(observer::Args),
+    /// Show, accept or check drift in AWS
+    #[command(subcommand)]
+    Drift(drift::Command),
 }
 
 impl Command {
@@ -42,6 +54,8 @@ impl Command {
             Self::Replicator(args) => replicator::run(args).await.map(done),
             Self::Crds(args) => crds::run(&args).map(done),
             Self::Keygen(args) => keygen::run(&args).map(done),
+            Self::Observer(args) => observer::run(args).await.map(done),
+            Self::Drift(command) => command.run().await,
         }
     }
 }

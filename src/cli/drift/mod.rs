@@ -1,0 +1,58 @@
+//! `splitkey drift`.
+
+#[cfg(feature = "aws")]
+mod check;
+mod compare;
+mod render;
+mod watch;
+
+use std::process::ExitCode;
+
+use super::done;
+#[cfg(not(feature = "aws"))]
+use super::without_aws as check;
+
+/// As `diff` has it: 0 is the same, 1 different, 2 trouble.
+const COULD_NOT_TELL: u8 = 2;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Show what a DriftWatch has found, as a diff
+    Show(watch::ShowArgs),
+    /// Accept a DriftWatch's findings into its baseline
+    Accept(watch::AcceptArgs),
+    /// Observe a stack once, with no cluster. Exits 0 if it is clean, 1 if it has drifted, 2 if that could not be told
+    Check(check::Args),
+    /// Compare declared and live properties given as JSON lines, with no cluster and no AWS
+    Compare(compare::Args),
+}
+
+impl Command {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Show(args) => watch::show(args).await.map(done),
+            Self::Accept(args) => watch::accept(args).await.map(done),
+            Self::Compare(args) => compare::run(&args),
+            Self::Check(args) => Ok(Box::pin(check::run(args)).await.unwrap_or_else(|error| {
+                eprintln!("error: {error:#}");
+                COULD_NOT_TELL.into()
+            })),
+        }
+    }
+}
+
+#[cfg(feature = "aws")]
+#[derive(clap::Args)]
+pub(super) struct Pace {
+    /// The most calls to AWS that one observation has in flight
+    #[arg(long, env = "SPLITKEY_AWS_CONCURRENCY", default_value_t = 16, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..))]
+    aws_concurrency: u8,
+}
+
+#[cfg(feature = "aws")]
+impl Pace {
+    pub(super) fn concurrency(&self) -> usize {
+        self.aws_concurrency.into()
+    }
+}

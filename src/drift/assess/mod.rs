@@ -1,0 +1,231 @@
+//! From what a run saw and what was remembered, to what is reported.
+
+mod report;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+pub(crate) use self::report::{Report, Verdict};
+use super::baseline::{Baseline, Basis, Digest, Judged, Review, Standing};
+use super::compare::{Difference, Kind, Siblings, Subject, compare};
+use super::entity::{Entity, Gap, Sight, Survey};
+use super::mask::Mask;
+use super::path::{Glob, Path, Pattern, PatternError};
+use super::siblings::{Relations, relate};
+use super::value::elements;
+use crate::api::{Finding, FindingClass, IgnoreRule, NotObserved, NotObservedReason, Unverified, UnverifiedReason};
+
+/// What the user wants left out.
+#[derive(Default)]
+pub(crate) struct Filter {
+    ignore: Vec<Ignore>,
+    /// Only resources that bear a tag with such a key are compared.
+    ownership_tag: Option<Glob>,
+}
+
+struct Ignore {
+    resource: Glob,
+    type_name: Glob,
+    path: Pattern,
+    written_path: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the ignore path {path:?} is malformed: {problem}")]
+pub(crate) struct IgnoreError {
+    path: String,
+    problem: PatternError,
+}
+
+impl Filter {
+    pub(crate) fn new(ignore: &[IgnoreRule], ownership_tag: Option<&str>) -> Result<Self, IgnoreError> {
+        let compile = |rule: &IgnoreRule| {
+            let path = rule.path.clone().unwrap_or_else(|| "**".to_owned());
+            Ok(Ignore {
+                resource: Glob::new(rule.resource.as_deref().unwrap_or("*")),
+                type_name: Glob::new(rule.type_name.as_deref().unwrap_or("*")),
+                path: path.parse().map_err(|problem| IgnoreError { path: path.clone(), problem })?,
+                written_path: path,
+            })
+        };
+        let ignore = ignore.iter().map(compile).collect::<Result<_, _>>()?;
+        Ok(Self { ignore, ownership_tag: ownership_tag.map(Glob::new) })
+    }
+
+    fn rules_for(&self, entity: &Entity) -> Vec<&Ignore> {
+        let applies = |rule: &&Ignore| rule.resource.matches(&entity.name) && rule.type_name.matches(&entity.type_name);
+        self.ignore.iter().filter(applies).collect()
+    }
+
+    fn disowns(&self, live: &Value) -> bool {
+        let tags = live.as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("Tags"));
+        let mut keys = tags.flat_map(|(_, tags)| match tags {
+            Value::Object(map) => map.keys().map(String::as_str).collect::<Vec<_>>(),
+            list => elements(list).iter().filter_map(|tag| tag["Key"].as_str()).collect(),
+        });
+        self.ownership_tag.as_ref().is_some_and(|wanted| !keys.any(|key| wanted.matches(key)))
+    }
+}
+
+/// Compares every entity, and brings the baseline up to date. `accept` holds ids of findings.
+pub(crate) fn assess(
+    survey: &Survey,
+    filter: &Filter,
+    baseline: &mut Baseline,
+    accept: &BTreeSet<String>,
+    now: Timestamp,
+) -> Report {
+    let mut assessor = Assessor::new(filter, baseline, accept, now);
+    for (entity, relations) in survey.entities.iter().zip(relate(&survey.entities)) {
+        assessor.entity(entity, &relations);
+    }
+    let mut report = assessor.finish();
+    report.warnings.clone_from(&survey.warnings);
+    // A failed read can hide whole stacks and listings, and a missing stack may come back.
+    if report.failed_reads() == 0 && report.observed > 0 {
+        let seen: BTreeSet<_> = survey.entities.iter().map(|entity| entity.name.as_str()).collect();
+        baseline.retain(|name| seen.contains(name));
+    }
+    report
+}
+
+pub(crate) struct Assessor<'a> {
+    filter: &'a Filter,
+    baseline: &'a mut Baseline,
+    accept: &'a BTreeSet<String>,
+    now: Timestamp,
+    /// Stands for the comparer's rules, in code and in data.
+    edition: Digest,
+    report: Report,
+}
+
+impl<'a> Assessor<'a> {
+    pub(crate) fn new(
+        filter: &'a Filter,
+        baseline: &'a mut Baseline,
+        accept: &'a BTreeSet<String>,
+        now: Timestamp,
+    ) -> Self {
+        let edition = baseline.key.digest(&(env!("CARGO_PKG_VERSION"), *super::rules::FINGERPRINT));
+        Self { filter, baseline, accept, now, edition, report: Report::default() }
+    }
+
+    pub(crate) fn finish(mut self) -> Report {
+        self.report.seal(&self.baseline.key);
+        self.report
+    }
+
+    fn entity(&mut self, entity: &Entity, relations: &Relations) {
+        if self.filter.rules_for(entity).iter().any(|rule| rule.path.matches(&Path::default())) {
+            return;
+        }
+        let whole = |kind, live| vec![Difference::new(&Path::default(), kind, None, live)];
+        match &entity.sight {
+            Sight::NotObserved(gap) => self.not_observed(entity, gap),
+            Sight::InOthers if relations.hosts_observed => self.report.observed += 1,
+            Sight::InOthers => {
+                let message = "it shows only in what it attaches to, and not all of that was observed";
+                self.not_observed(entity, &Gap::new(NotObservedReason::UnsupportedKind, message));
+            }
+            Sight::Observed(live) if self.filter.disowns(live) => {
+                self.not_observed(entity, &Gap::new(NotObservedReason::Filtered, "it lacks the ownership tag"));
+            }
+            Sight::Observed(live) => {
+                self.observed(entity, &relations.complete(&entity.declared), live, &relations.siblings);
+            }
+            Sight::Stray(live) => self.review(entity, &relations.siblings, whole(Kind::Added, Some(live))),
+            Sight::Absent => {
+                self.report.absent += 1;
+                self.review(entity, &relations.siblings, whole(Kind::Absent, None));
+            }
+        }
+    }
+
+    pub(crate) fn observed(&mut self, entity: &Entity, declared: &Value, live: &Value, siblings: &Siblings) {
+        self.report.observed += 1;
+        let differences = compare(Subject {
+            type_name: &entity.type_name,
+            logical_id: entity.name.rsplit('/').next().unwrap_or_default(),
+            physical_id: &entity.physical_id,
+            declared,
+            live,
+            schema: &entity.schema,
+            setting: &entity.setting,
+            siblings,
+        });
+        self.review(entity, siblings, differences);
+    }
+
+    fn not_observed(&mut self, entity: &Entity, gap: &Gap) {
+        self.report.not_observed.push(NotObserved {
+            resource: entity.name.clone(),
+            type_name: entity.type_name.clone(),
+            reason: gap.reason,
+            message: gap.message.clone(),
+        });
+    }
+
+    fn review(&mut self, entity: &Entity, siblings: &Siblings, differences: Vec<Difference>) {
+        let key = self.baseline.key.clone();
+        let mask = Mask::new(&entity.type_name, &entity.schema, &key);
+        let ignore = self.filter.rules_for(entity);
+        let ignored: Vec<_> = ignore.iter().map(|rule| &rule.written_path).collect();
+        let neighbours = (&siblings.properties, siblings.elements.len(), siblings.scaled.len());
+        let judged = self.baseline.review(Review {
+            name: &entity.name,
+            basis: Basis {
+                identity: key.digest(&(&entity.type_name, &entity.physical_id)),
+                declaration: key.digest(&(&entity.declaration, &siblings.inherited_declarations)),
+                rules: key.digest(&(
+                    self.edition,
+                    &entity.schema.edition,
+                    ignored,
+                    neighbours,
+                    &entity.setting.stack_tags,
+                )),
+            },
+            declared: &entity.declared,
+            differences: differences.into_iter().map(|found| (mask.path(&found), found)).collect(),
+            is_ignored: &|path| ignore.iter().any(|rule| rule.path.covers(path)),
+            accept: self.accept,
+            now: self.now.as_second(),
+        });
+        for judged in judged {
+            self.record(entity, &mask, judged);
+        }
+    }
+
+    fn record(&mut self, entity: &Entity, mask: &Mask<'_>, judged: Judged) {
+        let Judged { id, path, difference, standing, first_seen } = judged;
+        let resource = entity.name.clone();
+        if standing == Standing::Unverified {
+            let reason = match difference.kind {
+                Kind::Unresolved => UnverifiedReason::Unresolved,
+                Kind::Reordered => UnverifiedReason::Reordered,
+                _ => UnverifiedReason::Unreadable,
+            };
+            return self.report.unverified.push(Unverified { resource, path, reason });
+        }
+        let (declared, live) = mask.values(&difference);
+        self.report.findings.push(Finding {
+            id: id.to_string(),
+            resource,
+            type_name: entity.type_name.clone(),
+            class: match difference.kind {
+                Kind::Absent => FindingClass::Absent,
+                _ if difference.declared.is_some() => FindingClass::DeclaredDrift,
+                _ => FindingClass::Undeclared,
+            },
+            drift: standing == Standing::Drift,
+            path,
+            declared,
+            live,
+            first_seen: Time(Timestamp::from_second(first_seen).unwrap_or(self.now)),
+        });
+    }
+}

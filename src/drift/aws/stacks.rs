@@ -1,0 +1,110 @@
+//! CloudFormation: stacks, their templates and resources, exports, and the schemas of types.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use aws_sdk_cloudformation::types::{RegistryType, ResourceStatus, TemplateStage};
+
+use super::{Failure, Session, all_pages};
+use crate::drift::schema::{Schema, SchemaFacts};
+
+const SCHEMA_LIFETIME: Duration = Duration::from_hours(24);
+
+pub(crate) struct Stack {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) status: String,
+    pub(crate) parameters: BTreeMap<String, String>,
+    pub(crate) outputs: BTreeMap<String, String>,
+    pub(crate) tags: BTreeMap<String, String>,
+    pub(crate) notification_arns: Vec<String>,
+}
+
+pub(crate) struct StackResource {
+    pub(crate) type_name: String,
+    /// Empty until its creation has got that far.
+    pub(crate) physical_id: String,
+}
+
+impl Session {
+    pub(crate) async fn stack(&self, name: &str) -> Result<Stack, Failure> {
+        let answer = self.call("DescribeStacks", self.formation.describe_stacks().stack_name(name).send()).await?;
+        let stack = answer.stacks.into_iter().flatten().next();
+        let stack = stack.ok_or_else(|| Failure::unreadable("DescribeStacks: the answer holds no stack"))?;
+        let status = stack.stack_status.map(|status| status.as_str().to_owned()).unwrap_or_default();
+        if status == "DELETE_COMPLETE" {
+            return Err(Failure::Absent);
+        }
+        Ok(Stack {
+            id: stack.stack_id.unwrap_or_else(|| name.to_owned()),
+            name: stack.stack_name.unwrap_or_default(),
+            status,
+            parameters: pairs(stack.parameters, |it| (it.parameter_key, it.resolved_value.or(it.parameter_value))),
+            outputs: pairs(stack.outputs, |output| (output.output_key, output.output_value)),
+            tags: pairs(stack.tags, |tag| (tag.key, tag.value)),
+            notification_arns: stack.notification_arns.unwrap_or_default(),
+        })
+    }
+
+    /// The template after its transforms.
+    pub(crate) async fn template(&self, stack: &str) -> Result<String, Failure> {
+        let request = self.formation.get_template().stack_name(stack).template_stage(TemplateStage::Processed);
+        Ok(self.call("GetTemplate", request.send()).await?.template_body.unwrap_or_default())
+    }
+
+    /// By logical id. `DescribeStackResources` would stop at 100, and the rest would look absent.
+    pub(crate) async fn stack_resources(&self, stack: &str) -> Result<BTreeMap<String, StackResource>, Failure> {
+        let listed = all_pages(|token| async move {
+            let request = self.formation.list_stack_resources().stack_name(stack).set_next_token(token);
+            let page = self.call("ListStackResources", request.send()).await?;
+            Ok((page.stack_resource_summaries, page.next_token))
+        });
+        Ok(pairs(Some(listed.await?), |summary| {
+            let resource = StackResource {
+                type_name: summary.resource_type.unwrap_or_default(),
+                physical_id: summary.physical_resource_id.unwrap_or_default(),
+            };
+            let exists = summary.resource_status != Some(ResourceStatus::DeleteComplete);
+            (summary.logical_resource_id, exists.then_some(resource))
+        }))
+    }
+
+    pub(crate) async fn exports(&self) -> Result<BTreeMap<String, String>, Failure> {
+        let listed = all_pages(|token| async move {
+            let page = self.call("ListExports", self.formation.list_exports().set_next_token(token).send()).await?;
+            Ok((page.exports, page.next_token))
+        });
+        Ok(pairs(Some(listed.await?), |export| (export.name, export.value)))
+    }
+
+    /// From the cache while it is fresh, and also when it is stale and cannot be renewed.
+    pub(crate) async fn schema(&self, account: &str, type_name: &str) -> Result<Arc<Schema>, Failure> {
+        let key = [account, &self.region, type_name].map(str::to_owned);
+        let cached = self.schemas.lock().get(&key).cloned();
+        if let Some((_, schema)) = cached.as_ref().filter(|(fetched, _)| fetched.elapsed() < SCHEMA_LIFETIME) {
+            return Ok(schema.clone());
+        }
+        match self.describe_type(type_name).await {
+            Ok(schema) => {
+                let mut schemas = self.schemas.lock();
+                schemas.retain(|_, (fetched, _)| fetched.elapsed() < SCHEMA_LIFETIME * 7);
+                schemas.insert(key, (Instant::now(), schema.clone()));
+                Ok(schema)
+            }
+            Err(failure) => cached.map(|(_, schema)| schema).ok_or(failure),
+        }
+    }
+
+    async fn describe_type(&self, type_name: &str) -> Result<Arc<Schema>, Failure> {
+        let request = self.formation.describe_type().r#type(RegistryType::Resource).type_name(type_name);
+        let text = self.call("DescribeType", request.send()).await?.schema.unwrap_or_default();
+        let schema =
+            serde_json::from_str(&text).map_err(|_| Failure::unreadable("DescribeType: the schema is not JSON"))?;
+        Ok(Arc::new(SchemaFacts::from_registry(&schema).into()))
+    }
+}
+
+fn pairs<T, V>(items: Option<Vec<T>>, pair: impl Fn(T) -> (Option<String>, Option<V>)) -> BTreeMap<String, V> {
+    items.into_iter().flatten().map(pair).filter_map(|(key, value)| key.zip(value)).collect()
+}

@@ -1,0 +1,214 @@
+//! Holds one resource's differences against what is remembered of it, and remembers them in turn.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Baseline, Digest, HashKey, Memory, Pin, PinState};
+use crate::drift::compare::{Difference, Kind};
+use crate::drift::path::{Path, Step, is_within};
+
+/// The circumstances in which pins were taken. When they change, some changes to pinned values are to be expected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Basis {
+    /// Type and physical id. A replacement starts afresh.
+    pub(crate) identity: Digest,
+    /// The declared properties. A deployment may change undeclared values too.
+    pub(crate) declaration: Digest,
+    /// Whatever decides which values count as noise. A change moves values in and out, and alters none.
+    pub(crate) rules: Digest,
+}
+
+/// One resource as it was seen in this run.
+pub(crate) struct Review<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) basis: Basis,
+    pub(crate) declared: &'a Value,
+    /// Each with its path as it is shown.
+    pub(crate) differences: Vec<(Path, Difference)>,
+    pub(crate) is_ignored: &'a dyn Fn(&Path) -> bool,
+    /// The ids of findings to accept.
+    pub(crate) accept: &'a BTreeSet<String>,
+    /// Unix seconds.
+    pub(crate) now: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Drift,
+    /// Unexplained, but there since first sight.
+    Unreviewed,
+    /// Neither confirmed nor refuted.
+    Unverified,
+}
+
+#[derive(Debug)]
+pub(crate) struct Judged {
+    pub(crate) id: Digest,
+    pub(crate) path: String,
+    pub(crate) difference: Difference,
+    pub(crate) standing: Standing,
+    pub(crate) first_seen: i64,
+}
+
+impl Baseline {
+    /// Returns what is worth reporting. Reviewing the same sight twice gives the same answer and changes nothing.
+    pub(crate) fn review(&mut self, mut review: Review<'_>) -> Vec<Judged> {
+        let known = self.resources.remove(review.name).filter(|old| old.basis.identity == review.basis.identity);
+        let redeployed = known.as_ref().is_none_or(|old| old.basis.declaration != review.basis.declaration);
+        let old = known.unwrap_or_default();
+        let mut differences = std::mem::take(&mut review.differences);
+        // Nothing can be said of what lies below a value that is gone or unknown.
+        let hides = |kind| matches!(kind, Kind::Changed | Kind::Absent | Kind::Unresolved | Kind::WriteOnly);
+        let blind: Vec<_> =
+            differences.iter().filter(|(_, found)| hides(found.kind)).map(|(path, _)| path.to_string()).collect();
+        differences.retain(|(shown, found)| !(review.is_ignored)(shown) && !(review.is_ignored)(&found.path));
+
+        let mut reviewer = Reviewer {
+            key: &self.key,
+            values_may_change: redeployed,
+            values_may_come_and_go: redeployed || old.basis.rules != review.basis.rules,
+            new: Memory { basis: review.basis, ..Memory::default() },
+            old,
+            review: &review,
+            judged: Vec::new(),
+        };
+        for (path, difference) in differences {
+            reviewer.present(path.to_string(), difference);
+        }
+        for (path, pin) in std::mem::take(&mut reviewer.old.pins) {
+            if blind.iter().any(|outer| is_within(&path, outer)) {
+                reviewer.new.pins.insert(path, pin);
+            } else {
+                reviewer.vanished(path, pin);
+            }
+        }
+        let Reviewer { new, judged, .. } = reviewer;
+        self.resources.insert(review.name.to_owned(), new);
+        judged
+    }
+}
+
+struct Reviewer<'a> {
+    key: &'a HashKey,
+    review: &'a Review<'a>,
+    values_may_change: bool,
+    values_may_come_and_go: bool,
+    old: Memory<String>,
+    new: Memory<String>,
+    judged: Vec<Judged>,
+}
+
+impl Reviewer<'_> {
+    fn present(&mut self, path: String, difference: Difference) {
+        match difference.kind {
+            Kind::WriteOnly | Kind::Unresolved => self.report(path, difference, Standing::Unverified),
+            Kind::Changed | Kind::Added | Kind::Absent => {
+                let id = self.id(&path, &difference);
+                if self.old.accepted.contains(&id) || self.is_accepted_now(&path, &difference) {
+                    self.new.accepted.insert(id);
+                } else {
+                    self.report(path, difference, Standing::Drift);
+                }
+            }
+            Kind::Unexplained | Kind::Explained | Kind::Default | Kind::Unreturned | Kind::Reordered => {
+                self.pinned(path, difference);
+            }
+        }
+    }
+
+    fn pinned(&mut self, path: String, difference: Difference) {
+        // Two elements can share a label, and then the first stands for both.
+        if self.new.pins.contains_key(&path) {
+            return;
+        }
+        let value = Some(self.key.digest(&difference.live));
+        let first_state = match difference.kind {
+            Kind::Unreturned | Kind::Reordered => PinState::Doubt,
+            Kind::Unexplained if !self.is_accepted_now(&path, &difference) => PinState::Unreviewed,
+            _ => PinState::Settled,
+        };
+        let fresh = Pin { state: first_state, value };
+        let pin = match self.old.pins.remove(&path) {
+            Some(old) if old.value == value && old.state.unchanged() == PinState::Settled => {
+                Pin { state: PinState::Settled, value }
+            }
+            Some(old) if old.value == value => fresh,
+            Some(old) if self.values_may_change && !old.state.is_changed() => fresh,
+            None if self.values_may_come_and_go || difference.kind == Kind::Default => fresh,
+            _ if self.is_accepted_now(&path, &difference) => fresh,
+            Some(old) => Pin { state: old.state.changed(), ..old },
+            None => Pin { state: PinState::SettledButChanged, value: None },
+        };
+        self.new.pins.insert(path.clone(), pin);
+        match pin.state {
+            PinState::Settled => {}
+            PinState::Unreviewed => self.report(path, difference, Standing::Unreviewed),
+            PinState::Doubt => self.report(path, difference, Standing::Unverified),
+            PinState::SettledButChanged | PinState::UnreviewedButChanged => {
+                self.report(path, difference, Standing::Drift);
+            }
+        }
+    }
+
+    fn vanished(&mut self, written: String, pin: Pin) {
+        let path = written.parse().unwrap_or_default();
+        let difference = Difference::new(&path, Kind::Unexplained, None, None);
+        let is_expected = pin.value.is_none()
+            || pin.state == PinState::Doubt
+            || self.values_may_come_and_go && !pin.state.is_changed()
+            || self.values_may_change && declares(self.review.declared, &path)
+            || (self.review.is_ignored)(&path)
+            || self.is_accepted_now(&written, &difference);
+        if !is_expected {
+            self.new.pins.insert(written.clone(), Pin { state: pin.state.changed(), ..pin });
+            self.report(written, difference, Standing::Drift);
+        }
+    }
+
+    /// Covers the values, so that accepting a finding never accepts what the resource has become since.
+    fn id(&self, path: &str, difference: &Difference) -> Digest {
+        self.key.digest(&(self.review.name, path, &difference.declared, &difference.live))
+    }
+
+    fn is_accepted_now(&self, path: &str, difference: &Difference) -> bool {
+        !self.review.accept.is_empty() && self.review.accept.contains(&self.id(path, difference).to_string())
+    }
+
+    fn report(&mut self, path: String, difference: Difference, standing: Standing) {
+        let id = self.id(&path, &difference);
+        let first_seen = self.old.first_seen.get(&id).copied().unwrap_or(self.review.now);
+        if standing != Standing::Unverified {
+            self.new.first_seen.insert(id, first_seen);
+        }
+        self.judged.push(Judged { id, path, difference, standing, first_seen });
+    }
+}
+
+/// Whether the template has the path, as far as its first list.
+fn declares(declared: &Value, path: &Path) -> bool {
+    let mut keys = path.steps().iter().map_while(|step| if let Step::Key(key) = step { Some(key) } else { None });
+    keys.try_fold(declared, |value, key| value.get(key)).is_some()
+}
+
+impl PinState {
+    fn is_changed(self) -> bool {
+        self != self.unchanged()
+    }
+
+    fn changed(self) -> Self {
+        match self {
+            Self::Settled | Self::SettledButChanged => Self::SettledButChanged,
+            Self::Unreviewed | Self::UnreviewedButChanged | Self::Doubt => Self::UnreviewedButChanged,
+        }
+    }
+
+    fn unchanged(self) -> Self {
+        match self {
+            Self::SettledButChanged => Self::Settled,
+            Self::UnreviewedButChanged => Self::Unreviewed,
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! Pairs the elements of a declared list with those of the live one.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use serde_json::Value;
+
+use super::{Comparer, Difference, Kind, Terrain, policy, rule};
+use crate::drift::path::{Path, Step};
+use crate::drift::value::{elements, holds_unresolved, is_unset, leaves, sorted, text};
+
+/// Fields that identify an element in any list, best first.
+const KEY_FIELDS: [&str; 17] = [
+    "Key",
+    "key",
+    "TagKey",
+    "Sid",
+    "Id",
+    "Name",
+    "name",
+    "PolicyName",
+    "AttributeName",
+    "IndexName",
+    "ParameterName",
+    "OptionName",
+    "RuleName",
+    "HeaderName",
+    "DeviceName",
+    "Device",
+    "StatusCode",
+];
+
+/// Beyond this many trial comparisons in one list, elements without a key are paired in order.
+const MAX_TRIALS: usize = 40_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Matters,
+    Irrelevant,
+    Unknown,
+}
+
+/// One element of either list.
+pub(super) struct Element<'a> {
+    position: usize,
+    pub(super) value: Cow<'a, Value>,
+    pub(super) key: Option<String>,
+}
+
+impl Element<'_> {
+    /// Its key, or else its content: a position would change whenever a neighbour came or went.
+    pub(super) fn label(&self) -> String {
+        let content = || text(&self.value).map_or_else(|| sorted(&self.value).to_string(), Cow::into_owned);
+        self.key.clone().unwrap_or_else(content)
+    }
+}
+
+/// The state of pairing two lists.
+#[derive(Default)]
+struct Pairing {
+    /// The declared position and the live position of each pair.
+    positions: Vec<(usize, usize)>,
+    differences: Vec<Difference>,
+}
+
+impl Pairing {
+    fn drop_paired(&self, declared: &mut Vec<Element<'_>>, live: &mut Vec<Element<'_>>) {
+        let (left, right): (BTreeSet<_>, BTreeSet<_>) = self.positions.iter().copied().unzip();
+        declared.retain(|element| !left.contains(&element.position));
+        live.retain(|element| !right.contains(&element.position));
+    }
+}
+
+impl Comparer<'_> {
+    pub(super) fn lists(&self, path: &Path, terrain: Terrain, declared: &Value, live: &Value) -> Vec<Difference> {
+        let whole = |kind| Difference::new(path, kind, Some(declared), Some(live));
+        if elements(declared).is_empty() {
+            return self.undeclared(path, terrain, live);
+        }
+        if elements(live).is_empty() {
+            return self.missing(path, terrain, declared);
+        }
+        let terrain = if terrain == Terrain::Map { Terrain::Model } else { terrain };
+        let fields = self.key_fields(path, &[elements(declared), elements(live)]);
+        let (mut wanted, mut held) = (identify(path, declared, &fields), identify(path, live, &fields));
+        let order = self.order(path, terrain, &wanted);
+        if order == Order::Irrelevant {
+            // A set keeps one of each, however often the template repeats it.
+            let mut seen = BTreeSet::new();
+            wanted.retain(|element| holds_unresolved(&element.value) || seen.insert(element.value.to_string()));
+        }
+
+        let mut pairing = Pairing::default();
+        self.pair_by_label(path, terrain, &wanted, &held, &mut pairing);
+        pairing.drop_paired(&mut wanted, &mut held);
+        let certain = pairing.differences.len();
+        let uncertain = !rule::holds_rules(path) && wanted.iter().any(|element| holds_unresolved(&element.value));
+        self.pair_by_likeness(path, terrain, &wanted, &held, &mut pairing);
+        pairing.drop_paired(&mut wanted, &mut held);
+
+        let Pairing { mut positions, mut differences } = pairing;
+        for gone in wanted.iter().filter(|element| !is_unset(&element.value)) {
+            let path = path.item(&gone.label());
+            let kind = if self.is_never_returned(&path, &gone.value) { Kind::WriteOnly } else { Kind::Changed };
+            differences.push(Difference::new(&path, kind, Some(&gone.value), None));
+        }
+        differences.extend(self.surplus(path, terrain, held));
+        differences.iter_mut().skip(certain).for_each(|difference| difference.beside_unresolved |= uncertain);
+
+        positions.sort_unstable();
+        match order {
+            _ if positions.is_sorted_by_key(|(_, live)| live) => {}
+            Order::Matters => differences.push(whole(Kind::Changed)),
+            Order::Unknown => differences.push(whole(Kind::Reordered)),
+            Order::Irrelevant => {}
+        }
+        differences
+    }
+
+    /// Live elements of a declared list that have no declared partner.
+    fn surplus(&self, path: &Path, terrain: Terrain, mut live: Vec<Element<'_>>) -> Vec<Difference> {
+        self.drop_excused(path, &mut live);
+        let is_partial = super::undeclared::holds_tags(path) || self.rules.matches(|rules| &rules.partial, path);
+        let judge = |element: &Element<'_>| {
+            if is_partial {
+                return self.undeclared_element(path, terrain, element);
+            }
+            vec![Difference::new(&path.item(&element.label()), Kind::Added, None, Some(&element.value))]
+        };
+        live.iter().flat_map(judge).collect()
+    }
+
+    /// Takes out the elements that AWS or a sibling put there.
+    pub(super) fn drop_excused(&self, path: &Path, live: &mut Vec<Element<'_>>) {
+        live.retain(|element| {
+            !is_unset(&element.value)
+                && !policy::is_log_delivery(&element.value)
+                && !self.is_injected_tag_element(path, &element.value)
+                && !self.rules.covers(|rules| &rules.moving, &path.item(&element.label()))
+        });
+        let is_this_list = |name: &String| matches!(path.steps(), [Step::Key(key)] if key == name);
+        for (_, added) in self.subject.siblings.elements.iter().filter(|(name, _)| is_this_list(name)) {
+            let added = rule::normalise(path, added);
+            let is_it = |element: &Element<'_>| {
+                let differences = self.pair(&path.item(""), Terrain::Model, &added, &element.value);
+                differences.iter().all(|difference| difference.kind != Kind::Changed)
+            };
+            if let Some(position) = live.iter().position(is_it) {
+                live.remove(position);
+            }
+        }
+    }
+
+    fn pair_by_label(&self, path: &Path, terrain: Terrain, wanted: &[Element], held: &[Element], out: &mut Pairing) {
+        let mut by_label: HashMap<_, VecDeque<_>> = HashMap::new();
+        for element in held {
+            by_label.entry(element.label()).or_default().push_back(element);
+        }
+        for declared in wanted {
+            if let Some(live) = by_label.get_mut(&declared.label()).and_then(VecDeque::pop_front) {
+                out.positions.push((declared.position, live.position));
+                out.differences.extend(self.elements(path, terrain, declared, live));
+            }
+        }
+    }
+
+    /// Tries every remaining pair and keeps the closest, as AWS fills in defaults and respells what it is given.
+    fn pair_by_likeness(&self, path: &Path, terrain: Terrain, wanted: &[Element], held: &[Element], out: &mut Pairing) {
+        let candidates: Vec<_> = if wanted.len().saturating_mul(held.len()) <= MAX_TRIALS {
+            wanted.iter().flat_map(|declared| held.iter().map(move |live| (declared, live))).collect()
+        } else {
+            wanted.iter().zip(held).collect()
+        };
+        let mut trials = Vec::new();
+        for (declared, live) in candidates {
+            let differences = self.elements(path, terrain, declared, live);
+            let count = |kinds: &[Kind]| differences.iter().filter(|found| kinds.contains(&found.kind)).count();
+            let changes = count(&[Kind::Changed, Kind::Added]);
+            // Different keys are different things. Without keys, one object is an edit of the other if they share
+            // anything, or if there is no other it could be.
+            let is_edit = declared.value.is_object()
+                && (declared.key.is_none() || live.key.is_none())
+                && !rule::holds_rules(path)
+                && (count(&[Kind::Changed]) < leaves(&declared.value).len() || wanted.len() + held.len() == 2);
+            if changes == 0 || is_edit {
+                let doubts = count(&[Kind::Unreturned, Kind::Unresolved]);
+                let distance = (changes, doubts, differences.len(), declared.position.abs_diff(live.position));
+                trials.push((distance, declared.position, live.position, differences));
+            }
+        }
+        trials.sort_by_key(|(distance, ..)| *distance);
+        let (mut left, mut right) = (BTreeSet::new(), BTreeSet::new());
+        for (_, declared, live, differences) in trials {
+            if !left.contains(&declared) && !right.contains(&live) {
+                left.insert(declared);
+                right.insert(live);
+                out.positions.push((declared, live));
+                out.differences.extend(differences);
+            }
+        }
+    }
+
+    fn elements(&self, list: &Path, terrain: Terrain, declared: &Element, live: &Element) -> Vec<Difference> {
+        let label = live.key.clone().unwrap_or_else(|| declared.position.to_string());
+        self.pair(&list.item(&label), terrain, &declared.value, &live.value)
+    }
+
+    /// The fields that tell the elements of these lists apart, if any do.
+    pub(super) fn key_fields(&self, path: &Path, lists: &[&[Value]]) -> Vec<&'static str> {
+        if let Some(fields) = self.rules.key_fields(path.name()) {
+            return fields.iter().map(String::as_str).collect();
+        }
+        let identifies = |field: &&str| {
+            lists.iter().all(|list| {
+                let mut seen = BTreeSet::new();
+                let mut keys = list.iter().filter(|element| !element.is_null()).map(|element| element.get(field));
+                keys.all(|key| key.is_some_and(|key| text(key).is_none_or(|key| seen.insert(key))))
+            })
+        };
+        KEY_FIELDS.into_iter().find(identifies).into_iter().collect()
+    }
+
+    pub(super) fn order_matters(&self, path: &Path) -> bool {
+        self.rules.matches(|rules| &rules.ordered, path)
+    }
+
+    fn order(&self, path: &Path, terrain: Terrain, declared: &[Element<'_>]) -> Order {
+        if terrain != Terrain::Policy && self.order_matters(path) {
+            return Order::Matters;
+        }
+        let is_set = terrain == Terrain::Policy
+            || self.subject.schema.unordered.matches(path)
+            || self.rules.matches(|rules| &rules.sets, path)
+            || declared.iter().all(|element| element.key.is_some() || names_something(&element.value));
+        if is_set { Order::Irrelevant } else { Order::Unknown }
+    }
+}
+
+pub(super) fn identify<'a>(path: &Path, list: &'a Value, fields: &[&str]) -> Vec<Element<'a>> {
+    let element = |(position, value)| {
+        let value = rule::normalise(path, value);
+        let key = if rule::holds_rules(path) { rule::key(&value) } else { key(&value, fields) };
+        Element { position, value, key }
+    };
+    elements(list).iter().enumerate().map(element).collect()
+}
+
+fn key(element: &Value, fields: &[&str]) -> Option<String> {
+    let parts: Vec<_> = fields.iter().filter_map(|field| element.get(field)).map(text).collect::<Option<_>>()?;
+    (!parts.is_empty()).then(|| parts.join(":"))
+}
+
+/// Whether this is an ARN, a network or an id such as `sg-0123abcd`. Lists of those are sets.
+fn names_something(value: &Value) -> bool {
+    let is_id = |(_, id): (&str, &str)| id.len() >= 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    value.as_str().is_some_and(|name| {
+        name.starts_with("arn:") || name.parse::<ipnet::IpNet>().is_ok() || name.rsplit_once('-').is_some_and(is_id)
+    })
+}

@@ -1,0 +1,102 @@
+//! One observation of one DriftWatch.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::jiff::Timestamp;
+use kube::{Api, Resource, ResourceExt};
+
+use super::Observer;
+use super::outcome::Outcome;
+use super::vault::Vault;
+use crate::api::{ConfigMapKeyRef, DriftWatch, NotObservedReason, Problem, annotation};
+use crate::drift::OWNERSHIP_TAG;
+use crate::drift::assess::{Filter, Report, assess};
+use crate::drift::baseline::Baseline;
+use crate::drift::entity::Survey;
+use crate::drift::survey::{Source, SurveyError, survey};
+use crate::drift::template::Template;
+use crate::runtime::status;
+
+const TIME_LIMIT: Duration = Duration::from_mins(15);
+
+impl Observer {
+    pub(super) async fn observe(&self, watch: &DriftWatch) -> Outcome {
+        let (client, spec, namespace) = (&self.context.client, &watch.spec, watch.namespace().unwrap_or_default());
+        let invalid = |why: String| Problem::stalled("InvalidSpec", why);
+        let tag = spec.ownership_tag.as_deref().unwrap_or(OWNERSHIP_TAG);
+        let filter =
+            Filter::new(&spec.ignore, spec.owned.then_some(tag)).map_err(|error| invalid(error.to_string()))?;
+        let access = self.grants.access(client, &namespace, &spec.aws).await?;
+        let template = match &spec.template_from {
+            Some(from) => Some(template(&Api::namespaced(client.clone(), &namespace), &from.config_map_key_ref).await?),
+            None => None,
+        };
+        let source =
+            spec.aws.stack.as_ref().map_or(Source::Listed(&spec.resources), |name| Source::Stack(name, template));
+        let scope = source.scope(&spec.aws.region);
+        let vault = Vault::open(client, watch, &scope).await?;
+
+        let session = self.aws.session(access).await.ok_or_else(|| invalid("aws.region is empty".to_owned()))?;
+        let too_slow = |_| Problem::waiting("ReadFailed", format!("reading took over {} s", TIME_LIMIT.as_secs()));
+        let survey = tokio::time::timeout(TIME_LIMIT, survey(&session, source, tag)).await.map_err(too_slow)??;
+
+        let is_first = vault.stored().is_none();
+        let mut baseline = vault.stored().cloned().unwrap_or_else(|| Baseline::new(&scope));
+        let request = watch.annotations().get(annotation::ACCEPT);
+        let (report, accepted) = tokio::task::block_in_place(|| judge(&survey, &filter, &mut baseline, request));
+        if !survey.is_deploying {
+            vault.save(&baseline).await?;
+            let announce =
+                |reason, message: String| self.context.events.normal(watch.object_ref(&()), reason, &message);
+            if is_first {
+                announce("BaselineTaken", format!("pinned the undeclared values of {scope}"));
+            }
+            if accepted > 0 {
+                announce("Accepted", format!("findings accepted: {accepted}"));
+            }
+        } else if is_first {
+            return Err(Problem::waiting("StackNotDeployed", "the baseline is taken once the deployment has ended"));
+        }
+        Ok(report)
+    }
+}
+
+/// Assesses, and carries out a request to accept findings if it is a new one. Also returns how many that accepted.
+fn judge(survey: &Survey, filter: &Filter, baseline: &mut Baseline, request: Option<&String>) -> (Report, usize) {
+    let now = Timestamp::now();
+    let report = assess(survey, filter, baseline, &BTreeSet::new(), now);
+    let Some(request) = request else { return (report, 0) };
+    let digest = Some(baseline.key.digest(request));
+    if std::mem::replace(&mut baseline.last_acceptance, digest) == digest {
+        return (report, 0);
+    }
+    let named: BTreeSet<_> = request.split([' ', ',']).collect();
+    let mut ids = report.finding_ids();
+    ids.retain(|id| named.contains(id.as_str()) || named.contains(report.id.as_str()));
+    (assess(survey, filter, baseline, &ids, now), ids.len())
+}
+
+async fn template(config_maps: &Api<ConfigMap>, from: &ConfigMapKeyRef) -> Result<Template, Problem> {
+    let ConfigMapKeyRef { name, key } = from;
+    let text = status::read(config_maps, name).await?.and_then(|map| map.data?.remove(key));
+    let missing = || Problem::waiting("TemplateNotFound", format!("there is no ConfigMap {name} with the key {key}"));
+    Template::parse(&text.ok_or_else(missing)?).map_err(|error| SurveyError::from(error).into())
+}
+
+impl From<SurveyError> for Problem {
+    fn from(error: SurveyError) -> Self {
+        let message = error.to_string();
+        match error {
+            SurveyError::Aws(gap) if gap.reason == NotObservedReason::NoCredentials => {
+                Self::stalled("AccessDenied", message)
+            }
+            SurveyError::Aws(gap) if gap.reason == NotObservedReason::Throttled => Self::waiting("Throttled", message),
+            SurveyError::Aws(_) => Self::waiting("ReadFailed", message),
+            SurveyError::NotDeployed(_) => Self::waiting("StackNotDeployed", message),
+            SurveyError::Template(_) => Self::stalled("InvalidTemplate", message),
+            SurveyError::TooManyResources => Self::stalled("TooManyResources", message),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! How the outcome of an observation shows in status and Events.
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ObjectMeta;
+
+use crate::api::{DRIFTED, DriftWatchStatus, Finding, FindingClass, Problem, READY, printable};
+use crate::drift::assess::{Report, Verdict};
+use crate::drift::entity::STACK;
+use crate::runtime::Events;
+
+const PUBLISHED: &str = "Published";
+const SUSPENDED: &str = "Suspended";
+
+pub(super) type Outcome = Result<Report, Problem>;
+
+/// The status, reason and message of `Drifted`.
+pub(super) fn drifted(outcome: &Outcome) -> (Option<bool>, &'static str, String) {
+    let report = match outcome {
+        Ok(report) => report,
+        Err(problem) => return (None, problem.reason, problem.message.clone()),
+    };
+    match (report.verdict(), report.drift().next(), report.not_observed.first()) {
+        (_, Some(only), _) if only.class == FindingClass::Absent && only.type_name == STACK && report.observed == 0 => {
+            (
+                Some(true),
+                "StackAbsent",
+                printable(&format!("the stack {} does not exist in this region", only.resource)),
+            )
+        }
+        (_, Some(first), _) => (Some(true), "DriftFound", summary(first, report.drift().count())),
+        (Verdict::Unknown, _, Some(gap)) => {
+            let message = format!("{} was not observed: {}", gap.resource, gap.message);
+            (None, "NotObserved", printable(&message))
+        }
+        _ => {
+            let (observed, all) = (report.observed, report.observed + report.not_observed.len());
+            (Some(false), "NoDrift", format!("resources compared: {observed} of {all}"))
+        }
+    }
+}
+
+/// Names a place and never a value.
+fn summary(first: &Finding, count: usize) -> String {
+    let others = if count > 1 { format!(", and {} more", count - 1) } else { String::new() };
+    let place = format!("{} {}", first.resource, first.path);
+    printable(&format!("{}: {}{others}", crate::drift::written(first.class), place.trim_end()))
+}
+
+pub(super) fn status(
+    watch: &ObjectMeta,
+    previous: &DriftWatchStatus,
+    outcome: &Outcome,
+    published: Option<&(&str, Result<String, Problem>)>,
+    now: Timestamp,
+) -> DriftWatchStatus {
+    let (holds, reason, message) = drifted(outcome);
+    let mut next = previous.observation.next(watch, now).set(DRIFTED, holds, reason, &message);
+    if let Some((_, key)) = published {
+        next = next.outcome(PUBLISHED, key.as_ref().map(|key| (PUBLISHED, key.as_str())));
+    }
+    let warning = outcome.as_ref().map(|report| report.warnings.first().map_or("", String::as_str));
+    DriftWatchStatus {
+        observation: next.ready(warning.map(|warning| ("Observed", warning))),
+        result: outcome.as_ref().map(Report::bounded).unwrap_or_default(),
+        published_in: previous.published_in.clone(),
+    }
+}
+
+/// The last result stays, but says nothing of the present.
+pub(super) fn suspended(watch: &ObjectMeta, previous: &DriftWatchStatus, now: Timestamp) -> DriftWatchStatus {
+    let next = previous.observation.next(watch, now).suspended(true).set(DRIFTED, None, SUSPENDED, "not observing");
+    let observation = match previous.observation.condition(READY) {
+        Some(ready) if ready.status == "True" => next.ready(Ok((&ready.reason, &ready.message))),
+        _ => next.ready(Err(&Problem::waiting(SUSPENDED, "spec.suspend is set"))),
+    };
+    DriftWatchStatus { observation, ..previous.clone() }
+}
+
+pub(super) fn announce(events: &Events, watch: &ObjectReference, old: &DriftWatchStatus, new: &DriftWatchStatus) {
+    let is_new = |found: &&Finding| !old.result.findings.iter().any(|known| known.id == found.id && known.drift);
+    let news: Vec<_> = new.result.findings.iter().filter(|found| found.drift).filter(is_new).collect();
+    if let Some(first) = news.first() {
+        events.warning(watch.clone(), DRIFTED, &summary(first, news.len()));
+    }
+    let (was, Some(is)) = (old.observation.condition(DRIFTED), new.observation.condition(DRIFTED)) else { return };
+    match (was.map(|was| was.status.as_str()), is.status.as_str()) {
+        (Some("True"), "False") => events.normal(watch.clone(), "DriftCleared", &is.message),
+        (None | Some("True" | "False"), "Unknown") => events.warning(watch.clone(), "DriftUnknown", &is.message),
+        _ => {}
+    }
+}

@@ -1,0 +1,121 @@
+//! The watch as a record of the kind `dev.splitkey.drift`: its spec is the watch, and its status the result.
+
+use async_nats::HeaderMap;
+use kube::Api;
+use serde_json::{Value, json};
+
+use super::outcome::{Outcome, drifted};
+use crate::api::{DriftWatch, ObjectName, Problem, ProviderMode, Space};
+use crate::contract::{Kind, OBSERVED_SPEC_REVISION, RecordKey, Revision};
+use crate::drift::assess::Report;
+use crate::runtime::{Context, Identity, Login, nats_problem, status};
+use crate::store::{self, Bucket};
+
+const KIND: &str = "dev.splitkey.drift";
+/// The version of the two values' format.
+const FORMAT: u32 = 1;
+
+/// An object's name has no underscore, so two names never give one key.
+pub(super) fn key(watch: &ObjectName) -> Result<RecordKey, store::Error> {
+    Ok(Kind::split(KIND, &["namespace", "name"])?.key(&[&watch.namespace, &watch.name.replace('.', "_")])?)
+}
+
+/// Writes each half that differs from what the bucket holds, and returns the key.
+pub(super) async fn publish(
+    context: &Context,
+    watch: &DriftWatch,
+    space: &str,
+    outcome: &Outcome,
+) -> Result<String, Problem> {
+    let record = Halves::open(context, &ObjectName::of(&watch.metadata), space).await?;
+    let mut spec = watch.spec.clone();
+    // Declared properties are not masked, and a bucket is no place for secrets.
+    spec.resources.iter_mut().for_each(|resource| resource.properties.clear());
+    spec.aws.external_id = None;
+    let mut spec = json!(spec);
+    spec["format"] = FORMAT.into();
+    let revision = record.spec.put(&spec).await.map_err(|error| nats_problem(&error))?;
+
+    let (holds, reason, message) = drifted(outcome);
+    let mut result = json!(outcome.as_ref().map(Report::bounded).unwrap_or_default());
+    result["format"] = FORMAT.into();
+    result["drifted"] = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" }).into();
+    result["reason"] = reason.into();
+    result["message"] = message.into();
+    result[OBSERVED_SPEC_REVISION] = revision.get().into();
+    record.status.put(&result).await.map_err(|error| nats_problem(&error))?;
+    Ok(record.key.to_string())
+}
+
+pub(super) async fn withdraw(context: &Context, watch: &ObjectName, space: &str) -> Result<(), Problem> {
+    let record = Halves::open(context, watch, space).await?;
+    for half in [record.status, record.spec] {
+        match half.delete().await {
+            Err(error) if error.kind() != store::ErrorKind::NoSuchBucket => return Err(nats_problem(&error)),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+struct Halves {
+    key: RecordKey,
+    spec: Half,
+    status: Half,
+}
+
+impl Halves {
+    /// Connects afresh: results are minutes apart, and so a rotated Secret needs no watching.
+    async fn open(context: &Context, watch: &ObjectName, name: &str) -> Result<Self, Problem> {
+        let spaces = Api::<Space>::namespaced(context.client.clone(), &watch.namespace);
+        let missing =
+            || Problem::waiting("SpaceNotFound", format!("the Space {name} does not exist in this namespace"));
+        let space = status::read(&spaces, name).await?.ok_or_else(missing)?;
+        if space.spec.suspend {
+            return Err(Problem::waiting("SpaceSuspended", format!("the Space {name} is suspended")));
+        }
+        if !context.fence.is_open() {
+            return Err(Problem::waiting("LeaseLost", "this observer no longer holds the Lease"));
+        }
+        let (bucket, login) = (space.bucket_name(ProviderMode::Live)?, Login::read(&context.client, &space).await?);
+        let main = login.connect(Identity::Main).await?;
+        let status = if login.has_status_identity() { login.connect(Identity::Status).await? } else { main.clone() };
+        let key = key(watch).map_err(|error| nats_problem(&error))?;
+        let reader = Bucket::new(main, bucket.clone());
+        Ok(Self {
+            status: Half {
+                reader: reader.clone(),
+                writer: Bucket::new(status, bucket),
+                key: key.status().unwrap_or_default(),
+            },
+            spec: Half { writer: reader.clone(), reader, key: key.spec() },
+            key,
+        })
+    }
+}
+
+/// One key. The identity that writes statuses need not be able to read.
+struct Half {
+    reader: Bucket,
+    writer: Bucket,
+    key: String,
+}
+
+impl Half {
+    async fn put(&self, value: &Value) -> Result<Revision, store::Error> {
+        let entry = self.reader.read_entry(&self.key).await?;
+        let revision = entry.as_ref().map_or(Revision::NONE, |entry| entry.revision);
+        let stored = entry.and_then(|entry| serde_json::from_slice::<Value>(&entry.value?).ok());
+        if stored.as_ref() == Some(value) {
+            return Ok(revision);
+        }
+        self.writer.write_entry(&self.key, revision, HeaderMap::new(), value.to_string().into()).await
+    }
+
+    async fn delete(&self) -> Result<(), store::Error> {
+        match self.reader.read_entry(&self.key).await?.filter(|entry| entry.value.is_some()) {
+            Some(entry) => self.writer.delete_entry(&self.key, entry.revision, HeaderMap::new()).await.map(drop),
+            None => Ok(()),
+        }
+    }
+}

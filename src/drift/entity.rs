@@ -1,0 +1,80 @@
+//! What one run saw, before anything is compared.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::compare::Setting;
+use super::schema::Schema;
+use crate::api::NotObservedReason;
+
+pub(crate) const STACK: &str = "AWS::CloudFormation::Stack";
+
+#[derive(Debug, Default)]
+pub(crate) struct Survey {
+    pub(crate) entities: Vec<Entity>,
+    /// What a reader of the result should know, such as that schemas were denied.
+    pub(crate) warnings: Vec<String>,
+    /// A deployment is under way, so what was seen is no basis for a baseline.
+    pub(crate) is_deploying: bool,
+}
+
+/// A declared resource, or a child that nothing declares.
+#[derive(Clone, Debug)]
+pub(crate) struct Entity {
+    /// The logical id, after those of the nested stacks that hold it: `Network/Subnet`.
+    pub(crate) name: String,
+    pub(crate) type_name: String,
+    pub(crate) physical_id: String,
+    pub(crate) declared: Value,
+    /// The declared properties without what `Fn::GetAtt` adds: these change only with a deployment.
+    pub(crate) declaration: Value,
+    pub(crate) sight: Sight,
+    pub(crate) schema: Arc<Schema>,
+    pub(crate) setting: Arc<Setting>,
+}
+
+impl Entity {
+    /// One that has no declaration and no schema.
+    pub(crate) fn bare(name: &str, type_name: &str, physical_id: &str, sight: Sight) -> Self {
+        Self {
+            name: name.to_owned(),
+            type_name: type_name.to_owned(),
+            physical_id: physical_id.to_owned(),
+            declared: Value::Null,
+            declaration: Value::Null,
+            sight,
+            schema: Arc::default(),
+            setting: Arc::default(),
+        }
+    }
+
+    pub(crate) fn live(&self) -> Option<&Value> {
+        if let Sight::Observed(live) = &self.sight { Some(live) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Sight {
+    Observed(Value),
+    /// It exists, and nothing declares it.
+    Stray(Value),
+    /// It cannot be read by itself, and is compared as part of the resources that it attaches to.
+    InOthers,
+    Absent,
+    NotObserved(Gap),
+}
+
+/// Why nothing can be said of a resource.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Gap {
+    pub(crate) reason: NotObservedReason,
+    pub(crate) message: String,
+}
+
+impl Gap {
+    pub(crate) fn new(reason: NotObservedReason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}

@@ -1,0 +1,1108 @@
+# What AWS does that its schemas do not say. Each section is a resource type without its "AWS::", or a glob of types,
+# and every section that matches applies. Paths are written as in `spec.ignore`.
+#
+# For undeclared values (none of these touches a declared one):
+#   defaults    what a path holds if nobody set it. Nested maps are paths; lists compare as sets. Also:
+#                 !OneOf [a, b]   !Like "glob*"   !SameAs Other.Property   !If [Property, "glob*", then, else]
+#               null means that it is normally absent. For a policy, give its statements with every value a list.
+#   usual       the same, as a last resort where neither `defaults` nor the schema knows the path
+#   chosen      AWS picks the value, so any is fine at first sight. It is pinned, and a change is drift.
+#   moving      changes by itself: neither reported nor pinned
+#   guarded     lists of rules or grants, in which an element is drift even at first sight
+#   partial     lists of which a template declares only some elements, and the read returns all
+# For declared values:
+#   sets, ordered   lists whose order is irrelevant, or matters
+#   keys        the fields that identify an element, by the name of the list
+#   caseless    comes back in another case
+#   abridged    a version that comes back shorter
+#   hourly      Unix seconds that come back rounded down to the hour
+#   renamed     keys that come back under another name
+#   freeForm    maps whose keys are the user's
+#   unreturned  collections that a read may lack though they are in force
+#   returned    scalars that a read lacks only if they were removed
+# And:
+#   secret      never shown, whatever the name suggests
+#   identifier  the parts of a Cloud Control identifier, for when the schema cannot be had
+#   arn         the end of the ARN that is the identifier, less the physical id
+#   contributes how a resource shows in another's live model: see ContributionRule in rules.rs
+
+"*":
+  usual:
+    Enabled: true
+    State: !OneOf [ENABLED, ACTIVE, AVAILABLE, Active, active, available, RUNNING]
+    Status: !OneOf [ENABLED, Enabled, ACTIVE, Active, active, AVAILABLE, available, CREATE_COMPLETE]
+    ActionsEnabled: true
+    AutoMinorVersionUpgrade: true
+    SourceDestCheck: true
+    Path: /
+  chosen:
+    - "*MaintenanceWindow*"
+    - PreferredBackupWindow
+    - SnapshotWindow
+    - DailySnapshotTime
+    - EngineVersion
+    - ClientToken
+    - "*.CallerReference"
+    - CallerReference
+    - SecurityGroupIds
+    - VpcSecurityGroupIds
+    - VpcId
+    - "**.PrivateIpAddress"
+    - "**.PrivateIpAddresses"
+    - Id
+  sets:
+    - "**.*Ids"
+    - "**.*Arns"
+    - "**.*ARNs"
+    - "**.*Zones"
+    - "**.*Methods"
+    - "**.*Headers"
+    - "**.*Cidrs"
+    - "**.*Groups"
+    - "**.*Types"
+    - "**.*Scopes"
+    - "**.*Flows"
+    - "**.*URLs"
+    - "**.*Exports"
+    - "**.*Protocols"
+    - "**.*Attributes"
+    - "**.*Regions"
+    - "**.*Permissions"
+    - "**.Values"
+    - "**.Events"
+    - "**.Subnets"
+    - "**.Aliases"
+    - "**.Roles"
+    - "**.Users"
+    - "**.Addresses"
+    - "**.IpRanges"
+    - SecurityGroupIngress
+    - SecurityGroupEgress
+  ordered:
+    - "**.Command"
+    - "**.Commands"
+    - "**.EntryPoint"
+    - "**.Entrypoint"
+    - "**.Args"
+    - "**.Arguments"
+    - "**.Steps"
+    - "**.mainSteps"
+    - "**.Choices"
+    - "**.Columns"
+    - "**.PartitionKeys"
+    - "**.*KeyColumns"
+    - "**.Processors"
+  caseless: ["*MaintenanceWindow", "**.Protocol", "**.InstanceProtocol", Engine]
+  freeForm: ["**.Variables", "**.EnvironmentVariables", "**.DefaultArguments", "**.Labels", "**.DockerLabels"]
+  returned: [PermissionsBoundary, "**.*Tags[*].Value"]
+  secret:
+    - "**.Variables.*"
+    - "**.*EnvironmentVariables.*"
+    - "**.*EnvironmentVariables[*].Value"
+    - "**.Environment[*].Value"
+    - "**.Env[*].Value"
+    - "**.DefaultArguments.*"
+    - "**.UserData"
+    - "**.Command[*]"
+    - "**.Args[*]"
+    - "**.ZipFile"
+    - "**.HeaderValue"
+    - "**.SearchString*"
+    - "**.HttpHeaderConfig.Values"
+
+ACMPCA::CertificateAuthority:
+  defaults: {KeyStorageSecurityStandard: !Like "FIPS_140_2_LEVEL_*", UsageMode: GENERAL_PURPOSE}
+AmazonMQ::Broker:
+  defaults: {AuthenticationStrategy: !OneOf [SIMPLE, simple], EncryptionOptions.UseAwsOwnedKey: true}
+  chosen: [SecurityGroups, SubnetIds, StorageType, Configuration]
+  caseless: [EngineType, StorageType, AuthenticationStrategy]
+  abridged: [EngineVersion]
+Amplify::App:
+  defaults: {Platform: WEB, CacheConfig.Type: !Like "AMPLIFY_MANAGED*", JobConfig.BuildComputeType: STANDARD_8GB}
+Amplify::Branch:
+  defaults: {EnableAutoBuild: true}
+ApiGateway::ApiKey:
+  defaults: {Enabled: false}
+  chosen: [Value]
+  secret: [Value]
+ApiGateway::Authorizer:
+  defaults: {AuthType: !OneOf [custom, cognito_user_pools], AuthorizerResultTtlInSeconds: 300}
+  identifier: [RestApiId, AuthorizerId]
+ApiGateway::Deployment:
+  identifier: [DeploymentId, RestApiId]
+ApiGateway::DomainName:
+  defaults:
+    SecurityPolicy: !OneOf [TLS_1_0, TLS_1_2]
+    EndpointConfiguration.Types: [EDGE]
+    RoutingMode: BASE_PATH_MAPPING_ONLY
+ApiGateway::GatewayResponse:
+  defaults: {ResponseTemplates.application/json: '{"message":$context.error.messageString}'}
+  chosen: [StatusCode]
+ApiGateway::Method:
+  defaults:
+    AuthorizationType: NONE
+    Integration:
+      {ResponseTransferMode: BUFFERED, TimeoutInMillis: 29000, PassthroughBehavior: WHEN_NO_MATCH, ConnectionType: INTERNET}
+  chosen: [Integration.CacheNamespace]
+  identifier: [RestApiId, ResourceId, HttpMethod]
+ApiGateway::Model:
+  identifier: [RestApiId, Name]
+ApiGateway::RequestValidator:
+  identifier: [RestApiId, RequestValidatorId]
+ApiGateway::Resource:
+  identifier: [RestApiId, ResourceId]
+ApiGateway::RestApi:
+  defaults:
+    SecurityPolicy: !OneOf [TLS_1_0, TLS_1_2]
+    ApiKeySourceType: HEADER
+    EndpointConfiguration: {Types: [EDGE], IpAddressType: !OneOf [ipv4, dualstack]}
+ApiGateway::Stage:
+  defaults:
+    CacheClusterSize: "0.5"
+    "MethodSettings[*]": {CacheTtlInSeconds: 300, ThrottlingBurstLimit: !OneOf [5000, -1], ThrottlingRateLimit: !OneOf [10000, -1]}
+  chosen: [CanarySetting.DeploymentId]
+  keys: {MethodSettings: [HttpMethod, ResourcePath]}
+  identifier: [RestApiId, StageName]
+ApiGatewayV2::Api:
+  defaults:
+    RouteSelectionExpression: $request.method $request.path
+    ApiKeySelectionExpression: $request.header.x-api-key
+  caseless: [CorsConfiguration.AllowHeaders, CorsConfiguration.ExposeHeaders]
+  sets: [CorsConfiguration.*]
+ApiGatewayV2::Authorizer:
+  defaults: {AuthorizerResultTtlInSeconds: !OneOf [0, 300]}
+  identifier: [AuthorizerId, ApiId]
+ApiGatewayV2::ApiMapping:
+  identifier: [ApiMappingId, DomainName]
+ApiGatewayV2::Deployment:
+  identifier: [ApiId, DeploymentId]
+ApiGatewayV2::DomainName:
+  defaults:
+    "DomainNameConfigurations[*]": {SecurityPolicy: TLS_1_2, EndpointType: REGIONAL}
+    RoutingMode: API_MAPPING_ONLY
+ApiGatewayV2::Integration:
+  defaults:
+    ConnectionType: INTERNET
+    TimeoutInMillis: !OneOf [29000, 30000]
+    PayloadFormatVersion: "1.0"
+    PassthroughBehavior: WHEN_NO_MATCH
+    IntegrationMethod: POST
+  identifier: [ApiId, IntegrationId]
+ApiGatewayV2::Route:
+  identifier: [ApiId, RouteId]
+ApiGatewayV2::Stage:
+  identifier: [ApiId, StageName]
+  moving: [DeploymentId]
+AppConfig::ConfigurationProfile:
+  defaults: {Type: AWS.Freeform}
+  identifier: [ApplicationId, ConfigurationProfileId]
+AppConfig::Environment:
+  identifier: [ApplicationId, EnvironmentId]
+AppConfig::ExtensionAssociation:
+  defaults: {ExtensionVersionNumber: 1}
+ApplicationAutoScaling::ScalingPolicy:
+  identifier: [Arn, ScalableDimension]
+  chosen: [ResourceId, ServiceNamespace, ScalableDimension]
+ApplicationSignals::ServiceLevelObjective:
+  defaults:
+    Goal: {WarningThreshold: 50, AttainmentGoal: 99, Interval.RollingInterval: {DurationUnit: DAY, Duration: 7}}
+AppRunner::AutoScalingConfiguration:
+  defaults: {MaxConcurrency: 100, MaxSize: 25, MinSize: 1}
+AppRunner::Service:
+  defaults:
+    HealthCheckConfiguration: {Path: /, UnhealthyThreshold: 5, Timeout: 2, HealthyThreshold: 1, Protocol: TCP, Interval: 5}
+    NetworkConfiguration.IngressConfiguration.IsPubliclyAccessible: true
+    InstanceConfiguration: {Cpu: "1024", Memory: "2048"}
+    SourceConfiguration.ImageRepository.ImageConfiguration.Port: "8080"
+AppSync::ApiKey:
+  hourly: [Expires]
+  chosen: [Expires]
+AppSync::GraphQLApi:
+  defaults: {IntrospectionConfig: ENABLED, Visibility: GLOBAL, ApiType: GRAPHQL}
+AppSync::Resolver:
+  defaults: {Kind: UNIT}
+  ordered: [PipelineConfig.Functions]
+APS::Workspace:
+  defaults:
+    WorkspaceConfiguration: {RuleQueryOffsetInSeconds: 60, RetentionPeriodInDays: 150, OutOfOrderTimeWindowInSeconds: 60}
+Athena::WorkGroup:
+  defaults:
+    State: ENABLED
+    WorkGroupConfiguration: {EnforceWorkGroupConfiguration: true, PublishCloudWatchMetricsEnabled: true}
+  moving: [WorkGroupConfiguration.EngineVersion.EffectiveEngineVersion]
+AutoScaling::AutoScalingGroup:
+  defaults:
+    Cooldown: 300
+    HealthCheckGracePeriod: 0
+    HealthCheckType: EC2
+    "Tags[*].ResourceType": auto-scaling-group
+    DefaultInstanceWarmup: -1
+    TerminationPolicies: [Default]
+    AvailabilityZoneDistribution.CapacityDistributionStrategy: balanced-best-effort
+    InstanceLifecyclePolicy.RetentionTriggers.TerminateHookAbandon: terminate
+    MixedInstancesPolicy.InstancesDistribution:
+      OnDemandAllocationStrategy: prioritized
+      OnDemandPercentageAboveBaseCapacity: 100
+      SpotInstancePools: 2
+      SpotAllocationStrategy: lowest-price
+    "LifecycleHookSpecificationList[*]": {HeartbeatTimeout: 3600, DefaultResult: ABANDON}
+  chosen: ["**.LaunchTemplateName", "**.LaunchTemplateId", TrafficSources]
+  ordered: [TerminationPolicies, MixedInstancesPolicy.LaunchTemplate.Overrides]
+  keys: {LifecycleHookSpecificationList: [LifecycleHookName]}
+AutoScaling::LaunchConfiguration:
+  defaults: {InstanceMonitoring: true}
+AutoScaling::LifecycleHook:
+  defaults: {HeartbeatTimeout: 3600, DefaultResult: ABANDON}
+  identifier: [AutoScalingGroupName, LifecycleHookName]
+  contributes:
+    - to: AWS::AutoScaling::AutoScalingGroup
+      by: AutoScalingGroupName
+      at: LifecycleHookSpecificationList
+      element: {LifecycleHookName: !Ref PhysicalId}
+AutoScaling::ScalingPolicy:
+  defaults: {PolicyType: SimpleScaling, MetricAggregationType: Average}
+AutoScaling::ScheduledAction:
+  moving: [StartTime]
+  identifier: [ScheduledActionName, AutoScalingGroupName]
+AutoScaling::WarmPool:
+  defaults: {PoolState: Stopped}
+Backup::BackupPlan:
+  defaults: {"BackupPlan.BackupPlanRule[*]": {CompletionWindowMinutes: 10080, StartWindowMinutes: 480}}
+Backup::BackupVault:
+  chosen: [EncryptionKeyArn]
+Backup::RestoreTestingPlan:
+  defaults: {RecoveryPointSelection.SelectionWindowDays: 30, StartWindowHours: 24}
+Batch::ComputeEnvironment:
+  defaults: {State: ENABLED}
+  chosen: [ComputeResources.Ec2Configuration]
+  moving: [ComputeResources.DesiredvCpus]
+  caseless: [Type, ComputeResources.Type, State]
+Batch::JobDefinition:
+  defaults: {"**.RuntimePlatform": {OperatingSystemFamily: LINUX, CpuArchitecture: X86_64}}
+  caseless: [Type]
+Batch::JobQueue:
+  defaults: {State: ENABLED}
+  chosen: [JobQueueType]
+Bedrock::Agent:
+  defaults: {IdleSessionTTLInSeconds: 600}
+  chosen: [PromptOverrideConfiguration]
+Bedrock::AgentAlias:
+  chosen: [RoutingConfiguration]
+Budgets::Budget:
+  defaults: {Budget.CostTypes.Include*: true}
+  chosen: [Budget.TimePeriod]
+  unreturned: [NotificationsWithSubscribers]
+Cassandra::Keyspace:
+  defaults: {ReplicationSpecification.ReplicationStrategy: SINGLE_REGION}
+Cassandra::Table:
+  defaults: {BillingMode.Mode: ON_DEMAND}
+  moving: [WarmThroughput]
+CE::CostCategory:
+  defaults: {"Rules[*].Type": REGULAR}
+  ordered: [Rules]
+CE::AnomalySubscription:
+  chosen: [ThresholdExpression]
+CertificateManager::Certificate:
+  defaults: {KeyAlgorithm: RSA_2048, CertificateTransparencyLoggingPreference: ENABLED}
+Chatbot::*:
+  defaults: {GuardrailPolicies: [arn:aws:iam::aws:policy/AdministratorAccess]}
+CloudFront::ContinuousDeploymentPolicy:
+  chosen: [ContinuousDeploymentPolicyConfig.Single*PolicyConfig]
+CloudFront::Distribution:
+  defaults:
+    DistributionConfig:
+      HttpVersion: !OneOf [http1.1, http2]
+      IPV6Enabled: !OneOf [true, false]
+      PriceClass: PriceClass_All
+      "**": {AllowedMethods: [GET, HEAD], CachedMethods: [GET, HEAD], DefaultTTL: 86400, MaxTTL: 31536000}
+      "Origins[*]":
+        ConnectionAttempts: 3
+        ConnectionTimeout: 10
+        "*OriginConfig":
+          {HTTPPort: 80, HTTPSPort: 443, OriginKeepaliveTimeout: 5, OriginReadTimeout: 30, OriginSSLProtocols: [SSLv3, TLSv1]}
+      ViewerCertificate: {CloudFrontDefaultCertificate: true, MinimumProtocolVersion: !OneOf [SSLv3, TLSv1], SslSupportMethod: vip}
+      "CustomErrorResponses[*].ErrorCachingMinTTL": !OneOf [10, 300]
+  chosen: ["DistributionConfig.OriginGroups.Quantity"]
+  ordered: [DistributionConfig.CacheBehaviors]
+CloudFront::VpcOrigin:
+  defaults: {VpcOriginEndpointConfig: {OriginSSLProtocols: [SSLv3, TLSv1], HTTPPort: 80, HTTPSPort: 443}}
+CloudTrail::EventDataStore:
+  defaults:
+    MultiRegionEnabled: true
+    TerminationProtectionEnabled: true
+    IngestionEnabled: true
+    RetentionPeriod: !OneOf [366, 2557]
+    BillingMode: EXTENDABLE_RETENTION_PRICING
+  chosen: [AdvancedEventSelectors]
+CloudTrail::Trail:
+  defaults:
+    EventSelectors: [{IncludeManagementEvents: true, ReadWriteType: All}]
+    "EventSelectors[*]": {IncludeManagementEvents: true, ReadWriteType: All}
+CloudWatch::Alarm:
+  defaults: {ActionsEnabled: true, TreatMissingData: missing, "Metrics[*].ReturnData": true}
+CodeBuild::Project:
+  defaults:
+    TimeoutInMinutes: !If [Environment.Type, "*LAMBDA*", 15, 60]
+    QueuedTimeoutInMinutes: 480
+    Visibility: PRIVATE
+    Cache.Type: NO_CACHE
+    Environment: {ImagePullCredentialsType: CODEBUILD, "EnvironmentVariables[*].Type": PLAINTEXT}
+    LogsConfig.CloudWatchLogs.Status: ENABLED
+CodeDeploy::Application:
+  defaults: {ComputePlatform: Server}
+CodeDeploy::DeploymentGroup:
+  identifier: [ApplicationName, DeploymentGroupName]
+  defaults:
+    OutdatedInstancesStrategy: UPDATE
+    DeploymentConfigName: CodeDeployDefault.OneAtATime
+    DeploymentStyle: {DeploymentType: IN_PLACE, DeploymentOption: WITHOUT_TRAFFIC_CONTROL}
+CodePipeline::Pipeline:
+  defaults: {"Stages[*].Actions[*].RunOrder": 1, PipelineType: !OneOf [V1, V2], ExecutionMode: SUPERSEDED}
+  chosen: [Triggers]
+  ordered: [Stages, "Stages[*].Actions"]
+CodeStarConnections::Connection:
+  chosen: [HostArn]
+CodeStarNotifications::NotificationRule:
+  defaults: {Status: ENABLED}
+Cognito::UserPool:
+  defaults:
+    AdminCreateUserConfig.UnusedAccountValidityDays: !OneOf [7, !SameAs Policies.PasswordPolicy.TemporaryPasswordValidityDays]
+    Policies:
+      PasswordPolicy: {MinimumLength: 8, TemporaryPasswordValidityDays: 7, Require*: !OneOf [true, false]}
+      SignInPolicy.AllowedFirstAuthFactors: [PASSWORD]
+    UserPoolTier: !OneOf [ESSENTIALS, LITE]
+    EmailConfiguration.EmailSendingAccount: COGNITO_DEFAULT
+    VerificationMessageTemplate.DefaultEmailOption: CONFIRM_WITH_CODE
+    WebAuthnFactorConfiguration: SINGLE_FACTOR
+    IssuerConfiguration.Type: ORIGINAL
+    AccountRecoverySetting.RecoveryMechanisms: [{Name: verified_email, Priority: 1}, {Name: verified_phone_number, Priority: 2}]
+  chosen: [Schema]
+  partial: [Schema]
+Cognito::UserPoolClient:
+  defaults:
+    AuthSessionValidity: 3
+    RefreshTokenValidity: 30
+    EnableTokenRevocation: true
+    PreventUserExistenceErrors: LEGACY
+  sets: [SupportedIdentityProviders]
+  identifier: [UserPoolId, ClientId]
+Cognito::UserPoolDomain:
+  defaults: {ManagedLoginVersion: 1}
+  identifier: [UserPoolId, Domain]
+Cognito::UserPoolGroup:
+  identifier: [UserPoolId, GroupName]
+Cognito::UserPoolIdentityProvider:
+  chosen:
+    - ProviderDetails.S*BindingURI
+    - ProviderDetails.ActiveEncryptionCertificate
+    - ProviderDetails.*_url*
+    - ProviderDetails.token_request_method
+    - ProviderDetails.oidc_issuer
+    - AttributeMapping.username
+  identifier: [UserPoolId, ProviderName]
+Cognito::UserPoolResourceServer:
+  identifier: [UserPoolId, Identifier]
+Config::ConfigRule:
+  defaults: {EvaluationModes: [{Mode: DETECTIVE}]}
+  moving: [Compliance]
+Config::ConfigurationRecorder:
+  defaults: {RecordingMode.RecordingFrequency: CONTINUOUS}
+  chosen: [RecordingGroup.RecordingStrategy]
+DataBrew::Dataset:
+  chosen: [Source]
+DataSync::Task:
+  chosen: [Options]
+  defaults: {TaskMode: BASIC}
+DAX::ParameterGroup:
+  defaults: {ParameterNameValues.*-ttl-millis: 300000}
+DLM::LifecyclePolicy:
+  defaults:
+    CreateInterval: 1
+    RetainInterval: 7
+    PolicyDetails: {ResourceLocations: [CLOUD], PolicyType: EBS_SNAPSHOT_MANAGEMENT, "Schedules[*].CreateRule.Location": CLOUD}
+  chosen: ["PolicyDetails.Schedules[*].CreateRule.Times"]
+DMS::*:
+  chosen: [KmsKeyId]
+  caseless: [EndpointType, "*Identifier"]
+DocDB::*:
+  defaults: {BackupRetentionPeriod: 1, Port: 27017}
+  chosen: [KmsKeyId, CACertificateIdentifier]
+  caseless: ["*Identifier", "*GroupName"]
+DynamoDB::*Table:
+  defaults: {BillingMode: PROVISIONED, "**.RecoveryPeriodInDays": 35, "**.TableClass": STANDARD, "**.SSEType": KMS}
+  chosen: ["**.GlobalTableSettingsReplicationMode", SSESpecification.KMSMasterKeyId]
+  moving: ["**.WarmThroughput"]
+  unreturned: [SSESpecification]
+  ordered: ["**.KeySchema"]
+  keys: {Replicas: [Region]}
+EC2::CapacityReservation:
+  defaults: {EndDateType: unlimited, InstanceMatchCriteria: open}
+  moving: [TagSpecifications]
+EC2::ClientVpnEndpoint:
+  defaults: {TransportProtocol: udp, VpnPort: 443, SessionTimeoutHours: 24}
+EC2::EIP:
+  identifier: [PublicIp, AllocationId]
+  defaults: {PublicIpv4Pool: amazon, Domain: vpc}
+EC2::EIPAssociation:
+  chosen: [NetworkInterfaceId, InstanceId, EIP]
+  contributes:
+    - {to: AWS::EC2::EIP, by: AllocationId, at: NetworkInterfaceId}
+    - {to: AWS::EC2::EIP, by: AllocationId, at: InstanceId}
+    - {to: AWS::EC2::EIP, by: EIP, at: NetworkInterfaceId}
+    - {to: AWS::EC2::EIP, by: EIP, at: InstanceId}
+EC2::FlowLog:
+  defaults:
+    LogFormat: >-
+      ${version} ${account-id} ${interface-id} ${srcaddr} ${dstaddr} ${srcport} ${dstport} ${protocol} ${packets}
+      ${bytes} ${start} ${end} ${action} ${log-status}
+    MaxAggregationInterval: 600
+    LogDestinationType: cloud-watch-logs
+    DestinationOptions.FileFormat: plain-text
+EC2::Instance:
+  defaults:
+    InstanceInitiatedShutdownBehavior: stop
+    SourceDestCheck: true
+    PrivateDnsNameOptions.HostnameType: ip-name
+    MetadataOptions: {HttpEndpoint: enabled, HttpPutResponseHopLimit: !OneOf [1, 2], HttpTokens: !OneOf [optional, required]}
+  chosen:
+    [BlockDeviceMappings, CpuOptions, CreditSpecification, EbsOptimized, NetworkInterfaces, SecurityGroups, SubnetId, Volumes]
+  partial: [BlockDeviceMappings, Volumes, NetworkInterfaces]
+  keys: {NetworkInterfaces: [DeviceIndex]}
+EC2::IPAM:
+  defaults: {Tier: advanced, MeteredAccount: ipam-owner}
+EC2::NatGateway:
+  defaults: {ConnectivityType: public, AvailabilityMode: zonal}
+  contributes: [{to: AWS::EC2::EIP, by: AllocationId, at: NetworkInterfaceId}]
+EC2::NetworkInterface:
+  defaults: {InterfaceType: interface, SecondaryPrivateIpAddressCount: !If [PrivateIpAddresses.1.Primary, "*", !Like "*", 0]}
+  chosen: [GroupSet]
+EC2::PlacementGroup:
+  defaults: {SpreadLevel: rack, Strategy: cluster}
+EC2::SecurityGroup:
+  defaults:
+    GroupDescription: default VPC security group
+    "SecurityGroupEgress[*]": !OneOf [{IpProtocol: "-1", CidrIp: 0.0.0.0/0}, {IpProtocol: "-1", CidrIpv6: "::/0"}]
+  chosen: [GroupName]
+  guarded: [SecurityGroupIngress, SecurityGroupEgress]
+  returned: ["SecurityGroup*gress[*].Cidr*", "SecurityGroup*gress[*].*GroupId", "SecurityGroup*gress[*].*PrefixListId"]
+EC2::SecurityGroupEgress:
+  defaults: {FromPort: -1, ToPort: -1}
+  contributes:
+    - to: AWS::EC2::SecurityGroup
+      by: GroupId
+      at: SecurityGroupEgress
+      element:
+        IpProtocol: !Ref IpProtocol
+        FromPort: !Ref FromPort
+        ToPort: !Ref ToPort
+        CidrIp: !Ref CidrIp
+        CidrIpv6: !Ref CidrIpv6
+        DestinationSecurityGroupId: !Ref DestinationSecurityGroupId
+        DestinationPrefixListId: !Ref DestinationPrefixListId
+EC2::SecurityGroupIngress:
+  defaults: {FromPort: -1, ToPort: -1}
+  chosen: [GroupName, SourceSecurityGroupName]
+  contributes:
+    - to: AWS::EC2::SecurityGroup
+      by: GroupId
+      at: SecurityGroupIngress
+      element: &ingress
+        IpProtocol: !Ref IpProtocol
+        FromPort: !Ref FromPort
+        ToPort: !Ref ToPort
+        CidrIp: !Ref CidrIp
+        CidrIpv6: !Ref CidrIpv6
+        SourceSecurityGroupId: !Ref SourceSecurityGroupId
+        SourcePrefixListId: !Ref SourcePrefixListId
+    - {to: AWS::EC2::SecurityGroup, by: GroupName, at: SecurityGroupIngress, element: *ingress}
+EC2::Subnet:
+  defaults: {PrivateDnsNameOptionsOnLaunch.HostnameType: ip-name}
+EC2::SubnetCidrBlock:
+  contributes: [{to: AWS::EC2::Subnet, by: SubnetId, at: Ipv6CidrBlock}]
+EC2::TransitGateway:
+  defaults:
+    AmazonSideAsn: 64512
+    DefaultRouteTableAssociation: enable
+    DefaultRouteTablePropagation: enable
+    DnsSupport: enable
+    VpnEcmpSupport: enable
+  chosen: ["*DefaultRouteTableId"]
+EC2::TransitGateway*Attachment:
+  defaults: {Options: {DnsSupport: !OneOf [enable, disable], SecurityGroupReferencingSupport: !OneOf [enable, disable]}}
+EC2::Volume:
+  defaults:
+    VolumeType: gp2
+    Throughput: 125
+    Iops: !If [VolumeType, gp2, !Like "*", 3000]
+  chosen: [KmsKeyId]
+EC2::VolumeAttachment:
+  identifier: [VolumeId, InstanceId]
+  contributes:
+    - {to: AWS::EC2::Instance, by: InstanceId, at: Volumes, element: {VolumeId: !Ref VolumeId}}
+    - {to: AWS::EC2::Instance, by: InstanceId, at: BlockDeviceMappings, element: {DeviceName: !Ref Device}}
+EC2::VPC:
+  defaults: {EnableDnsSupport: true}
+EC2::VPCCidrBlock:
+  chosen: [Ipv6CidrBlock, Ipv6Pool]
+  identifier: [Id, VpcId]
+EC2::VPCEndpoint:
+  defaults:
+    VpcEndpointType: Gateway
+    PolicyDocument: [{Effect: Allow, Principal: {AWS: ["*"]}, Action: ["*"], Resource: ["*"]}]
+  chosen: [DnsOptions]
+EC2::VPNConnection:
+  defaults: {"*Ipv4NetworkCidr": 0.0.0.0/0, OutsideIpAddressType: PublicIpv4, TunnelBandwidth: standard}
+  chosen: [VpnTunnelOptionsSpecifications]
+  partial: [VpnTunnelOptionsSpecifications]
+EC2::VPNGateway:
+  defaults: {AmazonSideAsn: 64512}
+ECR::Repository*:
+  defaults: {ImageTagMutability: MUTABLE}
+ECS::CapacityProvider:
+  defaults:
+    AutoScalingGroupProvider:
+      ManagedDraining: ENABLED
+      ManagedScaling: {TargetCapacity: 100, MinimumScalingStepSize: 1, MaximumScalingStepSize: 10000, InstanceWarmupPeriod: 300}
+ECS::ClusterCapacityProviderAssociations:
+  contributes:
+    - {to: AWS::ECS::Cluster, by: Cluster, at: CapacityProviders}
+    - {to: AWS::ECS::Cluster, by: Cluster, at: DefaultCapacityProviderStrategy}
+ECS::Service:
+  defaults:
+    SchedulingStrategy: REPLICA
+    DeploymentController.Type: ECS
+    AvailabilityZoneRebalancing: !OneOf [ENABLED, DISABLED]
+    LaunchType: EC2
+    DesiredCount: !OneOf [0, 1]
+    DeploymentConfiguration:
+      Strategy: ROLLING
+      MaximumPercent: !If [SchedulingStrategy, DAEMON, 100, 200]
+      MinimumHealthyPercent: !If [SchedulingStrategy, DAEMON, 0, 100]
+      DeploymentCircuitBreaker: {ResetOnHealthyTask: true, ThresholdConfiguration: {Type: BOUNDED_PERCENT, Value: 50}}
+  chosen: [PlatformVersion]
+  ordered: [PlacementStrategies]
+  identifier: [ServiceArn, Cluster]
+ECS::TaskDefinition:
+  defaults:
+    NetworkMode: bridge
+    "ContainerDefinitions[*]":
+      Essential: true
+      VersionConsistency: enabled
+      "PortMappings[*].Protocol": tcp
+      HealthCheck: {Interval: 30, Timeout: 5, Retries: 3}
+  chosen: ["ContainerDefinitions[*].PortMappings[*].HostPort"]
+EFS::FileSystem:
+  defaults:
+    PerformanceMode: generalPurpose
+    ThroughputMode: bursting
+    FileSystemProtection.ReplicationOverwriteProtection: ENABLED
+  chosen: [KmsKeyId]
+EFS::MountTarget:
+  chosen: [IpAddress]
+EKS::AccessEntry:
+  chosen: [Username]
+  guarded: [AccessPolicies]
+  identifier: [PrincipalArn, ClusterName]
+EKS::Addon:
+  chosen: [AddonVersion, NamespaceConfig]
+EKS::Cluster:
+  defaults:
+    ResourcesVpcConfig: {EndpointPublicAccess: true, PublicAccessCidrs: [0.0.0.0/0], ControlPlaneEgressMode: AWS_MANAGED}
+    UpgradePolicy.SupportType: EXTENDED
+    AccessConfig.AuthenticationMode: CONFIG_MAP
+  chosen: [Version, KubernetesNetworkConfig.ServiceIpv4Cidr]
+EKS::Nodegroup:
+  defaults: {CapacityType: ON_DEMAND, DiskSize: 20, InstanceTypes: [t3.medium], UpdateConfig.MaxUnavailable: 1}
+  chosen: [AmiType, ReleaseVersion, ScalingConfig, Version]
+ElastiCache::*:
+  defaults:
+    Port: !If [Engine, memcached, 11211, 6379]
+    AZMode: single-az
+    AtRestEncryptionEnabled: !If [Engine, valkey, true, false]
+    AutomaticFailoverEnabled: !If [ClusterMode, enabled, true, false]
+    ClusterMode: !OneOf [enabled, disabled]
+    Engine: redis
+  chosen: [NumCacheClusters, NumNodeGroups, ReplicasPerNodeGroup, "*Endpoint", MajorEngineVersion]
+  abridged: [EngineVersion]
+  caseless: ["*Name", "*Id"]
+ElasticBeanstalk::*:
+  defaults: {Tier: {Name: WebServer, Type: Standard, Version: "1.0"}}
+  chosen: [OptionSettings, PlatformArn, SolutionStackName, CNAMEPrefix]
+  partial: [OptionSettings]
+  keys: {OptionSettings: [Namespace, OptionName]}
+  secret: ["OptionSettings[aws:elasticbeanstalk:application:environment*].Value"]
+ElasticLoadBalancing::LoadBalancer:
+  defaults:
+    ConnectionDrainingPolicy.Timeout: 300
+    ConnectionSettings.IdleTimeout: 60
+    Scheme: internet-facing
+  chosen: [HealthCheck, SecurityGroups]
+  moving: [Instances]
+ElasticLoadBalancingV2::Listener*:
+  defaults:
+    SslPolicy: ELBSecurityPolicy-2016-08
+    "*Actions[*]":
+      RedirectConfig: {Host: "#{host}", Path: "/#{path}", Port: "#{port}", Protocol: "#{protocol}", Query: "#{query}"}
+    ListenerAttributes:
+      "[routing.http.response.server.enabled].Value": true
+      "[tcp.idle_timeout.seconds].Value": 350
+  chosen: ["*Actions[*].ForwardConfig", "*Actions[*].Order"]
+  partial: [ListenerAttributes]
+  sets: [Conditions]
+ElasticLoadBalancingV2::LoadBalancer:
+  defaults:
+    Type: application
+    Scheme: internet-facing
+    EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic: "on"
+    LoadBalancerAttributes:
+      "[client_keep_alive.seconds].Value": 3600
+      "[dns_record.client_routing_policy].Value": any_availability_zone
+      "[idle_timeout.timeout_seconds].Value": 60
+      "[ipv6.deny_all_igw_traffic].Value": !If [Scheme, internal, !OneOf [true, false], false]
+      "[load_balancing.cross_zone.enabled].Value": !If [Type, application, true, false]
+      "[routing.http.desync_mitigation_mode].Value": defensive
+      "[routing.http.xff_header_processing.mode].Value": append
+      "[routing.http2.enabled].Value": true
+  chosen: [SecurityGroups]
+  partial: [LoadBalancerAttributes]
+ElasticLoadBalancingV2::TargetGroup:
+  defaults:
+    TargetType: instance
+    ProtocolVersion: HTTP1
+    HealthCheckEnabled: !If [TargetType, lambda, false, true]
+    HealthCheckIntervalSeconds: !OneOf [10, 30, 35]
+    HealthCheckTimeoutSeconds: !OneOf [5, 6, 10, 30]
+    HealthCheckPath: !OneOf [/, /AWS.ALB/healthcheck]
+    HealthCheckPort: !OneOf [traffic-port, 80]
+    HealthCheckProtocol: !OneOf [HTTP, HTTPS, TCP]
+    HealthyThresholdCount: 5
+    UnhealthyThresholdCount: 2
+    Matcher: {HttpCode: !OneOf [200, 200-399], GrpcCode: 12}
+    TargetGroupAttributes:
+      "[deregistration_delay.connection_termination.enabled].Value": !If [Protocol, "*UDP", true, false]
+      "[deregistration_delay.timeout_seconds].Value": 300
+      "[load_balancing.algorithm.type].Value": round_robin
+      "[load_balancing.cross_zone.enabled].Value": use_load_balancer_configuration
+      "[preserve_client_ip.enabled].Value": !OneOf [true, false]
+      "[stickiness.*_cookie.duration_seconds].Value": 86400
+      "[stickiness.type].Value": !OneOf [lb_cookie, source_ip, source_ip_dest_ip_proto]
+      "[target_failover.*].Value": no_rebalance
+      "[target_group_health.*.minimum_healthy_targets.count].Value": 1
+      "[target_health_state.unhealthy.connection_termination.enabled].Value": true
+  partial: [TargetGroupAttributes]
+  moving: [Targets]
+EMRServerless::Application:
+  defaults:
+    Architecture: X86_64
+    MaximumCapacity.Disk: 400000 GB
+    MonitoringConfiguration.ManagedPersistenceMonitoringConfiguration.Enabled: true
+    AutoStartConfiguration.Enabled: true
+    AutoStopConfiguration: {Enabled: true, IdleTimeoutMinutes: 15}
+  caseless: [Type]
+Events::ApiDestination:
+  defaults: {InvocationRateLimitPerSecond: 300}
+Events::EventBusPolicy:
+  contributes: [{to: AWS::Events::EventBus, by: EventBusName, at: Policy}]
+Events::Rule:
+  defaults: {State: ENABLED}
+  guarded: [Targets]
+  arn: rule/
+  sets: [EventPattern.**]
+FIS::ExperimentTemplate:
+  defaults: {ExperimentOptions: {EmptyTargetResolutionMode: fail, AccountTargeting: single-account}}
+GlobalAccelerator::Accelerator:
+  chosen: [IpAddresses]
+GlobalAccelerator::EndpointGroup:
+  defaults: {HealthCheckIntervalSeconds: 30, HealthCheckProtocol: TCP, ThresholdCount: 3, TrafficDialPercentage: 100}
+  chosen: [HealthCheckPort]
+Glue::Crawler:
+  defaults:
+    RecrawlPolicy.RecrawlBehavior: CRAWL_EVERYTHING
+    SchemaChangePolicy: {UpdateBehavior: UPDATE_IN_DATABASE, DeleteBehavior: DEPRECATE_IN_DATABASE}
+Glue::Database:
+  defaults:
+    DatabaseInput.CreateTableDefaultPermissions:
+      [{Permissions: [ALL], Principal: {DataLakePrincipalIdentifier: IAM_ALLOWED_PRINCIPALS}}]
+Glue::Job:
+  defaults:
+    JobMode: SCRIPT
+    ExecutionProperty.MaxConcurrentRuns: 1
+    Timeout: !OneOf [480, 2880]
+    WorkerType: G.1X
+    NumberOfWorkers: 10
+  chosen: [AllocatedCapacity, MaxCapacity, GlueVersion, Command.PythonVersion]
+Glue::Schema:
+  chosen: [Registry, CheckpointVersion]
+Glue::Table:
+  identifier: [CatalogId, DatabaseName, Name]
+  freeForm: ["**.Parameters"]
+Grafana::Workspace:
+  chosen: [GrafanaVersion]
+GuardDuty::Detector:
+  defaults: {FindingPublishingFrequency: SIX_HOURS}
+  chosen: [DataSources, Features]
+  partial: [Features, "Features[*].AdditionalConfiguration"]
+GuardDuty::Filter:
+  defaults: {Action: NOOP, Rank: 1}
+  renamed: {Eq: Equals, Neq: NotEquals, Gt: GreaterThan, Gte: GreaterThanOrEqual, Lt: LessThan, Lte: LessThanOrEqual}
+IAM::Group:
+  guarded: [Policies, ManagedPolicyArns]
+IAM::GroupPolicy:
+  identifier: [PolicyName, GroupName]
+  contributes: [{to: AWS::IAM::Group, by: GroupName, at: Policies, element: {PolicyName: !Ref PolicyName}}]
+IAM::ManagedPolicy:
+  partial: [Roles, Users, Groups]
+  contributes:
+    - {to: AWS::IAM::Role, by: Roles, at: ManagedPolicyArns, element: !Ref PhysicalId}
+    - {to: AWS::IAM::User, by: Users, at: ManagedPolicyArns, element: !Ref PhysicalId}
+    - {to: AWS::IAM::Group, by: Groups, at: ManagedPolicyArns, element: !Ref PhysicalId}
+IAM::OIDCProvider:
+  chosen: [ThumbprintList]
+  sets: [ClientIdList, ThumbprintList]
+  caseless: [ThumbprintList]
+IAM::Policy:
+  contributes:
+    - to: AWS::IAM::Role
+      by: Roles
+      at: Policies
+      element: &inline {PolicyName: !Ref PolicyName, PolicyDocument: !Ref PolicyDocument}
+      declares: true
+    - {to: AWS::IAM::User, by: Users, at: Policies, element: *inline, declares: true}
+    - {to: AWS::IAM::Group, by: Groups, at: Policies, element: *inline, declares: true}
+IAM::Role:
+  defaults: {MaxSessionDuration: 3600}
+  guarded: [Policies, ManagedPolicyArns]
+  contributes: [{to: AWS::IAM::ManagedPolicy, by: ManagedPolicyArns, at: Roles, element: !Ref PhysicalId}]
+IAM::RolePolicy:
+  identifier: [PolicyName, RoleName]
+  contributes: [{to: AWS::IAM::Role, by: RoleName, at: Policies, element: {PolicyName: !Ref PolicyName}}]
+IAM::SAMLProvider:
+  defaults: {AssertionEncryptionMode: Allowed}
+IAM::User:
+  guarded: [Policies, ManagedPolicyArns, Groups]
+  unreturned: [LoginProfile]
+  contributes: [{to: AWS::IAM::ManagedPolicy, by: ManagedPolicyArns, at: Users, element: !Ref PhysicalId}]
+IAM::UserPolicy:
+  identifier: [PolicyName, UserName]
+  contributes: [{to: AWS::IAM::User, by: UserName, at: Policies, element: {PolicyName: !Ref PolicyName}}]
+IAM::UserToGroupAddition:
+  contributes: [{to: AWS::IAM::User, by: Users, at: Groups, element: !Ref GroupName, declares: true}]
+ImageBuilder::ImagePipeline:
+  defaults: {EnhancedImageMetadataEnabled: true, ImageTestsConfiguration: {ImageTestsEnabled: true, TimeoutMinutes: 720}}
+ImageBuilder::InfrastructureConfiguration:
+  defaults: {TerminateInstanceOnFailure: true}
+IoT::TopicRule:
+  defaults: {TopicRulePayload.AwsIotSqlVersion: 2015-10-08}
+Kinesis::Stream:
+  defaults:
+    MaxRecordSizeInKiB: 1024
+    RetentionPeriodHours: 24
+    StreamModeDetails.StreamMode: PROVISIONED
+    ShardCount: !If [StreamModeDetails.StreamMode, ON_DEMAND, 4, 1]
+KinesisAnalyticsV2::Application:
+  defaults: {ApplicationMode: STREAMING}
+  chosen: [ApplicationMaintenanceConfiguration, ApplicationConfiguration.FlinkApplicationConfiguration]
+KinesisFirehose::DeliveryStream:
+  defaults:
+    DeliveryStreamType: DirectPut
+    "**":
+      BufferingHints: {IntervalInSeconds: 300, SizeInMBs: !OneOf [5, 64, 128]}
+      CompressionFormat: UNCOMPRESSED
+      NoEncryptionConfig: NoEncryption
+      RetryOptions.DurationInSeconds: !OneOf [300, 3600]
+      S3BackupMode: !OneOf [Disabled, FailedDataOnly, FailedDocumentsOnly, FailedEventsOnly]
+  chosen: ["**.Processors[*].Parameters"]
+  partial: ["**.Processors[*].Parameters"]
+KinesisVideo::Stream:
+  defaults: {StreamStorageConfiguration.DefaultStorageTier: HOT}
+KinesisVideo::SignalingChannel:
+  defaults: {Type: SINGLE_MASTER, MessageTtlSeconds: 60}
+KMS::*Key:
+  defaults:
+    Enabled: true
+    KeySpec: SYMMETRIC_DEFAULT
+    KeyUsage: ENCRYPT_DECRYPT
+    Origin: AWS_KMS
+    RotationPeriodInDays: 365
+Lambda::CodeSigningConfig:
+  defaults: {CodeSigningPolicies.UntrustedArtifactOnDeployment: Warn}
+Lambda::EventInvokeConfig:
+  defaults: {MaximumRetryAttempts: 2, MaximumEventAgeInSeconds: 21600}
+Lambda::EventSourceMapping:
+  defaults:
+    Enabled: true
+    BatchSize: !If [EventSourceArn, "arn:*:sqs:*", 10, 100]
+    MaximumRecordAgeInSeconds: -1
+    MaximumRetryAttempts: -1
+    ParallelizationFactor: 1
+  chosen: ["*KafkaEventSourceConfig.ConsumerGroupId"]
+Lambda::Function:
+  defaults:
+    Architectures: [x86_64]
+    EphemeralStorage.Size: 512
+    LoggingConfig: {LogFormat: Text, ApplicationLogLevel: INFO, SystemLogLevel: INFO}
+    MemorySize: 128
+    PackageType: Zip
+    RecursiveLoop: Terminate
+    ReservedConcurrentExecutions: null
+    Timeout: 3
+    TracingConfig.Mode: PassThrough
+  chosen: [CodeSha256]
+  ordered: [Layers]
+  unreturned: [Code]
+  returned: [ReservedConcurrentExecutions]
+Lambda::Permission:
+  identifier: [FunctionName, Id]
+Lambda::Url:
+  defaults: {InvokeMode: BUFFERED}
+  caseless: [Cors.AllowHeaders, Cors.ExposeHeaders]
+Lambda::Version:
+  chosen: [CodeSha256, Description]
+Lightsail::Instance:
+  defaults: {KeyPairName: LightsailDefaultKeyPair}
+  chosen: [Hardware, Networking]
+  moving: [State]
+Location::*:
+  defaults: {PricingPlan: RequestBasedUsage, PositionFiltering: TimeBased, DataSourceConfiguration.IntendedUse: SingleUse}
+Logs::Delivery:
+  chosen: [RecordFields]
+Logs::DeliveryDestination:
+  chosen: [DeliveryDestinationType]
+Logs::LogGroup:
+  defaults: {RetentionInDays: !If [LogGroupClass, DELIVERY, !OneOf [1, 2], null]}
+  returned: [RetentionInDays, KmsKeyId]
+Logs::LogStream:
+  identifier: [LogGroupName, LogStreamName]
+Logs::MetricFilter:
+  identifier: [LogGroupName, FilterName]
+Logs::SubscriptionFilter:
+  defaults: {Distribution: ByLogStream}
+  identifier: [FilterName, LogGroupName]
+MediaConvert::*:
+  defaults: {PricingPlan: ON_DEMAND, StatusUpdateInterval: SECONDS_60}
+MemoryDB::Cluster:
+  defaults: {Port: 6379, TLSEnabled: true, NumShards: 1, NumReplicasPerShard: 1, Engine: redis}
+  chosen: [ClusterEndpoint]
+MSK::Cluster:
+  defaults: {StorageMode: LOCAL, EncryptionInfo.EncryptionInTransit: {ClientBroker: TLS, InCluster: true}}
+  chosen: [BrokerNodeGroupInfo.SecurityGroups, BrokerNodeGroupInfo.StorageInfo, EncryptionInfo.EncryptionAtRest]
+MWAA::Environment:
+  defaults:
+    {EnvironmentClass: mw1.small, MaxWorkers: 10, MinWorkers: 1, Schedulers: 2, M*Webservers: 2, EndpointManagement: SERVICE}
+  chosen: [AirflowVersion, LoggingConfiguration]
+Neptune::*:
+  defaults: {BackupRetentionPeriod: 1, DBPort: 8182}
+  chosen: [KmsKeyId]
+  caseless: ["*Identifier", "*GroupName"]
+OpenSearchServerless::Collection:
+  defaults: {StandbyReplicas: ENABLED, Type: TIMESERIES}
+OpenSearchService::Domain:
+  defaults:
+    AdvancedOptions:
+      override_main_response_version: false
+      'rest\.action\.multi\.allow_explicit_index': true
+      'indices\.fielddata\.cache\.size': 20
+      'indices\.query\.bool\.max_clause_count': 1024
+    ClusterConfig: {InstanceCount: 1, DedicatedMasterCount: 3, ZoneAwarenessConfig.AvailabilityZoneCount: 2}
+    DeploymentStrategyOptions.DeploymentStrategy: CapacityOptimized
+    DomainEndpointOptions.TLSSecurityPolicy: !Like "Policy-Min-TLS-1-*-2019-07"
+    EBSOptions: {VolumeType: !OneOf [gp2, gp3], Iops: 3000, Throughput: 125}
+  chosen: [OffPeakWindowOptions, EncryptionAtRestOptions.KmsKeyId]
+Pipes::Pipe:
+  defaults: {DesiredState: RUNNING}
+RDS::*:
+  caseless: ["*Identifier", "*GroupName", Family, EngineName]
+RDS::DBCluster:
+  defaults:
+    AllocatedStorage: 1
+    BackupRetentionPeriod: 1
+    EngineLifecycleSupport: open-source-rds-extended-support
+    EngineMode: provisioned
+    PerformanceInsightsRetentionPeriod: 7
+    Port: !If [Engine, "*postgres*", 5432, 3306]
+    StorageType: aurora
+  chosen: [KmsKeyId, PerformanceInsightsKmsKeyId, MasterUserSecret]
+RDS::DBInstance:
+  defaults:
+    BackupRetentionPeriod: !If [SourceDBInstanceIdentifier, "*", 0, !OneOf [0, 1]]
+    BackupTarget: region
+    EngineLifecycleSupport: open-source-rds-extended-support
+    LicenseModel: !OneOf [general-public-license, postgresql-license, license-included, bring-your-own-license]
+    PerformanceInsightsRetentionPeriod: 7
+    Port: !If [Engine, "*postgres*", 5432, !If [Engine, "oracle*", 1521, !If [Engine, "sqlserver*", 1433, 3306]]]
+    PromotionTier: 1
+    PubliclyAccessible: !If [DBSubnetGroupName, default, !OneOf [true, false], false]
+    StorageThroughput: !OneOf [0, 125, 500]
+    StorageType: !OneOf [gp2, gp3, aurora]
+    Iops: !OneOf [3000, 12000]
+  chosen:
+    - AllocatedStorage
+    - CACertificateIdentifier
+    - CharacterSetName
+    - DBSubnetGroupName
+    - KmsKeyId
+    - MasterUserSecret
+    - PerformanceInsightsKMSKeyId
+    - VPCSecurityGroups
+  renamed: {VPCSecurityGroups: VpcSecurityGroupIds}
+RDS::DBProxy:
+  defaults: {IdleClientTimeout: 1800}
+RDS::DBProxyTargetGroup:
+  defaults:
+    ConnectionPoolConfigurationInfo: {MaxConnectionsPercent: 100, MaxIdleConnectionsPercent: 50, ConnectionBorrowTimeout: 120}
+RDS::OptionGroup:
+  chosen: ["OptionConfigurations[*].OptionSettings", "OptionConfigurations[*].Port"]
+  partial: ["OptionConfigurations[*].OptionSettings"]
+Redshift::Cluster:
+  defaults:
+    AllowVersionUpgrade: true
+    AutomatedSnapshotRetentionPeriod: 1
+    AvailabilityZoneRelocationStatus: !OneOf [enabled, disabled]
+    ClusterVersion: "1.0"
+    Encrypted: true
+    MaintenanceTrackName: current
+    ManualSnapshotRetentionPeriod: -1
+    NumberOfNodes: 1
+    Port: 5439
+  chosen: [Endpoint]
+  caseless: [ClusterIdentifier]
+Redshift::ClusterParameterGroup:
+  caseless: [ParameterGroupName]
+RedshiftServerless::Namespace:
+  defaults: {DbName: dev}
+  moving: [Namespace]
+RedshiftServerless::Workgroup:
+  defaults: {Port: 5439, BaseCapacity: 128, TrackName: current}
+  chosen: [ConfigParameters, SubnetIds]
+  partial: [ConfigParameters]
+  moving: [Workgroup]
+  keys: {ConfigParameters: [ParameterKey]}
+ResourceExplorer2::View:
+  defaults: {Scope: !Like "arn:*:iam::*:root"}
+RolesAnywhere::Profile:
+  defaults: {DurationSeconds: 3600}
+  chosen: [AttributeMappings]
+Route53::*:
+  caseless: ["**.Name", "**.DNSName"]
+  sets: ["**.ResourceRecords"]
+Route53::HealthCheck:
+  defaults:
+    HealthCheckConfig: {RequestInterval: 30, FailureThreshold: 3, EnableSNI: !OneOf [true, false], Port: !OneOf [80, 443]}
+Route53::RecordSet:
+  identifier: [Name, HostedZoneId, Type, SetIdentifier]
+Route53Resolver::FirewallRuleGroup:
+  defaults: {"FirewallRules[*].FirewallDomainRedirectionAction": INSPECT_REDIRECTION_DOMAIN}
+Route53Resolver::ResolverEndpoint:
+  defaults: {Protocols: [Do53]}
+  chosen: ["IpAddresses[*].Ip"]
+RUM::AppMonitor:
+  defaults: {Platform: Web, AppMonitorConfiguration.SessionSampleRate: 0.1}
+S3::AccessPoint:
+  defaults: {PublicAccessBlockConfiguration.*: true}
+S3::Bucket:
+  defaults:
+    AccelerateConfiguration.AccelerationStatus: Suspended
+    VersioningConfiguration.Status: Suspended
+    PublicAccessBlockConfiguration.*: true
+    OwnershipControls.Rules: [{ObjectOwnership: BucketOwnerEnforced}]
+    BucketEncryption:
+      ServerSideEncryptionConfiguration: !OneOf
+        - [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+        - [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}, BlockedEncryptionTypes: {EncryptionType: [SSE-C]}}]
+        - [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}, BlockedEncryptionTypes: {EncryptionType: [NONE]}}]
+      "ServerSideEncryptionConfiguration[*].BlockedEncryptionTypes.EncryptionType": !OneOf [[SSE-C], [NONE]]
+    LifecycleConfiguration.TransitionDefaultMinimumObjectSize: !OneOf [all_storage_classes_128K, varies_by_storage_class]
+  chosen: ["*Configuration.*Rules[*].Id"]
+  guarded: ["*Configuration.Rules", CorsConfiguration.CorsRules]
+  caseless: ["NotificationConfiguration.**.Rules[*].Name"]
+  unreturned: [AccessControl]
+SageMaker::EndpointConfig:
+  defaults: {"ProductionVariants[*].InitialVariantWeight": 1}
+  chosen: ["ProductionVariants[*].VolumeSizeInGB"]
+Scheduler::Schedule:
+  defaults: {State: ENABLED, Target.RetryPolicy: {MaximumEventAgeInSeconds: 86400, MaximumRetryAttempts: 185}}
+SecurityHub::Hub:
+  defaults: {ControlFindingGenerator: SECURITY_CONTROL, AutoEnableControls: !OneOf [true, false]}
+ServiceCatalog::CloudFormationProduct:
+  defaults: {ProductType: CLOUD_FORMATION_TEMPLATE, "ProvisioningArtifactParameters[*].Type": CLOUD_FORMATION_TEMPLATE}
+ServiceDiscovery::Service:
+  defaults: {Type: !OneOf [DNS_HTTP, HTTP], DnsConfig.RoutingPolicy: MULTIVALUE}
+SES::ConfigurationSet:
+  defaults: {SendingOptions.SendingEnabled: true, DeliveryOptions.TlsPolicy: OPTIONAL}
+SES::EmailIdentity:
+  defaults:
+    DkimAttributes.SigningEnabled: !OneOf [true, false]
+    DkimSigningAttributes.NextSigningKeyLength: RSA_2048_BIT
+    FeedbackAttributes.EmailForwardingEnabled: true
+    MailFromAttributes.BehaviorOnMxFailure: USE_DEFAULT_VALUE
+SES::ReceiptRule:
+  defaults: {Rule.TlsPolicy: Optional}
+  ordered: [Rule.Actions]
+Signer::SigningProfile:
+  defaults: {SignatureValidityPeriod: {Type: MONTHS, Value: 135}}
+SNS::Subscription:
+  defaults: {FilterPolicyScope: MessageAttributes}
+  sets: [FilterPolicy.**]
+  contributes:
+    - {to: AWS::SNS::Topic, by: TopicArn, at: Subscription, element: {Protocol: !Ref Protocol, Endpoint: !Ref Endpoint}}
+SNS::Topic:
+  defaults: {SignatureVersion: 1, TracingConfig: PassThrough, FifoThroughputScope: Topic}
+  guarded: [Subscription]
+  sets: [Subscription]
+SQS::Queue:
+  defaults:
+    DeduplicationScope: queue
+    FifoThroughputLimit: perQueue
+    KmsDataKeyReusePeriodSeconds: 300
+    MaximumMessageSize: !OneOf [262144, 1048576]
+    MessageRetentionPeriod: 345600
+    SqsManagedSseEnabled: !If [KmsMasterKeyId, "*", false, true]
+    VisibilityTimeout: 30
+  returned: [KmsMasterKeyId]
+SSM::Document:
+  defaults: {DocumentFormat: JSON, DocumentType: Command}
+SSM::MaintenanceWindowTarget:
+  identifier: [WindowId, WindowTargetId]
+SSM::MaintenanceWindowTask:
+  identifier: [WindowId, WindowTaskId]
+SSM::Parameter:
+  defaults: {DataType: text}
+  secret: [Value]
+SSM::PatchBaseline:
+  defaults: {OperatingSystem: WINDOWS, ApprovedPatchesComplianceLevel: UNSPECIFIED, RejectedPatchesAction: ALLOW_AS_DEPENDENCY}
+SSO::PermissionSet:
+  defaults: {SessionDuration: PT1H}
+  guarded: [ManagedPolicies]
+StepFunctions::StateMachineVersion:
+  chosen: [StateMachineRevisionId]
+Synthetics::Canary:
+  defaults: {"*RetentionPeriod": 31, ProvisionedResourceCleanup: AUTOMATIC, RunConfig.EphemeralStorage: 1024}
+  chosen: [RunConfig.TimeoutInSeconds, RunConfig.MemoryInMB]
+Timestream::Database:
+  chosen: [KmsKeyId]
+Timestream::Table:
+  defaults: {RetentionProperties: {MemoryStoreRetentionPeriodInHours: 6, MagneticStoreRetentionPeriodInDays: 73000}}
+  chosen: [Schema]
+Transfer::Server:
+  defaults:
+    Domain: S3
+    EndpointType: PUBLIC
+    IdentityProviderType: SERVICE_MANAGED
+    Protocols: [SFTP]
+    ProtocolDetails.TlsSessionResumptionMode: ENFORCED
+    SecurityPolicyName: !Like "TransferSecurityPolicy-20*"
+VpcLattice::*:
+  defaults:
+    "**.TargetGroups[*].Weight": 100
+    Ipv4AddressesPerEni: 16
+    ResourceConfigDnsResolution: PUBLIC
+    ServiceNetworkLogType: SERVICE
+    SharingConfig.enabled: true
+  chosen: [DnsEntry, Config.HealthCheck]
+WAFv2::*:
+  defaults:
+    "**.RateBasedStatement.EvaluationWindowSec": 300
+    OnSourceDDoSProtectionConfig.ALBLowReputationMode: ACTIVE_UNDER_DDOS
+  guarded: [Rules]
+  caseless: ["**.SingleHeader.Name", "**.SingleQueryArgument.Name"]
+  sets: [RegularExpressionList, "**.CountryCodes"]

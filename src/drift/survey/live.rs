@@ -1,0 +1,215 @@
+//! The live side: reads each declared resource from its source.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use super::declared::{Declared, physical_id};
+use crate::api::NotObservedReason;
+use crate::drift::aws::{Failure, GROUPS_PER_CALL, Session};
+use crate::drift::compare::Setting;
+use crate::drift::entity::{Entity, Gap, Sight, Survey};
+use crate::drift::identifier::{Account, find_listed, identifier};
+use crate::drift::path::Glob;
+use crate::drift::siblings::is_seen_in_others;
+use crate::drift::template::{Attributes, Resolver, TemplateError};
+use crate::drift::value::leaves;
+
+/// `DescribeType` is throttled much sooner than reads are.
+const SCHEMAS_AT_ONCE: usize = 4;
+
+/// Where a resource is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reader {
+    CloudControl,
+    Ec2,
+}
+
+/// The source table. An error is what is known of a resource that is not read at all.
+fn reader(type_name: &str, physical_id: &str) -> Result<Reader, Sight> {
+    let is_custom = type_name.starts_with("Custom::")
+        || type_name == "AWS::CloudFormation::CustomResource"
+        || type_name.starts_with("AWS::CloudFormation::WaitCondition")
+        || type_name == "AWS::CDK::Metadata";
+    match type_name {
+        // A group in the default VPC may go by its name, which Cloud Control can look up.
+        "AWS::EC2::SecurityGroup" if physical_id.starts_with("sg-") => Ok(Reader::Ec2),
+        _ if is_seen_in_others(type_name) => Err(Sight::InOthers),
+        _ if is_custom => Err(unsupported("it has no state that AWS can return")),
+        _ => Ok(Reader::CloudControl),
+    }
+}
+
+fn unsupported(why: &str) -> Sight {
+    Sight::NotObserved(Gap::new(NotObservedReason::UnsupportedKind, why))
+}
+
+/// An entity while it is being read.
+struct Slot<'a> {
+    stack: usize,
+    logical_id: &'a str,
+    entity: Entity,
+    /// None once it has been read, or if it never will be.
+    unread: Option<Reader>,
+}
+
+pub(super) async fn read(
+    session: &Session,
+    stacks: &[Declared],
+    ownership_tag: &str,
+    survey: &mut Survey,
+) -> Result<(), TemplateError> {
+    let account = stacks.first().and_then(|stack| stack.deployment.account.as_deref()).unwrap_or_default();
+    let mut slots = slots(stacks);
+    resolve(stacks, &mut slots)?;
+    for slot in &mut slots {
+        slot.entity.declaration = slot.entity.declared.clone();
+    }
+    survey.warnings.extend(fetch_schemas(session, account, &mut slots).await);
+    // An identifier may need another resource's attribute, so each round of reads can make another possible.
+    let account = Account { region: &session.region, id: account };
+    while read_round(session, &mut slots, |it| identifier(it, account)).await {
+        resolve(stacks, &mut slots)?;
+    }
+    let listings = listings(session, &mut slots).await;
+    if read_round(session, &mut slots, |it| find_listed(&it.physical_id, listings.get(&it.type_name)?)).await {
+        resolve(stacks, &mut slots)?;
+    }
+
+    let kms_aliases = kms_aliases(session, &slots).await;
+    let setting = |stack: &Declared| Setting {
+        region: session.region.clone(),
+        account: account.id.to_owned(),
+        stack_name: stack.deployment.stack_name.clone().unwrap_or_default(),
+        stack_tags: stack.tags.clone(),
+        kms_aliases: kms_aliases.clone(),
+        ownership_tags: vec![Glob::new(ownership_tag)],
+    };
+    let settings: Vec<_> = stacks.iter().map(|stack| Arc::new(setting(stack))).collect();
+    survey
+        .entities
+        .extend(slots.into_iter().map(|slot| Entity { setting: settings[slot.stack].clone(), ..slot.entity }));
+    Ok(())
+}
+
+fn slots(stacks: &[Declared]) -> Vec<Slot<'_>> {
+    let mut slots = Vec::new();
+    for (position, stack) in stacks.iter().enumerate() {
+        for (logical_id, resource) in &stack.template.resources {
+            let id = physical_id(&stack.deployment, logical_id);
+            let (unread, sight) = match id.clone().map_err(Sight::from).and_then(|id| reader(&resource.type_name, id)) {
+                Ok(reader) => (Some(reader), unsupported("part of its Cloud Control identifier is unknown")),
+                Err(sight) => (None, sight),
+            };
+            let name = format!("{}{logical_id}", stack.prefix);
+            let entity = Entity::bare(&name, &resource.type_name, id.unwrap_or_default(), sight);
+            slots.push(Slot { stack: position, logical_id, entity, unread });
+        }
+    }
+    slots
+}
+
+/// Evaluates every resource's properties with the live models read so far.
+fn resolve(stacks: &[Declared], slots: &mut [Slot<'_>]) -> Result<(), TemplateError> {
+    for slots in slots.chunk_by_mut(|left, right| left.stack == right.stack) {
+        let Declared { template, deployment, nested, .. } = &stacks[slots[0].stack];
+        let models = slots.iter().filter_map(|slot| Some((slot.logical_id, slot.entity.live()?)));
+        let attributes: Attributes<'_> = models.chain(nested.iter().map(|(name, it)| (name.as_str(), it))).collect();
+        let mut resolver = Resolver::new(template, deployment, &attributes);
+        let properties = template.resources.values().map(|resource| resolver.properties(&resource.properties));
+        for (declared, slot) in properties.collect::<Result<Vec<_>, _>>()?.into_iter().zip(slots) {
+            slot.entity.declared = declared;
+        }
+    }
+    Ok(())
+}
+
+/// Returns a warning if some schema could not be had.
+async fn fetch_schemas(session: &Session, account: &str, slots: &mut [Slot<'_>]) -> Option<String> {
+    let fetches =
+        stream::iter(unread_types(slots)).map(|name| async move { (session.schema(account, &name).await, name) });
+    let (mut schemas, mut gaps) = (HashMap::new(), Vec::new());
+    for (schema, name) in fetches.buffered(SCHEMAS_AT_ONCE).collect::<Vec<_>>().await {
+        match schema.map_err(Failure::gap) {
+            Ok(schema) => drop(schemas.insert(name, schema)),
+            Err(gap) => gaps.extend(gap.reason.is_failure().then_some(gap)),
+        }
+    }
+    for slot in slots {
+        slot.entity.schema = schemas.get(&slot.entity.type_name).cloned().unwrap_or_default();
+    }
+    let (count, first) = (gaps.len(), gaps.first()?);
+    Some(format!("no schema for {count} of the types, so read-only values may show as undeclared: {first}"))
+}
+
+/// Reads what can be read now, and says whether there was anything.
+async fn read_round(session: &Session, slots: &mut [Slot<'_>], identify: impl Fn(&Entity) -> Option<String>) -> bool {
+    let (mut groups, mut singles) = (Vec::new(), Vec::new());
+    for (position, Slot { entity, unread, .. }) in slots.iter().enumerate() {
+        match unread {
+            Some(Reader::Ec2) => groups.push((position, entity.physical_id.clone())),
+            Some(Reader::CloudControl) => {
+                singles.extend(identify(entity).map(|id| (position, entity.type_name.clone(), id)));
+            }
+            None => {}
+        }
+    }
+    let groups = join_all(groups.chunks(GROUPS_PER_CALL).map(|batch| read_groups(session, batch)));
+    let singles = stream::iter(singles)
+        .map(|(position, type_name, id)| async move { (position, session.resource(&type_name, &id).await) })
+        .buffer_unordered(session.concurrency);
+    let (groups, mut answers) = tokio::join!(groups, singles.collect::<Vec<_>>());
+    answers.extend(groups.into_iter().flatten());
+    let any = !answers.is_empty();
+    for (position, answer) in answers {
+        slots[position].entity.sight = answer.map_or_else(Sight::from, Sight::Observed);
+        slots[position].unread = None;
+    }
+    any
+}
+
+/// Every identifier of each type that still has unread resources.
+async fn listings(session: &Session, slots: &mut [Slot<'_>]) -> HashMap<String, Vec<String>> {
+    let list = |name: String| async move { (session.identifiers(&name, None).await.map_err(Failure::gap), name) };
+    let mut listings = HashMap::new();
+    for (listing, name) in join_all(unread_types(slots).into_iter().map(list)).await {
+        match listing {
+            Ok(identifiers) => drop(listings.insert(name, identifiers)),
+            Err(gap) if matches!(gap.reason, NotObservedReason::Throttled | NotObservedReason::NoCredentials) => {
+                let waiting = slots.iter_mut().filter(|slot| slot.unread.is_some() && slot.entity.type_name == name);
+                waiting.for_each(|slot| slot.entity.sight = Sight::NotObserved(gap.clone()));
+            }
+            // Many types cannot be listed without their parent, and each has its own way to say so.
+            Err(_) => {}
+        }
+    }
+    listings
+}
+
+fn unread_types(slots: &[Slot<'_>]) -> BTreeSet<String> {
+    slots.iter().filter(|slot| slot.unread.is_some()).map(|slot| slot.entity.type_name.clone()).collect()
+}
+
+async fn read_groups(session: &Session, batch: &[(usize, String)]) -> Vec<(usize, Result<Value, Failure>)> {
+    let ids: Vec<_> = batch.iter().map(|(_, id)| id.clone()).collect();
+    let models = session.security_groups(&ids).await;
+    let model = |id| models.as_ref().map_err(Clone::clone)?.get(id).cloned().ok_or(Failure::Absent);
+    batch.iter().map(|(position, id)| (*position, model(id))).collect()
+}
+
+/// The keys behind the aliases that templates name. Where one cannot be read, that value stays unverified.
+async fn kms_aliases(session: &Session, slots: &[Slot<'_>]) -> BTreeMap<String, String> {
+    let mut aliases = BTreeSet::new();
+    for entity in slots.iter().map(|slot| &slot.entity).filter(|entity| entity.type_name != "AWS::KMS::Alias") {
+        let names = leaves(&entity.declared).into_iter().filter_map(|leaf| leaf.as_str()?.rsplit(':').next());
+        aliases.extend(names.filter(|name| name.starts_with("alias/")).map(str::to_owned));
+    }
+    let targets = aliases.into_iter().map(|alias| async move {
+        let model = session.resource("AWS::KMS::Alias", &alias).await.ok()?;
+        Some((alias, model["TargetKeyId"].as_str()?.rsplit('/').next()?.to_owned()))
+    });
+    join_all(targets).await.into_iter().flatten().collect()
+}

@@ -1,0 +1,57 @@
+//! One run's reading: what is declared, then what each declared resource holds, then the children nobody declared.
+//!
+//! A failure spoils as little as it can: one resource, one batch of security groups, or one nested stack. Only a
+//! top-level stack that cannot be read fails the run.
+
+mod children;
+mod declared;
+mod live;
+
+use super::aws::Session;
+use super::entity::{Gap, Survey};
+use super::template::{Template, TemplateError};
+use crate::api::DeclaredResource;
+
+/// In one watch, with its nested stacks. CloudFormation allows 500 in a stack.
+const MAX_RESOURCES: usize = 2500;
+
+pub(crate) enum Source<'a> {
+    /// With a template to use in place of the deployed one.
+    Stack(&'a str, Option<Template>),
+    Listed(&'a [DeclaredResource]),
+}
+
+impl Source<'_> {
+    /// What a baseline taken from this source describes.
+    pub(crate) fn scope(&self, region: &str) -> String {
+        match self {
+            Self::Stack(name, _) => format!("the stack {name} in {region}"),
+            Self::Listed(_) => format!("listed resources in {region}"),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SurveyError {
+    #[error(transparent)]
+    Aws(#[from] Gap),
+    #[error("the template cannot be used: {0}")]
+    Template(#[from] TemplateError),
+    #[error("the stack is in the state {0}, in which it has no resources to compare")]
+    NotDeployed(String),
+    #[error("the stack and its nested stacks hold more than {MAX_RESOURCES} resources: watch the nested stacks singly")]
+    TooManyResources,
+}
+
+/// `ownership_tag` is the glob of a tag's key.
+pub(crate) async fn survey(session: &Session, source: Source<'_>, ownership_tag: &str) -> Result<Survey, SurveyError> {
+    let mut survey = Survey::default();
+    let stacks = match source {
+        Source::Stack(name, template) => declared::deployed(session, name, template, &mut survey).await?,
+        Source::Listed(resources) => vec![declared::listed(session, resources).await?],
+    };
+    live::read(session, &stacks, ownership_tag, &mut survey).await?;
+    let strays = children::strays(session, &survey.entities).await;
+    survey.entities.extend(strays);
+    Ok(survey)
+}
