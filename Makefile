@@ -9,14 +9,17 @@ KOPF_PEER ?= ../shared/peers/kopf_records.py
 GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy.yaml
 
 .DEFAULT_GOAL := help
-.PHONY: help run tools test lint lint-rust lint-scripts lint-chart generate check-generated
 .PHONY: bench image check-image check-install
+.PHONY: help run run-drift tools test lint lint-rust lint-scripts lint-chart generate check-generated
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 run: ## Start a real API server, NATS, the operator and a worker on loopback, until Ctrl-C
 	@python3 hack/run.py
+
+run-drift: ## The observer, against an AWS emulator, sees port 22 opened out of band (a long first build)
+	@python3 hack/run_drift.py
 
 tools: ## Install the pinned servers, clients and linters into the cache folder
 	@python3 hack/tools.py
