@@ -22,11 +22,12 @@ const CRD_CONFLICT: &str = "CrdConflict";
 const RECHECK_CONFLICT: Duration = Duration::from_secs(10);
 
 pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Result<Next, Problem> {
-    let Some(object) =
-        operator.kinds.get(&name).filter(|_| operator.is_default_shard() && operator.context.fence.is_open())
-    else {
+    let Some(object) = operator.kinds.get(&name).filter(|_| operator.is_default_shard()) else {
         return Ok(Next::OnChange);
     };
+    if !operator.context.fence.is_open() {
+        return Err(Problem::waiting("NotLeading", "this operator no longer holds its lease"));
+    }
     let (api, terminating) = (super::api(&operator), object.metadata.deletion_timestamp.is_some());
     if !status::has_finalizer(&object.metadata) {
         if !terminating {

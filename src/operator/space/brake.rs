@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use crate::api::{MaxDeletions, ObjectName, Problem, annotation};
+use crate::api::{MaxDeletions, ObjectName, Problem, Space, annotation};
 use crate::lifecycle::RecordId;
 use crate::operator::world::World;
 
@@ -23,6 +23,11 @@ pub(in crate::operator) struct Brake {
 impl Brake {
     pub(super) fn holding_since(held_since: Option<String>) -> Self {
         Self { held_since, ..Self::default() }
+    }
+
+    /// Whether a person has let this very hold through.
+    fn is_lifted_by(&self, space: &Space) -> bool {
+        self.held_since.is_some() && self.held_since.as_ref() == space.annotations().get(annotation::ALLOW_DELETIONS)
     }
 
     /// Why deletions wait, if they do.
@@ -64,8 +69,8 @@ pub(in crate::operator) fn apply_brake(world: &mut World, name: &ObjectName, id:
     let link = world.link(name)?;
     let space = link.space.clone();
     let limits = space.spec.max_deletions.as_ref()?;
-    let (brake, allowed) = (&link.brake, space.annotations().get(annotation::ALLOW_DELETIONS));
-    if allowed.is_some() && allowed == brake.held_since.as_ref() {
+    let brake = &link.brake;
+    if brake.is_lifted_by(&space) {
         return None;
     }
     let was_holding = brake.held_since.is_some();
@@ -82,13 +87,18 @@ pub(in crate::operator) fn apply_brake(world: &mut World, name: &ObjectName, id:
     world.link(name)?.brake.problem(name)
 }
 
-/// Ends a hold that has nothing left to hold, and starts the count afresh.
+/// Ends a hold that has nothing left to hold.
 pub(super) fn release_if_idle(world: &mut World, name: &ObjectName) {
     let Some(link) = world.link(name).filter(|link| link.brake.held_since.is_some()) else { return };
-    let holds_any =
-        link.space.spec.max_deletions.is_some() && world.key_holders_in(name).any(|slot| slot.object.is_terminating());
-    if let Some(link) = world.link_mut(name).filter(|_| !holds_any) {
+    if link.space.spec.max_deletions.is_some() && world.is_any_departing_from(name) {
+        return;
+    }
+    let Some(link) = world.link_mut(name) else { return };
+    if link.brake.is_lifted_by(&link.space) {
         link.brake = Brake::default();
+    } else {
+        // The count stands. A prune that is undone while it still runs would otherwise get a new budget at each pause.
+        link.brake.held_since = None;
     }
 }
 

@@ -1,7 +1,9 @@
 //! Which Space serves a bucket that several turn out to reach. Two would not see each other's claims on keys.
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::bucket;
-use crate::api::{ObjectName, ProviderMode, Space};
+use crate::api::{BucketStatus, ObjectName, ProviderMode, Space};
 use crate::lifecycle::BucketId;
 use crate::operator::world::World;
 use crate::store::BucketInfo;
@@ -15,10 +17,12 @@ pub(super) fn of_bucket(
     cluster: &str,
 ) -> Option<ObjectName> {
     let maker = bucket::maker(info, cluster).map(|(_, uid)| uid);
-    // The status of the Space that made a bucket names it a moment later.
+    let time = |created: &str| created.parse::<Timestamp>().ok();
+    // The status of the Space that made a bucket names it a moment later. If it names a younger one, it has moved on.
     let just_made_it = |other: &Space| {
         maker.is_some_and(|uid| other.metadata.uid.as_deref() == Some(uid))
             && world.view(&name(other), ProviderMode::Live).is_none()
+            && recorded(other).is_none_or(|bucket| time(&bucket.created) <= time(&info.created))
     };
     let seniority = |space: &Space| (space.metadata.creation_timestamp.clone(), name(space));
     let outranks = |other: &Space| {
@@ -43,8 +47,11 @@ pub(super) fn of_lost_bucket(world: &World, space: &Space) -> Option<ObjectName>
 
 /// Whether the Space's status names this very bucket.
 pub(super) fn claims(space: &Space, id: &BucketId) -> bool {
-    let recorded = space.status.as_ref().and_then(|status| status.bucket.as_ref());
-    recorded.is_some_and(|bucket| bucket::identity(&bucket.name, &bucket.created) == *id)
+    recorded(space).is_some_and(|bucket| bucket::identity(&bucket.name, &bucket.created) == *id)
+}
+
+fn recorded(space: &Space) -> Option<&BucketStatus> {
+    space.status.as_ref()?.bucket.as_ref()
 }
 
 fn name(space: &Space) -> ObjectName {

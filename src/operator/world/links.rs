@@ -11,6 +11,7 @@ use crate::api::{ObjectName, OrphanedKeys, Problem, ProviderMode, Space};
 use crate::contract::RecordKey;
 use crate::lifecycle::{BucketId, Mark};
 use crate::operator::space::{Brake, Settings};
+use crate::runtime::status::has_finalizer;
 
 const ORPHAN_EXAMPLES: usize = 10;
 
@@ -131,6 +132,12 @@ impl World {
         let is_local = |slot: &Slot| slot.object.id.namespace() == space.namespace && slot.object.space() == *space;
         let live = self.subscribers(Topic::Space(space)).filter(|slot| slot.is_live());
         live.filter(move |slot| is_local(slot) || holds_keys_in(slot, space))
+    }
+
+    /// Whether a deleted Record with a key in this Space still has its finalizer, even if only that is left to remove.
+    pub(in crate::operator) fn is_any_departing_from(&self, space: &ObjectName) -> bool {
+        let departing = |slot: &Slot| slot.object.is_terminating() && has_finalizer(&slot.object.metadata);
+        self.subscribers(Topic::Space(space)).any(|slot| departing(slot) && holds_keys_in(slot, space))
     }
 
     pub(in crate::operator) fn wake_space(&self, space: &ObjectName) {

@@ -54,3 +54,15 @@ async fn references_across_shards_are_refused_until_both_spaces_are_in_one() {
     site.is_synced("sensor").await;
     site.is_synced("mover").await;
 }
+
+#[tokio::test]
+async fn a_bucket_that_a_space_of_another_shard_made_is_free_once_that_has_moved_on() {
+    let (site, _shard) = Site::with_own_operator().await;
+    let twin = site.space_manifest("twin", &json!({"name": SPACE}));
+    site.ns.apply(&merged(twin, &json!({"metadata": {"labels": null}})).to_string()).await;
+    site.named_space_is("twin", "BucketInUse").await;
+
+    let elsewhere = Nats::start().await;
+    site.apply_space(json!({"nats": {"servers": [elsewhere.url()]}})).await;
+    site.named_space_is("twin", "Connected").await;
+}

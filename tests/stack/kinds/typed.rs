@@ -156,6 +156,16 @@ async fn a_crd_that_was_not_made_for_the_kind_is_never_touched() {
 }
 
 #[tokio::test]
+async fn a_kind_whose_first_crd_is_refused_serves_records_and_guards_its_grammar() {
+    let unstructural = Names::new().spec(&json!({"rooms": {"type": "array"}}));
+    let site = Site::with_kind(unstructural).await;
+    site.kind_is("InvalidSchema").await;
+    site.apply("lobby", json!({})).await;
+    site.is_synced("lobby").await;
+    site.edit_kind(json!({"qualifiers": [{"name": "room"}]}), "GrammarInUse").await;
+}
+
+#[tokio::test]
 async fn with_typed_resources_off_no_crd_is_so_much_as_read() {
     let cluster = Cluster::start(ClusterOptions::default()).await;
     let site = Site::on(&cluster, Nats::start().await).await;

@@ -58,12 +58,17 @@ async fn a_prune_is_held_across_a_restart_until_it_is_let_through() {
 async fn a_held_prune_is_undone_without_a_write_to_its_keys() {
     let site = Site::start().await;
     let held = prune(&site, json!({"percent": 30})).await;
+    site.space_is("DeletionsHeld").await;
     let revision = site.last_revision().await;
 
     site.annotate_space(annotation::RELEASE_AFTER, Some("0s")).await;
-    for name in &held {
-        site.is_gone(name).await;
-    }
+    site.space_is("Connected").await;
+    assert!(site.records().list(&ListParams::default()).await.unwrap().items.is_empty());
+
+    // A prune that is still running gets no new budget.
+    site.deliver(&held[0], 21).await;
+    site.delete(&held[0]).await;
+    site.is_gone(&held[0]).await;
     site.annotate_space(annotation::RELEASE_AFTER, None).await;
     for name in DEVICES {
         site.deliver(name, 21).await;

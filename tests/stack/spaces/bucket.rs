@@ -58,6 +58,26 @@ async fn someone_elses_bucket_is_awaited_used_with_a_warning_and_never_altered_o
 }
 
 #[tokio::test]
+async fn one_connection_and_one_consumer_serve_a_space_and_go_with_it() {
+    let site = Site::start().await;
+    let in_use = async || {
+        let connections = site.nats.monitor("/connz").await?["connections"].take();
+        let own = |connection: &&Value| connection["name"] == format!("splitkey {}/demo", site.ns);
+        let consumers = site.nats.monitor("/jsz").await?["consumers"].as_u64();
+        Ok((connections.as_array().into_iter().flatten().filter(own).count(), consumers))
+    };
+    for name in ["lobby", "hall"] {
+        site.deliver(name, 21).await;
+        site.annotate_space(annotation::RECONCILE_AT, Some(name)).await;
+    }
+    site.space_until("acknowledges", |status| status.observation.last_handled_reconcile_at.as_deref() == Some("hall"))
+        .await;
+    eventually_eq("the earlier ones are closed", (1, Some(1)), in_use).await;
+    site.ns.kubectl(&["delete", "records,spaces", "--all"]).await;
+    eventually_eq("all are closed", (0, Some(0)), in_use).await;
+}
+
+#[tokio::test]
 async fn a_server_that_is_too_old_is_refused_by_name_and_version() {
     let site = Site::without_space(Nats::old().await).await;
     site.apply_space(json!({})).await;

@@ -48,6 +48,24 @@ async fn a_bucket_outlives_its_space_by_default_and_a_later_space_of_that_name_t
 }
 
 #[tokio::test]
+async fn a_rehearsal_bucket_that_another_space_has_come_to_serve_is_not_deleted() {
+    let site = Site::without_space(Nats::start().await).await;
+    site.apply_space(json!({"removalPolicy": "Delete"})).await;
+    site.apply("trial", json!({"providerMode": "Local"})).await;
+    site.is_synced("trial").await;
+    site.delete("trial").await;
+    site.is_gone("trial").await;
+    // A new session opens the rehearsal bucket only if a Record asks for it.
+    site.annotate_space(annotation::RECONCILE_AT, Some("now")).await;
+    site.apply_named_space("dev-demo", &json!({})).await;
+    let bucket = site.named_space_is("dev-demo", "Connected").await.bucket.unwrap();
+
+    site.delete_space(SPACE).await;
+    assert_mentions(&site.event(SPACE, "Retained").await, &["another Space"]);
+    assert_eq!(stream_info(&site.nats, "KV_cotal_records_dev-demo").await.unwrap()["created"], bucket.created);
+}
+
+#[tokio::test]
 async fn records_clean_up_after_their_space_was_forced_out() {
     let site = Site::start().await;
     site.deliver("lobby", 21).await;

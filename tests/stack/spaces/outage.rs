@@ -132,6 +132,25 @@ async fn acknowledged_writes_that_nats_lost_are_repaired_and_their_revisions_not
     .await;
 }
 
+#[tokio::test]
+async fn reading_a_bucket_with_history_again_takes_no_status_backwards() {
+    let site = Site::start().await;
+    site.apply_space(json!({"bucket": {"history": 10}})).await;
+    site.space_is("Connected").await;
+    for target in 1..=3 {
+        site.deliver("lobby", target).await;
+        site.confirm("lobby").await;
+    }
+    let version = async || site.records().get("lobby").await.unwrap().metadata.resource_version;
+    let before = version().await;
+    for watch in ["Poll", "Consumer"] {
+        site.apply_space(json!({"bucket": {"history": 10}, "watch": watch})).await;
+        site.space_is("Connected").await;
+    }
+    site.bucket_stays_at(6).await;
+    assert_eq!(version().await, before);
+}
+
 /// A purge removes an entry and tells no consumer.
 async fn lose_silently(site: &Site, device: &str) {
     let filter = json!({"filter": format!("$KV.cotal_records_demo.{}.spec", site.key(device))});
