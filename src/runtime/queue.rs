@@ -276,7 +276,7 @@ mod tests {
         state.push('a', 1);
         started(&mut state, 9);
         state.finish('a', 1, None);
-        state.push_after('a', 1, Duration::from_secs(3600));
+        state.push_after('a', 1, Duration::from_hours(1));
         assert!(started(&mut state, 9).is_empty());
         state.release_timers(Instant::now() + Duration::from_secs(1));
         assert_eq!(started(&mut state, 9), [1]);

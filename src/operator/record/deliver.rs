@@ -4,18 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::intent::{self, Prepared};
+use super::removal::{self, Blocked};
 use super::report::Report;
 use super::{RecordObject, execute, observe_only, stored};
 use crate::api::{ObjectName, Problem, ProviderMode, RemovalPolicy, SYNCED, annotation};
 use crate::lifecycle::{self, Goal, InstanceId, Notice, Observed, Place, Plan, RecordId, Row, Step, Wish};
 use crate::operator::Operator;
-use crate::operator::space::apply_brake;
 use crate::operator::world::{Sight, Slot, Verified, World};
-use crate::runtime::{Next, status};
+use crate::runtime::Next;
 
 /// A Record at rest keeps its status for this long after NATS is lost, so that a blip is not two writes per Record.
 const OUTAGE_GRACE: Duration = Duration::from_secs(15);
@@ -79,10 +78,7 @@ impl Pass {
             world.set_latest(&self.id, stored, [].iter());
             return None;
         }
-        let wanted = if object.is_terminating() { !slot.finished } else { true };
-        let has = status::has_finalizer(&object.metadata);
-        let unneeded = !has && (object.is_terminating() || object.spec.observe_only);
-        if has != wanted && !unneeded {
+        if slot.finalizer_due().is_some() {
             self.operator.queues.finalizers.push_in(object.space(), self.id.clone());
             return None;
         }
@@ -117,16 +113,12 @@ impl Pass {
         if self.resource_departing {
             policy.removal = RemovalPolicy::Retain;
         }
-        let goal = if !object.is_terminating() {
-            intent::goal(&self.operator, world, slot, prepared)
-        } else if policy.removal == RemovalPolicy::Retain {
-            Goal::Gone { waits_for: None }
-        } else if row.current.is_none() && world.is_any_opening() {
-            // Its status names no key, but any bucket may hold one that was written just before a crash.
-            return Some(Decision::Stop(Next::After(WHILE_OPENING)));
+        let goal = if object.is_terminating() {
+            removal::goal(world, object, &row, policy.removal)
         } else {
-            Goal::Gone { waits_for: self.deletion_blocker(world, object, &row) }
+            Some(intent::goal(&self.operator, world, slot, prepared))
         };
+        let Some(goal) = goal else { return Some(Decision::Stop(Next::After(WHILE_OPENING))) };
 
         let mut places: Vec<_> = row.generations().map(|generation| generation.place.clone()).collect();
         if let Goal::Present(desired) = &goal {
@@ -148,17 +140,6 @@ impl Pass {
         }
         let plan = lifecycle::plan(&wish, row, &observed);
         self.settle(world, prepared, &wish, &observed, plan)
-    }
-
-    /// What a deletion waits for, other than the buckets that the Record has claims in.
-    fn deletion_blocker(&self, world: &mut World, object: &RecordObject, row: &Row) -> Option<Problem> {
-        let name = object.space();
-        if row.generations().next().is_none() {
-            let ever_reached = world.space(&name)?.status.as_ref()?.bucket.is_some();
-            return world.open(&name, ProviderMode::Live)?.err().filter(|_| ever_reached);
-        }
-        let space = row.generations().next()?.place.space.clone();
-        world.remaining_dependants(world.slot(&self.id)?).or_else(|| apply_brake(world, &space, &self.id))
     }
 
     /// `splitkey.dev/reconcile-at` asks for the key to be read afresh, even though nothing seems to have changed.
@@ -190,17 +171,13 @@ impl Pass {
             step = Step::Blocked(failure.clone());
         }
         let mut release = None;
-        if let (Step::Blocked(problem), true) = (&step, object.is_terminating()) {
-            release = time_to_release(world, object, now);
-            let keys = row.generations().map(|generation| generation.place.key.base()).collect::<Vec<_>>().join(", ");
-            if release == Some(Duration::ZERO) {
-                let message = format!("let go while {problem}; keys left behind: [{keys}]");
-                self.operator.context.events.warning(object.reference(), "Released", &message);
-                step = Step::Finish;
-            } else {
-                let remedy =
-                    format!("to let go and leave [{keys}] behind, annotate with {}=0s", annotation::RELEASE_AFTER);
-                synced = Err(Problem { message: format!("{problem}; {remedy}"), ..problem.clone() });
+        if let (Step::Blocked(cause), true) = (&step, object.is_terminating()) {
+            match removal::blocked(world, object, &row, cause, now) {
+                Blocked::Waiting(problem, left) => (synced, release) = (Err(problem), left),
+                Blocked::Released(message) => {
+                    self.operator.context.events.warning(object.reference(), "Released", &message);
+                    step = Step::Finish;
+                }
             }
         }
         if step == Step::Finish {
@@ -264,7 +241,7 @@ impl Pass {
     }
 }
 
-pub(super) fn read_row(world: &World, slot: &Slot) -> Row {
+fn read_row(world: &World, slot: &Slot) -> Row {
     stored::read_row(&slot.latest, |space: &ObjectName, bucket: &str| {
         let rehearsal = world.space(space).and_then(|space| space.bucket_name(ProviderMode::Local).ok());
         rehearsal.is_some_and(|name| name.as_str() == bucket)
@@ -280,11 +257,4 @@ fn grace_left(world: &World, slot: &Slot, wish: &Wish, row: &Row) -> Option<Dura
         && slot.latest.observation.holds(SYNCED)
         && current.tenure()?.digest == desired.digest;
     (since + OUTAGE_GRACE).checked_duration_since(Instant::now()).filter(|_| at_rest)
-}
-
-fn time_to_release(world: &World, object: &RecordObject, now: Timestamp) -> Option<Duration> {
-    let space = world.space(&object.space());
-    let inherited = space.and_then(|space| space.annotations().get(annotation::RELEASE_AFTER)).map(String::as_str);
-    let bound = object.annotation(annotation::RELEASE_AFTER).or(inherited);
-    intent::time_to_release(bound, object.metadata.deletion_timestamp.as_ref(), now)
 }

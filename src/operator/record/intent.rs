@@ -2,11 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 use serde_json::Value;
@@ -190,14 +187,4 @@ pub(super) fn policy(object: &RecordObject) -> Policy {
         may_leave_live: object.annotation(annotation::CONFIRM_REPLACE).is_some_and(|consent| consent != "false"),
         suspension: spec.suspend.then(|| Problem::waiting("Suspended", "this Record is suspended")),
     }
-}
-
-/// How much longer a blocked deletion waits, if `splitkey.dev/release-after` bounds it.
-pub(in crate::operator) fn time_to_release(
-    release_after: Option<&str>,
-    deleted: Option<&Time>,
-    now: Timestamp,
-) -> Option<Duration> {
-    let bound = humantime::parse_duration(release_after?.trim()).ok()?;
-    Some(bound.saturating_sub(Duration::try_from(now.duration_since(deleted?.0)).unwrap_or_default()))
 }

@@ -8,6 +8,7 @@ mod intent;
 mod object;
 mod observe_only;
 mod publish;
+mod removal;
 mod report;
 mod stored;
 mod summary;
@@ -20,8 +21,9 @@ use tokio::task::JoinSet;
 
 pub(super) use self::answer::{MAX_STATUS_BYTES, read_answer};
 pub(super) use self::config_maps::ConfigMaps;
-pub(super) use self::intent::{desired_value, time_to_release};
+pub(super) use self::intent::desired_value;
 pub(crate) use self::object::RecordObject;
+pub(super) use self::removal::time_to_release;
 pub(super) use self::stored::revision;
 pub(crate) use self::summary::Summary;
 pub(super) use self::watch::{RecordResource, watch};

@@ -16,11 +16,7 @@ use crate::runtime::{Next, status};
 const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) async fn finalizer(operator: Arc<Operator>, id: RecordId) -> Result<Next, Problem> {
-    let due = operator.world.lock().slot(&id).and_then(|slot| {
-        let present = status::has_finalizer(&slot.object.metadata);
-        let due = if slot.object.is_terminating() { present && slot.finished } else { !present };
-        due.then(|| (slot.metadata(), !present))
-    });
+    let due = operator.world.lock().slot(&id).and_then(|slot| Some((slot.metadata(), slot.finalizer_due()?)));
     let Some(((metadata, present), resource)) = due.zip(watch::resource_of(&operator, &id)) else {
         return Ok(Next::OnChange);
     };

@@ -64,13 +64,19 @@ impl World {
     pub(in crate::operator) fn unready_dependency(&self, slot: &Slot) -> Option<Problem> {
         slot.object.dependencies().find_map(|id| {
             let state = match self.records.get(&id) {
-                Some(upstream) if upstream.is_ready() => return None,
+                Some(upstream) if upstream.is_ready() && !self.has_lost_its_bucket(upstream) => return None,
                 Some(upstream) if upstream.object.is_terminating() => "is being deleted",
                 Some(_) => "is not Ready",
                 None => "does not exist",
             };
             Some(Problem::waiting("DependencyNotReady", format!("it depends on {}, which {state}", short_name(&id))))
         })
+    }
+
+    /// Whether a Record's Ready is from a bucket that has been replaced since, and it has yet to notice.
+    fn has_lost_its_bucket(&self, slot: &Slot) -> bool {
+        let view = self.view(&slot.object.space(), slot.object.spec.provider_mode);
+        view.is_some_and(|view| slot.latest.current.bucket.as_deref() != Some(&*view.id().0))
     }
 
     /// The dependants that must be removed before this Record. Members of its own cycle never are.

@@ -58,6 +58,15 @@ impl Slot {
         !self.object.is_terminating() || (has_finalizer(&self.object.metadata) && !self.finished)
     }
 
+    /// Whether the finalizer is to be present, if that is not how it stands. An observer needs none.
+    pub(in crate::operator) fn finalizer_due(&self) -> Option<bool> {
+        match (has_finalizer(&self.object.metadata), self.object.is_terminating()) {
+            (false, false) if !self.object.spec.observe_only => Some(true),
+            (true, true) if self.finished => Some(false),
+            _ => None,
+        }
+    }
+
     pub(in crate::operator) fn is_ready(&self) -> bool {
         !self.object.is_terminating() && self.latest.observation.is_ready_at(self.object.metadata.generation)
     }

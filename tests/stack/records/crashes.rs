@@ -100,8 +100,9 @@ async fn kills_during_a_burst_of_renames_leave_exactly_the_declared_keys() {
         operator.restart().await;
     }
 
-    let halves = declared.iter().flat_map(|device| [format!("{device}.spec"), format!("{device}.status")]);
-    let mut expected: Vec<String> = halves.chain(["foreign.spec".to_owned()]).collect();
+    let devices = declared.iter().map(String::as_str).chain(["foreign"]);
+    let mut expected: Vec<_> =
+        devices.flat_map(|device| [format!("{device}.spec"), format!("{device}.status")]).collect();
     expected.sort();
     for n in 0..RECORDS {
         site.until(&format!("r{n}"), "has settled", |status| {
