@@ -57,7 +57,7 @@ groups:
         expr: sum by (outcome) (increase(splitkey_conflicts_total{outcome=~"halted|reverted"}[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: Something else wrote to a Record's key, and the operator {{ $labels.outcome }}.
+          summary: A Record's key was written or held by something else, and the operator {{ $labels.outcome }}.
           runbook: A Warning Event names the Record and the revision. Stop the writer, then decide which value stays.
       - alert: SplitkeyDeletionsHeld
         expr: max by (space) (splitkey_deletions_held) > 0

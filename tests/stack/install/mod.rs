@@ -1,8 +1,13 @@
 //! Installing and monitoring splitkey: the chart, the manifests, the alerts and the dashboard.
 
+#[cfg(feature = "aws")]
+mod all_roles;
 mod chart;
 mod jobs;
+mod manual;
 mod monitoring;
 mod pods;
+#[cfg(feature = "aws")]
+mod prometheus;
 mod release;
 mod releases;

@@ -1,0 +1,143 @@
+//! One release with all three roles at work, watched by Prometheus.
+
+use std::collections::BTreeSet;
+
+use anyhow::Context;
+use k8s_openapi::api::core::v1::Secret;
+use serde_json::json;
+
+use super::jobs::{self, READY, wait_for};
+use super::monitoring::read;
+use super::pods::{Pods, restrict};
+use super::prometheus::{Prometheus, shipped_queries};
+use super::release::Release;
+use crate::harness::{Cluster, ClusterOptions, Cmd, Namespace, Nats, Port, eventually, eventually_eq, repo_path};
+
+#[tokio::test]
+async fn each_role_works_with_its_own_rights_and_every_shipped_query_finds_its_series() {
+    let aws = Port::reserve();
+    let endpoint = format!("http://{}", aws.addr());
+    let emulator = Cmd::tool("ministack")
+        .env("BIND_HOST", "127.0.0.1")
+        .env("GATEWAY_PORT", aws.number().to_string())
+        .env("SFTP_ENABLED", "0")
+        .env("IOT_MTLS_ENABLED", "0")
+        .spawn();
+    let options = ClusterOptions { without_crds: true, ..ClusterOptions::default() };
+    let (cluster, nats) = tokio::join!(Cluster::start(options), Nats::start());
+    let (home, eu, us) = (cluster.namespace().await, cluster.namespace().await, cluster.namespace().await);
+    restrict(&home).await;
+    let mut values = json!({
+        "namespaces": [eu.name(), us.name()],
+        "operator": {"shards": ["east"]},
+        "replicator": {"enabled": true, "standalone": true},
+        "observer": {
+            "enabled": true,
+            "standalone": true,
+            "identityNamespaces": [eu.name()],
+            "allowedRoles": [{"namespace": "*", "arn": "arn:aws:iam::111122223333:role/drift"}],
+            "env": [{"name": "AWS_ENDPOINT_URL", "value": endpoint}],
+        },
+    });
+    Release(&home).install(&values.to_string()).await;
+    let pods = Pods::start(&home).await;
+    let prometheus = Prometheus::scraping(&pods).await;
+
+    jobs::apply_sample(&eu, &nats, "space").await;
+    let _worker = jobs::confirm_records(&eu, &nats).await;
+    // A worker's refusal, so that the series of stalled Records exists.
+    eu.kubectl(&["patch", "record", "kitchen", "--type=merge", r#"--patch={"spec": {"value": {"target": 99}}}"#]).await;
+    form_a_group(&eu, &us, &nats).await;
+    replicate_a_secret(&eu, &us).await;
+    emulator.until("it listens", async || Ok(tokio::net::TcpStream::connect(aws.addr()).await?)).await;
+    find_drift(&eu, &endpoint).await;
+
+    for query in shipped_queries() {
+        prometheus.check(&query).await;
+    }
+    assert_eq!(prometheus.metric_names().await, documented_metrics());
+    eu.kubectl(&["delete", "driftwatch", "shop"]).await;
+    pods.stop_with_nothing_forbidden().await;
+
+    values["namespaces"] = json!([]);
+    values["replicator"]["standalone"] = false.into();
+    values["observer"]["standalone"] = false.into();
+    Release(&home).install(&values.to_string()).await;
+    let pods = Pods::start(&home).await;
+    assert!(pods.0.contains_key("splitkey/replicator") && pods.0.contains_key("splitkey/observer"));
+    watch_the_stack(&eu).await;
+    replicate_a_secret(&us, &eu).await;
+    pods.stop_with_nothing_forbidden().await;
+}
+
+fn documented_metrics() -> BTreeSet<String> {
+    let page = read("docs/metrics.md");
+    let first_cells = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+    first_cells.filter(|name| name.starts_with("splitkey_")).map(str::to_owned).collect()
+}
+
+/// Two namespaces stand for two clusters.
+async fn form_a_group(eu: &Namespace, us: &Namespace, nats: &Nats) {
+    us.apply(&format!(
+        "{{apiVersion: splitkey.dev/v1alpha1, kind: Space, metadata: {{name: demo}},
+          spec: {{nats: {{servers: ['{}']}}, bucket: {{name: elsewhere}}}}}}",
+        nats.url()
+    ))
+    .await;
+    let group = |member: &str, members: &[serde_json::Value]| {
+        let spec = json!({"spaceRef": {"name": "demo"}, "member": member, "members": members});
+        json!({"apiVersion": "splitkey.dev/v1alpha1", "kind": "ReplicationGroup", "metadata": {"name": "fleet"}, "spec": spec})
+            .to_string()
+    };
+    let mut members = Vec::new();
+    for (name, ns) in [("eu", eu), ("us", us)] {
+        ns.apply(&group(name, &[])).await;
+        let api = ns.dynamic_api("splitkey.dev/v1alpha1", "ReplicationGroup").await;
+        let key = async || api.get("fleet").await?.data.pointer("/status/publicKey").cloned().context("no key yet");
+        members.push(json!({"name": name, "publicKey": eventually("the member has a key", key).await}));
+    }
+    for (name, ns) in [("eu", eu), ("us", us)] {
+        ns.apply(&group(name, &members)).await;
+        wait_for(ns, "ReplicationGroup", "fleet", READY).await;
+    }
+}
+
+/// Its creation, an edit and its deletion each reach the other member.
+async fn replicate_a_secret(from: &Namespace, to: &Namespace) {
+    let name = format!("from-{from}");
+    let copy = async || {
+        let found = to.api::<Secret>().get_opt(&name).await?;
+        Ok(found.and_then(|secret| Some(String::from_utf8(secret.data?.remove("password")?.0).unwrap())))
+    };
+    for password in ["first", "second"] {
+        let metadata = json!({"name": name, "labels": {"splitkey.dev/replicate": "fleet"}});
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"password": password}});
+        from.apply(&secret.to_string()).await;
+        eventually_eq("the copy follows", Some(password.to_owned()), &copy).await;
+    }
+    from.kubectl(&["annotate", "secret", &name, "splitkey.dev/delete-everywhere=fleet"]).await;
+    eventually_eq("the copy goes", None, &copy).await;
+}
+
+async fn watch_the_stack(ns: &Namespace) {
+    ns.apply(
+        "
+        apiVersion: splitkey.dev/v1alpha1
+        kind: DriftWatch
+        metadata: {name: shop}
+        spec: {aws: {region: us-east-1, stack: shop}, interval: 2s, spaceRef: {name: demo}}
+        ",
+    )
+    .await;
+    wait_for(ns, "DriftWatch", "shop", READY).await;
+}
+
+async fn find_drift(ns: &Namespace, endpoint: &str) {
+    let console = |action| Cmd::tool("python-aws").arg(repo_path("hack/aws_console.py")).args([endpoint, action]).run();
+    console("deploy").await;
+    watch_the_stack(ns).await;
+    wait_for(ns, "DriftWatch", "shop", ("Drifted", "False")).await;
+    console("open-ssh").await;
+    wait_for(ns, "DriftWatch", "shop", ("Drifted", "True")).await;
+}
