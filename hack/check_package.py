@@ -69,7 +69,8 @@ def check_image(scratch: Path, binary: Path, worker: Path) -> None:
         ]
         run = [*buildah, "run", "--isolation=chroot", *as_in_a_pod, container, "--", *config["Entrypoint"]]
         stack.start_role("operator", [*run, "operator", "--leader-elect"], {})
-        confirm_samples(stack, cluster, nats_url, worker)
+        # By name, to show that the image has the libraries that look names up.
+        confirm_samples(stack, cluster, nats_url.replace("127.0.0.1", "localhost"), worker)
     say(f"\nThe image ran as {config['User']}, with the rights of manifests/install.yaml.")
 
 
