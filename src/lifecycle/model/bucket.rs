@@ -66,8 +66,8 @@ impl Bucket {
         let mark = if let Origin::Operator(mark) = origin { Some(Arc::new(mark)) } else { None };
         match half {
             Half::Spec => {
-                keys.spec =;
-                    Some(SpecEntry { revision, body: value.map_or(Body::Tombstone, |v| Body::Json(digest(v))), mark })
+                keys.spec =
+                    Some(SpecEntry { revision, body: value.map_or(Body::Tombstone, |v| Body::Json(digest(v))), mark });
             }
             Half::Status => keys.status = Some(StatusEntry { revision, answer: None }),
         }
