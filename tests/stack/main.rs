@@ -11,4 +11,5 @@ mod install;
 mod kinds;
 mod library;
 mod records;
+mod replication;
 mod spaces;

@@ -1,0 +1,192 @@
+//! Times replication between two real API servers, beside a bare client that can reach both:
+//! `cargo bench --bench replication`.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
+
+#[path = "../tests/stack/replication/fleet.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod fleet;
+#[path = "../tests/stack/harness/mod.rs"]
+mod harness;
+
+use std::time::{Duration, Instant};
+
+use fleet::{LABEL, Member, everywhere, form, settle};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use harness::{Cluster, DEADLINE, Namespace, Nats, Proxy};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+const EDITS: usize = 200;
+const OBJECTS: usize = 1_000;
+const RUNS: usize = 3;
+/// As many requests at once as the replicator makes.
+const CONCURRENCY: usize = 32;
+
+#[tokio::main]
+async fn main() {
+    let (nats, first, second) = tokio::join!(Nats::start(), Cluster::shared(), Cluster::second());
+    let member =
+        async |name, cluster| Member::start(name, cluster, &nats.url(), Proxy::start(nats.addr()).await, "info").await;
+    let (eu, us, ap) = (member("eu", &first).await, member("us", &second).await, member("ap", &first).await);
+    form(&[&eu, &us, &ap]).await;
+
+    // From one standby to another, which is the longest way.
+    us.create("secret/probe", "").await;
+    everywhere(&[&ap], "secret/probe", "").await;
+    let edit = edit_latency(&us.ns, &ap.ns).await;
+    let bare_edit = bare_edit_latency(&second.namespace().await, &first.namespace().await).await;
+
+    let mut failovers = Vec::new();
+    for run in 0..RUNS {
+        failovers.push(failover([&eu, &us, &ap], &run.to_string()).await);
+    }
+
+    drop(ap);
+    us.delete_everywhere("secret/probe").await;
+    form(&[&eu, &us]).await;
+    create_all(&eu.ns).await;
+    us.until("it has them all", |status| usize::try_from(status.entries + status.secrets) == Ok(OBJECTS)).await;
+    let (mut joins, mut bare_joins) = (Vec::new(), Vec::new());
+    for name in ["one", "two", "three"] {
+        joins.push(join(&member(name, &second).await, &eu, &us).await);
+        let empty = second.namespace().await;
+        bare_joins.push(until_all_exist(&empty, create_all(&empty)).await);
+    }
+
+    let (join, bare_join) = (rate(median(joins)), rate(median(bare_joins)));
+    let millis = |time: Duration| format!("{:.1} ms", time.as_secs_f64() * 1e3);
+    println!("| Measure | splitkey | Bare client | Goal |\n|---|---|---|---|");
+    println!(
+        "| Edit of a Secret to another cluster, median of {EDITS} | {} | {} | under 100 ms |",
+        millis(edit),
+        millis(bare_edit)
+    );
+    let slowest = failovers.into_iter().max().unwrap().as_secs_f64();
+    println!("| Master killed to next commit applied, worst of {RUNS} | {slowest:.1} s | | within 10 s |");
+    println!(
+        "| Join with {OBJECTS} objects of 1 KiB, half of them Secrets, median of 3 | {join:.0}/s ({:.2}x) | {bare_join:.0}/s | 0.5x or more |",
+        join / bare_join
+    );
+}
+
+/// Each role's requests go through the audit log, so the bare client's do too.
+fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(ns: &Namespace) -> Api<K> {
+    Api::namespaced(ns.user().client(), ns.name())
+}
+
+/// The labelled objects that are written from now on.
+async fn writes<K>(api: &Api<K>) -> BoxStream<'static, K>
+where
+    K: Resource + Clone + DeserializeOwned + std::fmt::Debug + Send + 'static,
+{
+    let now = api.list_metadata(&ListParams::default().limit(1)).await.unwrap().metadata.resource_version.unwrap();
+    let events = api.watch(&WatchParams::default().labels(LABEL), &now).await.unwrap();
+    let written = events.filter_map(async |event| match event.unwrap() {
+        WatchEvent::Added(object) | WatchEvent::Modified(object) => Some(object),
+        _ => None,
+    });
+    written.boxed()
+}
+
+async fn edit_latency(from: &Namespace, to: &Namespace) -> Duration {
+    let (source, mut arrivals) = (api::<Secret>(from), writes(&api::<Secret>(to)).await);
+    let mut times = Vec::new();
+    for edit in 0..EDITS {
+        let value = format!("{edit:01024}");
+        let patch = Patch::Merge(json!({"stringData": {"value": value}}));
+        let start = Instant::now();
+        source.patch("probe", &PatchParams::default(), &patch).await.unwrap();
+        let arrived = async { while arrivals.next().await.unwrap().data.unwrap()["value"].0 != value.as_bytes() {} };
+        tokio::time::timeout(DEADLINE, arrived).await.expect("the edit arrives");
+        times.push(start.elapsed());
+        // Each edit finds the group at rest.
+        tokio::time::sleep(Duration::from_millis(30)).await;
+    }
+    median(times)
+}
+
+/// A hub that holds both kubeconfigs: one watch and one write.
+async fn bare_edit_latency(from: &Namespace, to: &Namespace) -> Duration {
+    let (source, target) = (api::<Secret>(from), api::<Secret>(to));
+    for api in [&source, &target] {
+        api.create(&PostParams::default(), &object("probe", "stringData")).await.unwrap();
+    }
+    let copying = writes(&source).await.for_each(async |secret| {
+        let patch = Patch::Merge(json!({"data": secret.data}));
+        target.patch(&secret.name_any(), &PatchParams::default(), &patch).await.unwrap();
+    });
+    tokio::select! {
+        latency = edit_latency(from, to) => latency,
+        () = copying => panic!("the watch ended"),
+    }
+}
+
+async fn failover(mut members: [&Member; 3], value: &str) -> Duration {
+    settle(&members).await;
+    let master = members[0].until("there is a master", |status| status.master.is_some()).await.master.unwrap();
+    members.sort_by_key(|member| member.name != master);
+    let mut arrivals = writes(&api::<Secret>(&members[2].ns)).await;
+    let start = Instant::now();
+    members[0].replicator.kill();
+    members[1].edit("secret/probe", value).await;
+    tokio::time::timeout(DEADLINE, arrivals.next()).await.expect("another master commits it");
+    let time = start.elapsed();
+    members[0].replicator.restart().await;
+    everywhere(&members, "secret/probe", value).await;
+    time
+}
+
+/// From the moment that the joiner lists the others, who list it already. It includes sealing each Secret to it.
+async fn join(joiner: &Member, eu: &Member, us: &Member) -> Duration {
+    let spec = json!({"spec": {"members": [eu.listing().await, us.listing().await, joiner.listing().await]}});
+    for member in [eu, us] {
+        member.patch_group(spec.clone()).await;
+        settle(&[member]).await;
+    }
+    settle(&[eu, us]).await;
+    let time = until_all_exist(&joiner.ns, joiner.patch_group(spec)).await;
+    settle(&[eu, us, joiner]).await;
+    time
+}
+
+async fn until_all_exist(ns: &Namespace, cause: impl Future<Output = ()>) -> Duration {
+    let config_maps = writes(&api::<ConfigMap>(ns)).await.map(drop);
+    let arrivals = stream::select(config_maps, writes(&api::<Secret>(ns)).await.map(drop)).take(OBJECTS).count();
+    let start = Instant::now();
+    let ((), arrived) = tokio::join!(cause, tokio::time::timeout(DEADLINE, arrivals));
+    assert_eq!(arrived, Ok(OBJECTS));
+    start.elapsed()
+}
+
+async fn create_all(ns: &Namespace) {
+    let (config_maps, secrets, params) = (api::<ConfigMap>(ns), api::<Secret>(ns), PostParams::default());
+    let create = async |index: usize| {
+        let name = format!("object-{index}");
+        if index.is_multiple_of(2) {
+            config_maps.create(&params, &object(&name, "data")).await.map(drop)
+        } else {
+            secrets.create(&params, &object(&name, "stringData")).await.map(drop)
+        }
+    };
+    stream::iter(0..OBJECTS).map(create).buffer_unordered(CONCURRENCY).try_collect::<()>().await.unwrap();
+}
+
+fn object<K: DeserializeOwned>(name: &str, field: &str) -> K {
+    let body: Value =
+        json!({"metadata": {"name": name, "labels": {LABEL: "fleet"}}, field: {"value": "x".repeat(1024)}});
+    serde_json::from_value(body).unwrap()
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+fn rate(time: Duration) -> f64 {
+    f64::from(u32::try_from(OBJECTS).unwrap()) / time.as_secs_f64()
+}
