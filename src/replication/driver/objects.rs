@@ -69,7 +69,10 @@ impl Objects {
         }
     }
 
-    async fn try_write(&self, Write { path, over, edit }: &Write) -> kube::Result<Outcome> {
+    async fn try_write(&self, Write { path, over, edit, contested }: &Write) -> kube::Result<Outcome> {
+        if *contested && over.is_none() && self.is_foreign(path).await? {
+            return Ok(Outcome::NotOwned);
+        }
         match (edit, over) {
             (Edit::Put { content, stamp, refused }, _) => {
                 let marks = self.marks(path, Some(stamp.clone()), refused.as_deref());
@@ -115,16 +118,16 @@ impl Objects {
     }
 
     async fn create(&self, path: &Path, object: &DynamicObject) -> kube::Result<Option<DynamicObject>> {
-        let api = self.api(path.kind());
         let params = PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.to_owned()) };
-        match bounded(api.create(&params, object)).await {
-            Err(error) if is_taken(&error) => {
-                let holder = bounded(api.get_opt(path.name())).await?;
-                let foreign = holder.is_some_and(|holder| holder.labels().get(REPLICATE) != Some(&self.stamper.group));
-                if foreign { Ok(None) } else { Err(error) }
-            }
+        match bounded(self.api(path.kind()).create(&params, object)).await {
+            Err(error) if is_taken(&error) && self.is_foreign(path).await? => Ok(None),
             created => created.map(Some),
         }
+    }
+
+    async fn is_foreign(&self, path: &Path) -> kube::Result<bool> {
+        let holder = bounded(self.api(path.kind()).get_metadata_opt(path.name())).await?;
+        Ok(holder.is_some_and(|holder| holder.labels().get(REPLICATE) != Some(&self.stamper.group)))
     }
 
     /// What admission adds to a copy is no edit. Were it proposed, two clusters' webhooks could take turns for ever.

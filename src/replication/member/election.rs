@@ -134,11 +134,13 @@ impl Member {
 
     /// Whether another member has followed a later term than the lease's, which the bucket has lost.
     fn is_outrun(&self) -> bool {
-        self.followed_lease().is_some_and(|lease| self.peers.beats().any(|beat| is_beyond(beat.reached, lease)))
+        self.followed_lease()
+            .is_some_and(|lease| self.progress_of_others().any(|(reached, _)| is_beyond(reached, lease)))
     }
 
     fn claim(&mut self) {
-        let known = || self.peers.beats().map(|beat| beat.reached).chain([self.ledger.reached, self.view.head]);
+        let known =
+            || self.progress_of_others().map(|(reached, _)| reached).chain([self.ledger.reached, self.view.head]);
         let at = Version {
             epoch: known().map(|reached| reached.epoch).max().unwrap_or_default() + 1,
             revision: known().map(|reached| reached.revision).fold(self.view.revision, u64::max),
@@ -157,7 +159,7 @@ impl Member {
     }
 
     pub(super) fn highest_floor(&self) -> Version {
-        self.peers.beats().map(|beat| beat.floor).fold(self.ledger.floor, Version::max)
+        self.progress_of_others().map(|(_, floor)| floor).fold(self.ledger.floor, Version::max)
     }
 
     pub(super) fn write_lease(&mut self, lease: Lease) {

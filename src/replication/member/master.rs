@@ -1,11 +1,12 @@
 //! The master's duties: deciding proposals, sealing Secrets to the current members, and keeping the bucket bounded.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::view::{Folder, Slot};
+use super::view::Slot;
 use super::{Guard, Member, SILENCE};
 use crate::replication::protocol::policy::{self, MAX_OBJECTS, MAX_TOMBSTONES};
 use crate::replication::protocol::{
@@ -20,10 +21,31 @@ const MIN_TOMBSTONE_AGE: Duration = SILENCE.saturating_mul(2);
 /// How long a chunk may wait for the proposal that it belongs to.
 const CHUNK_GRACE: Duration = Duration::from_mins(2);
 
+/// The two sorts of entry, each with its own limit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sort {
+    Live,
+    Tombstone,
+}
+
+impl Sort {
+    fn of(entry: &Entry) -> Self {
+        if entry.live.is_some() { Self::Live } else { Self::Tombstone }
+    }
+}
+
+/// A commit that has been sent.
+struct Sent {
+    version: Version,
+    adds: Option<Sort>,
+}
+
 /// The master's work in hand.
 #[derive(Default)]
 pub(super) struct Desk {
     due: BTreeSet<Path>,
+    /// Commits that the feed has yet to bring back.
+    unconfirmed: BTreeMap<Path, Sent>,
     /// The recipients that every entry has been checked against.
     recipients: Vec<SealingPublicKey>,
     /// The last revision that this member issued, whether or not its commit landed.
@@ -40,13 +62,14 @@ impl Desk {
 
     /// Has every path looked at again.
     pub(super) fn reset(&mut self) {
-        *self = Self { issued: self.issued, ..Self::default() };
+        (self.recipients, self.floor, self.next_sweep) = Default::default();
     }
 }
 
 impl Member {
     pub(super) fn govern(&mut self) {
         let Some(lease) = self.followed_lease().filter(|_| self.is_master()).cloned() else {
+            self.desk.unconfirmed.clear();
             return self.desk.due.clear();
         };
         if self.outbox.is_busy(&Key::Lease) {
@@ -69,6 +92,7 @@ impl Member {
             return;
         }
         while self.outbox.has_room()
+            && self.is_master()
             && let Some(path) = self.desk.due.pop_first()
         {
             self.attend_to(&path, &lease);
@@ -79,8 +103,13 @@ impl Member {
         if self.outbox.is_busy(&Key::Entry(path.clone())) {
             return;
         }
+        let seen = self.ledger.memory(path).unwrap_or_default().seen;
+        if self.desk.unconfirmed.remove(path).is_some_and(|sent| seen < sent.version) {
+            // NATS took the commit and did not show it. Others may have it, so this term's proposals cannot be judged.
+            return self.election.doubt();
+        }
         let commit = Version { revision: self.last_revision() + 1, ..lease.at };
-        if let Some((proposer, proposal, attachment)) = self.next_proposal(path) {
+        if let Some((proposer, proposal, attachment)) = self.next_proposal(path, lease) {
             match self.decide(&proposer, &proposal, &attachment, commit) {
                 Ok(entry) => self.commit(entry, attachment),
                 Err(reason) => {
@@ -113,24 +142,19 @@ impl Member {
     }
 
     /// What was lost comes before what is new, and otherwise the first proposal to reach the bucket wins.
-    fn next_proposal(&self, path: &Path) -> Option<(MemberName, Proposal, Bytes)> {
-        let folder = self.view.folder(path);
-        let own_key = self.config.sealing[0].public_key();
+    fn next_proposal(&self, path: &Path, lease: &Lease) -> Option<(MemberName, Proposal, Bytes)> {
+        let (folder, own_key) = (self.view.folder(path), self.config.sealing[0].public_key());
         let waiting = folder.slots.iter().filter_map(|(proposer, slot)| {
             let Slot::Proposed { proposal, attachment, sequence } = slot else { return None };
-            let restores = match &proposal.change {
-                Change::Restore(lost) => Some(lost.version),
-                Change::Edit { .. } => None,
+            let rank = match &proposal.change {
+                Change::Restore(lost) => (Some(lost.version), Reverse(sequence)),
+                Change::Edit { .. } => (None, Reverse(sequence)),
             };
             // A deletion waits for room, which the next sweep makes.
-            let crowded = proposal.payload.is_none() && self.view.totals.tombstones >= MAX_TOMBSTONES;
+            let crowded = proposal.payload.is_none() && self.is_full(Sort::Tombstone);
             let answered = self.outbox.is_busy(&Key::Proposal(proposer.clone(), path.clone()));
-            (folder.is_open(&proposal.change, Some(&own_key)) && !crowded && !answered).then_some((
-                (restores, std::cmp::Reverse(sequence)),
-                proposer,
-                proposal,
-                attachment,
-            ))
+            let ready = folder.is_open(proposal, lease, &own_key) && !crowded && !answered;
+            ready.then_some((rank, proposer, proposal, attachment))
         });
         let (_, proposer, proposal, attachment) = waiting.max_by_key(|(rank, ..)| *rank)?;
         Some((proposer.clone(), proposal.clone(), attachment.clone()))
@@ -165,11 +189,10 @@ impl Member {
         if policy::is_forbidden(path, content.as_ref(), &config.protected) {
             return Err(Reason::Forbidden);
         }
-        // It was made before a tombstone expired, and that tombstone may have been this object's.
-        if folder.entry.is_none() && proposal.at < self.ledger.floor {
+        if self.may_be_replayed(proposal) {
             return Err(Reason::Outdated);
         }
-        if content.is_some() && listing.is_none() && self.is_full() {
+        if content.is_some() && listing.is_none() && self.is_full(Sort::Live) {
             return Err(Reason::OverLimit);
         }
         let live = proposal.payload.as_ref().map(|payload| {
@@ -180,11 +203,23 @@ impl Member {
         Ok(Entry { path: path.clone(), commit, live: live.transpose().map_err(|_| Reason::Outdated)?, provenance })
     }
 
-    fn is_full(&self) -> bool {
-        let unlisted = |folder: &Folder| folder.entry.as_ref().is_none_or(|entry| entry.live.is_none());
-        let arriving =
-            self.outbox.fenced().filter(|key| matches!(key, Key::Entry(path) if unlisted(self.view.folder(path))));
-        self.view.totals.config_maps + self.view.totals.secrets + arriving.count() >= MAX_OBJECTS
+    /// Counts the entries that are on their way too.
+    fn is_full(&self, sort: Sort) -> bool {
+        let totals = &self.view.totals;
+        let (counted, limit) = match sort {
+            Sort::Live => (totals.config_maps + totals.secrets, MAX_OBJECTS),
+            Sort::Tombstone => (totals.tombstones, MAX_TOMBSTONES),
+        };
+        counted + self.desk.unconfirmed.values().filter(|sent| sent.adds == Some(sort)).count() >= limit
+    }
+
+    /// Whether a proposal may be a replay of one whose outcome the bucket no longer shows.
+    fn may_be_replayed(&self, proposal: &Proposal) -> bool {
+        let folder = self.view.folder(&proposal.path);
+        let seen = self.ledger.memory(&proposal.path).unwrap_or_default().seen;
+        let before_a_lost_entry = folder.version() < seen && proposal.at < seen;
+        let before_a_tombstone_expired = folder.entry.is_none() && proposal.at < self.ledger.floor;
+        before_a_lost_entry || before_a_tombstone_expired
     }
 
     fn sweep(&mut self) {
@@ -227,6 +262,9 @@ impl Member {
     }
 
     fn commit(&mut self, entry: Entry, attachment: Bytes) {
+        let (sort, was) = (Sort::of(&entry), self.view.folder(&entry.path).entry.as_ref().map(Sort::of));
+        let sent = Sent { version: entry.provenance.version, adds: (was != Some(sort)).then_some(sort) };
+        self.desk.unconfirmed.insert(entry.path.clone(), sent);
         self.desk.issued = entry.commit.revision;
         self.write_fenced(Body::Entry(entry), attachment);
     }

@@ -9,12 +9,14 @@ use super::feed::Feed;
 use super::ledger::Announced;
 use super::{Action, Guard, HEARTBEAT, LEASE, Member, Publish};
 use crate::replication::protocol::wire::Dropped;
-use crate::replication::protocol::{Body, Heartbeat, Key, MemberName, Role, SealingPublicKey};
+use crate::replication::protocol::{Body, Heartbeat, Key, MemberName, Role, SealingPublicKey, Version};
 
 /// How many heartbeats in a row must disagree with the view before it is read afresh.
 const STRIKES: u32 = 3;
 /// The least time between two such reads, since the fault may be the other member's.
 const AUDIT_PAUSE: Duration = Duration::from_secs(30);
+
+const MAX_READ_ONLY_LEAD: u64 = 1 << 24;
 
 struct Heard {
     beat: Heartbeat,
@@ -35,11 +37,6 @@ pub(super) struct Peers {
 impl Peers {
     pub(super) fn latest(&self, member: &MemberName) -> Option<&Heartbeat> {
         self.heard.get(member).map(|heard| &heard.beat)
-    }
-
-    /// The latest heartbeats, however old, of members that have not halted.
-    pub(super) fn beats(&self) -> impl Iterator<Item = &Heartbeat> {
-        self.heard.values().map(|heard| &heard.beat).filter(|beat| beat.role != Role::Halted)
     }
 
     pub(super) fn online(&self, now: Duration) -> impl Iterator<Item = (&MemberName, &Heartbeat)> {
@@ -152,6 +149,24 @@ impl Member {
     fn agree(&mut self) {
         self.ledger_changed |= self.view.head > self.ledger.agreed;
         self.ledger.agreed = self.ledger.agreed.max(self.view.head);
+    }
+
+    /// How far each other member has got, and its floor, however long ago it said so. One that has halted is left out.
+    ///
+    /// A read-only member may be the only one to remember a later epoch, so it is believed, but not so far that it could
+    /// use up the counters or expire a tombstone.
+    pub(super) fn progress_of_others(&self) -> impl Iterator<Item = (Version, Version)> {
+        let ours = self.ledger.reached;
+        let active = self.peers.heard.iter().filter(|(_, heard)| heard.beat.role != Role::Halted);
+        active.filter_map(move |(name, Heard { beat, .. })| {
+            let lead =
+                beat.reached.epoch.saturating_sub(ours.epoch).max(beat.reached.revision.saturating_sub(ours.revision));
+            if self.config.roster.is_read_only(name) {
+                (lead <= MAX_READ_ONLY_LEAD).then_some((beat.reached, Version::default()))
+            } else {
+                Some((beat.reached, beat.floor))
+            }
+        })
     }
 
     /// The keys to seal a Secret to: those of the listed members that have ever been heard, and this one's.

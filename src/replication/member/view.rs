@@ -51,15 +51,15 @@ impl Folder {
         incomplete || (path.kind() == Kind::Secret && !listing.payload.is_sealed_to(master))
     }
 
-    /// Whether the master has yet to decide `change`. Any other has won or lost, and the entry shows which.
-    pub(super) fn is_open(&self, change: &Change, master: Option<&SealingPublicKey>) -> bool {
-        match change {
+    /// Whether the holder of `lease` has yet to decide a proposal. Any other has won or lost, and the entry shows which;
+    /// or it was made to an earlier master, and NATS could be replaying it to one that never saw its outcome.
+    pub(super) fn is_open(&self, proposal: &Proposal, lease: &Lease, master: &SealingPublicKey) -> bool {
+        let undecided = match &proposal.change {
             Change::Edit { base } => *base >= self.version(),
-            Change::Restore(lost) if lost.version == self.version() => {
-                master.is_some_and(|key| self.is_damaged_for(key))
-            }
+            Change::Restore(lost) if lost.version == self.version() => self.is_damaged_for(master),
             Change::Restore(lost) => lost.version > self.version(),
-        }
+        };
+        undecided && (proposal.at.epoch, proposal.at.term) == (lease.at.epoch, lease.at.term)
     }
 
     /// Whether the entry or a proposal needs this blob.

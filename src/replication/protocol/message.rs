@@ -143,11 +143,11 @@ pub(crate) enum Change {
     Restore(Provenance),
 }
 
-/// A member's request for a commit. It stays in the bucket until it is decided.
+/// A member's request to one master for a commit. Its member makes it afresh to each new master until one decides it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Proposal {
     pub(crate) path: Path,
-    /// How far its sender had got.
+    /// How far its sender had got, and so in which term it was made.
     pub(crate) at: Version,
     pub(crate) change: Change,
     /// `None` asks for a tombstone.

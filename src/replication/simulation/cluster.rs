@@ -82,7 +82,7 @@ impl Cluster {
         })
     }
 
-    pub(super) fn write(&mut self, Write { path, over, edit }: Write) -> Outcome {
+    pub(super) fn write(&mut self, Write { path, over, edit, .. }: Write) -> Outcome {
         let found = self.objects.get(&path).cloned();
         if over.is_none() && found.as_ref().is_some_and(|object| !object.labelled) {
             return Outcome::NotOwned;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{AP, EU, US, World, path};
 use crate::replication::member::{Health, Notice, Problem};
-use crate::replication::protocol::policy::MAX_TOMBSTONES;
+use crate::replication::protocol::policy::{MAX_OBJECTS, MAX_TOMBSTONES};
 
 pub(super) const APP: &str = "configmap/app";
 pub(super) const TLS: &str = "secret/tls";
@@ -66,14 +66,38 @@ fn a_run_of_edits_on_one_member_does_not_conflict_with_itself() {
 }
 
 #[test]
-fn a_proposal_outlives_its_member_and_the_master() {
+fn a_proposal_outlives_its_member_and_is_made_again_to_the_next_master() {
     let mut world = fleet();
-    world.nodes[EU].kill();
+    world.nodes[EU].paused = true;
     world.put(US, TLS, "two");
     world.until("it is proposed", |world| world.broker.get("proposal.us.secret.tls").is_some());
-    assert_eq!(world.nodes[US].summary().pending_proposals, 1);
     world.nodes[US].kill();
-    world.until("ap commits it", |world| world.values(TLS)[AP] == "two");
+    world.nodes[EU].paused = false;
+    world.until("eu commits it", |world| world.values(TLS)[AP] == "two");
+
+    world.nodes[EU].kill();
+    world.put(AP, TLS, "three");
+    world.run(1);
+    assert_eq!(world.nodes[AP].summary().pending_proposals, 1);
+    world.start(AP);
+    world.start(US);
+    world.until("the next master commits it", |world| world.values(TLS)[US] == "three");
+}
+
+#[test]
+fn a_full_group_refuses_a_new_object_and_its_ledger_fits_in_a_secret() {
+    let mut world = World::stopped(0);
+    world.start(EU);
+    let name = |index: usize| format!("configmap/{index:x>253}");
+    for index in 0..MAX_TOMBSTONES - 1 {
+        world.put(EU, &name(MAX_OBJECTS + 1 + index), "doomed");
+        world.delete_everywhere(EU, &name(MAX_OBJECTS + 1 + index));
+    }
+    (0..=MAX_OBJECTS).for_each(|index| world.put(EU, &name(index), ""));
+    world.run(150);
+    let summary = world.nodes[EU].summary();
+    assert_eq!((summary.config_maps, summary.problems.len()), (MAX_OBJECTS, 1));
+    assert!(world.nodes[EU].ledger.encode().len() < 1 << 20);
 }
 
 #[test]

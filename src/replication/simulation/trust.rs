@@ -93,6 +93,53 @@ fn bad_messages_are_dropped_and_counted_and_the_entry_is_put_back() {
 }
 
 #[test]
+fn a_replayed_proposal_rolls_nothing_back_even_if_its_outcome_is_hidden() {
+    for master_is_new in [false, true] {
+        let mut world = fleet();
+        world.put(US, TLS, "two");
+        world.until("it is proposed", |world| world.broker.get("proposal.us.secret.tls").is_some());
+        let proposal = world.broker.get("proposal.us.secret.tls");
+        world.settle();
+        world.put(US, TLS, "three");
+        world.settle();
+
+        // The master has no copy to put back, and if it is new, no memory either.
+        world.nodes[US].kill();
+        world.nodes[AP].kill();
+        world.nodes[EU].cluster.set(&path(TLS), None);
+        world.broker.store("entry.secret.tls", None);
+        world.broker.store("proposal.us.secret.tls", proposal);
+        if master_is_new {
+            world.nodes[EU].rebuild();
+            world.start(EU);
+        }
+        world.run(10);
+        world.start(AP);
+        world.until("eu has it again", |world| world.values(TLS)[EU] != "-");
+        assert_eq!(world.values(TLS), ["three"; 3]);
+    }
+}
+
+#[test]
+fn a_read_only_member_cannot_use_up_the_epochs_or_expire_a_tombstone() {
+    let mut world = fleet();
+    let ap = world.nodes[AP].name.clone();
+    world.change_roster(|roster| roster.0.get_mut(&ap).unwrap().read_only = true);
+    world.delete_everywhere(US, APP);
+    world.settle();
+    world.nodes[AP].kill();
+    let (before, mut message) = (world.nodes[EU].summary(), read(&world, &Key::Heartbeat(ap)));
+    let Body::Heartbeat(beat) = &mut message.body else { panic!("not a heartbeat") };
+    beat.uptime_ms += 1;
+    beat.reached.epoch = 1 << 52;
+    beat.floor = beat.reached;
+    world.broker.store("member.ap", Some(message.sign(SCOPE, &world.nodes[AP].cluster.stamper.identity)));
+    world.run(10);
+    let after = world.nodes[EU].summary();
+    assert_eq!((after.epoch, after.tombstones), (before.epoch, 1));
+}
+
+#[test]
 fn a_bucket_rolled_back_takes_nobody_back() {
     let mut world = fleet();
     let backup = world.broker.clone();

@@ -10,7 +10,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::fleet::{LABEL, Member, everywhere, form, settle, three_members};
-use crate::harness::{Cluster, Direction, Nats, consistently, eventually, eventually_eq};
+use crate::harness::{Cluster, ClusterOptions, Cmd, Direction, Nats, consistently, eventually, eventually_eq};
 
 const APP: &str = "configmap/app";
 const DB: &str = "secret/db.prod";
@@ -199,7 +199,7 @@ async fn what_is_not_the_groups_is_left_alone_and_reported() {
         eu.until_problem(object, "Refused").await;
     }
 
-    // Leaving, as when a namespace is deleted: the copies go first, and then the group.
+    // Leaving the group, with a copy deleted on the way out.
     eu.ns.kubectl(&["delete", APP, "replicationgroup/fleet", "space/demo"]).await;
     us.until("eu is gone", |status| status.members.iter().any(|member| member.name == "eu" && !member.online)).await;
     eventually_eq("eu's series go", None, async || Ok(eu.metric("dropped_messages_total", &[]).await)).await;
@@ -209,6 +209,28 @@ async fn what_is_not_the_groups_is_left_alone_and_reported() {
     })
     .await;
     assert_eq!(us.until("it leads", |status| status.master.as_deref() == Some("us")).await.secrets, 0);
+}
+
+#[tokio::test]
+async fn deleting_a_namespace_deletes_nothing_on_other_members() {
+    let options = ClusterOptions { controller_manager: true, ..ClusterOptions::default() };
+    let (nats, doomed, second) = tokio::join!(Nats::start(), Cluster::start(options), Cluster::second());
+    let (eu, us) = tokio::join!(Member::new("eu", &doomed, nats.addr()), Member::new("us", &second, nats.addr()));
+    eu.create(APP, "one").await;
+    eu.create(DB, "one").await;
+    form(&[&eu, &us]).await;
+    everywhere(&[&us], DB, "one").await;
+
+    doomed.kubectl(&["delete", "namespace", eu.ns.name(), "--wait=false"]).await;
+    everywhere(&[&eu], DB, None).await;
+    let status = us
+        .until("it is alone", |status| {
+            status.members.iter().filter(|member| member.online).count() == 1 && status.observation.holds("Synced")
+        })
+        .await;
+    assert_eq!((status.entries, status.secrets, status.tombstones), (1, 1, 0));
+    everywhere(&[&us], APP, "one").await;
+    everywhere(&[&us], DB, "one").await;
 }
 
 #[tokio::test]
@@ -240,7 +262,7 @@ async fn a_copy_that_admission_refuses_is_reported_without_its_value_and_holds_u
         .await;
     eventually("the policy is in force", async || {
         let probe = ["create", "configmap", "probe", "--from-literal=value=banned", "--dry-run=server"];
-        let answer = us.ns.user().running(crate::harness::Cmd::tool("kubectl").args(probe)).output().await;
+        let answer = us.ns.user().running(Cmd::tool("kubectl").args(probe)).output().await;
         ensure!(answer.stderr.contains("no to banned"), "{}", answer.stderr);
         Ok(())
     })

@@ -46,6 +46,8 @@ pub(crate) struct Write {
     pub(crate) path: Path,
     pub(crate) over: Option<LocalCopy>,
     pub(crate) edit: Edit,
+    /// An object that is not the group's had the name last time, so look before trying.
+    pub(crate) contested: bool,
 }
 
 /// How a [`Write`] went.
@@ -188,7 +190,8 @@ impl Member {
 
     fn write(&mut self, path: &Path, edit: Edit, notices: Vec<Notice>) {
         self.copies.writing.insert(path.clone(), Writing { notices, shown: false });
-        let write = Write { path: path.clone(), over: self.copies.objects.get(path).cloned(), edit };
+        let contested = self.copies.problems.get(path) == Some(&Problem::NotOwned);
+        let write = Write { path: path.clone(), over: self.copies.objects.get(path).cloned(), edit, contested };
         self.outbox.push(Action::Write(Box::new(write)));
     }
 

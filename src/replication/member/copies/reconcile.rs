@@ -97,14 +97,17 @@ impl Member {
 
     fn standing(&self, path: &Path) -> Standing {
         let folder = self.view.folder(path);
+        let master = self.followed_lease().zip(self.master_key());
         match folder.slots.get(&self.config.me) {
             None => Standing::Clear,
-            Some(Slot::Proposed { proposal, .. }) if folder.is_open(&proposal.change, self.master_key().as_ref()) => {
+            Some(Slot::Proposed { proposal, .. })
+                if master.is_some_and(|(lease, key)| folder.is_open(proposal, lease, &key)) =>
+            {
                 Standing::Open
             }
             Some(Slot::Refused { verdict, since })
                 if verdict.about == self.copies.objects.get(path).map(|copy| copy.fingerprint)
-                    && self.followed_lease().is_some_and(|lease| lease.at.term == verdict.at.term) =>
+                    && master.is_some_and(|(lease, _)| lease.at.term == verdict.at.term) =>
             {
                 let until = *since + if verdict.reason == Reason::Outdated { RETRY } else { REFUSAL_STANDS };
                 if self.now.uptime < until {
@@ -266,16 +269,13 @@ impl Member {
 
     /// Sends the copy to the master, or a deletion if that is what it asks for or there is no copy.
     fn propose(&mut self, path: &Path, change: Change) {
-        if self.master_key().is_none() {
-            return;
-        }
+        let Some(master) = self.master_key() else { return };
         let (at, copy) = (self.ledger.reached, self.copies.objects.get(path));
         let about = copy.map(|copy| copy.fingerprint);
         let (mut payload, mut attachment) = (None, Bytes::new());
         if let Some(copy) = copy.filter(|copy| copy.fate == Fate::Keep) {
-            // Any of the members may be the master by the time that the proposal is read.
-            let (binding, recipients) = (self.config.binding(path, at), self.recipients());
-            let Some((packed, bytes)) = Payload::pack(&copy.content, binding, &recipients, &mut self.rng) else {
+            let binding = self.config.binding(path, at);
+            let Some((packed, bytes)) = Payload::pack(&copy.content, binding, &[master], &mut self.rng) else {
                 return self.show(path, Problem::Refused(Refusal { reason: Reason::OverLimit, winner: None }));
             };
             match packed.blob() {
