@@ -9,6 +9,7 @@ use crate::api::{Problem, ReplicationGroup, Space};
 use crate::contract::BucketName;
 use crate::replication::driver::{Location, State};
 use crate::replication::member::{Config, Stamper};
+use crate::replication::protocol::policy::CAPACITY;
 use crate::replication::protocol::{MemberName, Peer, PublicKey, Roster};
 use crate::runtime::Login;
 
@@ -54,6 +55,7 @@ impl Surroundings {
             roster,
             protected: self.protected.clone(),
             tombstone_retention,
+            capacity: CAPACITY,
         })
     }
 }

@@ -88,7 +88,7 @@ impl Member {
         self.election.renewed = self.now.uptime;
         let Some(lease) = self.view.lease.clone().filter(|_| self.ledger.fork.is_none()) else { return };
         let known = self.ledger.lease.as_ref();
-        if known.is_some_and(|known| known.contradicts(&lease)) {
+        if known.is_some_and(|known| known.contradicts(&lease) || self.reissues_revisions(known, &lease)) {
             self.ledger.fork = Some(lease.at.epoch);
             self.ledger_changed = true;
         } else if is_beyond(self.ledger.reached, &lease) {
@@ -103,6 +103,13 @@ impl Member {
             self.desk.reset();
             self.copies.reset();
         }
+    }
+
+    /// Whether a later master of the same succession has issued a revision that this member had from an earlier one.
+    fn reissues_revisions(&self, known: &Lease, lease: &Lease) -> bool {
+        let reached = self.ledger.reached;
+        let reissued = |commit: Version| commit.epoch > reached.epoch && commit.revision <= reached.revision;
+        known.lineage == lease.lineage && self.view.entries().any(|entry| reissued(entry.commit))
     }
 
     pub(super) fn campaign(&mut self) {

@@ -161,3 +161,32 @@ impl Ledger {
         self.names.len()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replication::protocol::policy::CAPACITY;
+
+    #[test]
+    fn the_largest_groups_ledger_fits_in_a_secret() {
+        let version: Version = "99999.999999999.ffffffff".parse().unwrap();
+        let provenance = Provenance { version, base: version, origin: "m".repeat(63).parse().unwrap(), at: 1 << 32 };
+        let path = |index: usize| format!("configmap/{index:x>253}").parse::<Path>().unwrap();
+        let names = (0..CAPACITY.objects + CAPACITY.tombstones).map(|index| PathId::of(&index));
+        let ledger = Ledger {
+            names: names.map(|id| (id, Memory { seen: version, settled: version })).collect(),
+            tombstones: (0..CAPACITY.tombstones).map(|index| (path(index), provenance.clone())).collect(),
+            ..Ledger::default()
+        };
+        let stored = ledger.encode();
+        // The rest is for the members' keys and the lease.
+        assert!(stored.len() < (1 << 20) - 32 * 1024, "{}", stored.len());
+        assert!(Ledger::decode(&stored).is_ok_and(|read| read == ledger));
+    }
+
+    #[test]
+    fn a_ledger_of_a_later_format_is_refused_and_not_taken_for_an_empty_one() {
+        assert!(matches!(Ledger::decode(br#"{"format": 2, "ledger": []}"#), Err(LedgerError::Newer(2))));
+        assert!(matches!(Ledger::decode(br#"{"format": 1, "ledger": {}}"#), Err(LedgerError::Damaged)));
+    }
+}

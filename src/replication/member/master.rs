@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::view::Slot;
 use super::{Guard, Member, SILENCE};
-use crate::replication::protocol::policy::{self, MAX_OBJECTS, MAX_TOMBSTONES};
+use crate::replication::protocol::policy;
 use crate::replication::protocol::{
     Body, Change, Entry, Key, Kind, Lease, Listing, MemberName, Path, Proposal, Provenance, Reason, SealingPublicKey,
     Verdict, Version,
@@ -205,10 +205,10 @@ impl Member {
 
     /// Counts the entries that are on their way too.
     fn is_full(&self, sort: Sort) -> bool {
-        let totals = &self.view.totals;
+        let (totals, capacity) = (&self.view.totals, self.config.capacity);
         let (counted, limit) = match sort {
-            Sort::Live => (totals.config_maps + totals.secrets, MAX_OBJECTS),
-            Sort::Tombstone => (totals.tombstones, MAX_TOMBSTONES),
+            Sort::Live => (totals.config_maps + totals.secrets, capacity.objects),
+            Sort::Tombstone => (totals.tombstones, capacity.tombstones),
         };
         counted + self.desk.unconfirmed.values().filter(|sent| sent.adds == Some(sort)).count() >= limit
     }
@@ -250,7 +250,7 @@ impl Member {
             })
             .collect();
         ages.sort_unstable();
-        let surplus = if ages.len() >= MAX_TOMBSTONES { ages.len() / 2 } else { 0 };
+        let surplus = if ages.len() >= self.config.capacity.tombstones { ages.len() / 2 } else { 0 };
         let expired = ages.into_iter().enumerate().take_while(|(rank, (_, age))| {
             *age >= MIN_TOMBSTONE_AGE && (*rank < surplus || *age >= self.config.tombstone_retention)
         });

@@ -36,6 +36,7 @@ pub(crate) use plan::{Problem, Refusal};
 pub(crate) use stamp::{Fate, LocalCopy, Stamp, Stamper};
 pub(crate) use summary::{Health, PeerSummary, Summary};
 
+use super::protocol::policy::Capacity;
 use super::protocol::wire::{Dropped, Message};
 use super::protocol::{Binding, Body, MemberName, Path, Provenance, Roster, SealingKey, Version};
 
@@ -58,6 +59,7 @@ pub(crate) struct Config {
     /// The Secrets that hold this member's identity and NATS credentials.
     pub(crate) protected: BTreeSet<String>,
     pub(crate) tombstone_retention: Duration,
+    pub(crate) capacity: Capacity,
 }
 
 impl Config {

@@ -4,10 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Content, KeyId, Kind, MemberName, Path, PublicKey, Reason};
 
-/// The most live objects in a group. With [`MAX_TOMBSTONES`] it keeps a member's ledger within one Secret.
-pub(crate) const MAX_OBJECTS: usize = 10_000;
-/// The most tombstones in a group. Past it the oldest expire early.
-pub(crate) const MAX_TOMBSTONES: usize = 1_000;
+/// How many entries a group may have.
+#[derive(Clone, Copy)]
+pub(crate) struct Capacity {
+    /// Past it a new object is refused.
+    pub(crate) objects: usize,
+    /// Past it the oldest expire early.
+    pub(crate) tombstones: usize,
+}
+
+/// What keeps a member's ledger within one Secret.
+pub(crate) const CAPACITY: Capacity = Capacity { objects: 10_000, tombstones: 1_000 };
 
 /// The start of the name of the Secret in which a member keeps its keys and its ledger.
 pub(crate) const STATE_SECRET_PREFIX: &str = "splitkey-group-";

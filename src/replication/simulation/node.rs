@@ -11,8 +11,11 @@ use super::{Broker, SCOPE, Weather};
 use crate::replication::member::{
     Action, Config, Ledger, Member, Notice, Now, Outcome, Publish, Stamper, Summary, Write,
 };
+use crate::replication::protocol::policy::Capacity;
 use crate::replication::protocol::wire::Dropped;
 use crate::replication::protocol::{Identity, Kind, MemberName, Roster, SealingKey};
+
+pub(super) const CAPACITY: Capacity = Capacity { objects: 100, tombstones: 20 };
 
 /// Everything that a kill loses.
 struct Process {
@@ -66,6 +69,7 @@ impl Node {
             roster: self.roster.clone(),
             protected: self.protected.clone(),
             tombstone_retention: self.retention,
+            capacity: CAPACITY,
         };
         let ledger = Ledger::decode(&self.ledger.encode()).unwrap();
         let mut member = Member::new(config, ledger, StdRng::from_rng(rng), now);

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::node::CAPACITY;
 use super::{AP, EU, US, World, path};
 use crate::replication::member::{Health, Notice, Problem};
-use crate::replication::protocol::policy::{MAX_OBJECTS, MAX_TOMBSTONES};
 
 pub(super) const APP: &str = "configmap/app";
 pub(super) const TLS: &str = "secret/tls";
@@ -85,19 +85,19 @@ fn a_proposal_outlives_its_member_and_is_made_again_to_the_next_master() {
 }
 
 #[test]
-fn a_full_group_refuses_a_new_object_and_its_ledger_fits_in_a_secret() {
-    let mut world = World::stopped(0);
-    world.start(EU);
-    let name = |index: usize| format!("configmap/{index:x>253}");
-    for index in 0..MAX_TOMBSTONES - 1 {
-        world.put(EU, &name(MAX_OBJECTS + 1 + index), "doomed");
-        world.delete_everywhere(EU, &name(MAX_OBJECTS + 1 + index));
+fn a_full_group_refuses_a_new_object_until_there_is_room() {
+    let mut world = World::new();
+    let names: Vec<_> = (0..=CAPACITY.objects).map(|index| format!("configmap/n{index:03}")).collect();
+    for name in &names {
+        world.put(US, name, "one");
     }
-    (0..=MAX_OBJECTS).for_each(|index| world.put(EU, &name(index), ""));
-    world.run(150);
-    let summary = world.nodes[EU].summary();
-    assert_eq!((summary.config_maps, summary.problems.len()), (MAX_OBJECTS, 1));
-    assert!(world.nodes[EU].ledger.encode().len() < 1 << 20);
+    world.settle();
+    let last = &names[CAPACITY.objects];
+    assert_eq!((world.nodes[AP].summary().config_maps, world.values(last)), (CAPACITY.objects, vec!["-", "one", "-"]));
+    assert!(refusal(&world, US, last).starts_with("OverLimit: "));
+
+    world.delete_everywhere(US, &names[0]);
+    world.until("it is let in", |world| world.values(last) == ["one"; 3] && refusal(world, US, last).is_empty());
 }
 
 #[test]
@@ -190,21 +190,20 @@ fn a_rebuild_does_not_let_a_long_absent_member_bring_an_object_back() {
 }
 
 #[test]
-fn more_deletions_than_there_is_room_for_all_happen() {
+fn more_deletions_than_there_are_tombstones_for_all_happen_everywhere() {
     let mut world = World::new();
-    world.nodes[AP].kill();
-    world.nodes[US].kill();
-    let names: Vec<_> = (0..MAX_TOMBSTONES + 100).map(|index| format!("configmap/n{index}")).collect();
+    let names: Vec<_> = (0..2 * CAPACITY.tombstones).map(|index| format!("configmap/n{index}")).collect();
     for name in &names {
         world.put(EU, name, "doomed");
-        world.delete_everywhere(EU, name);
+    }
+    world.settle();
+    for name in &names {
+        world.delete_everywhere(US, name);
     }
     world.until("they are gone", |world| {
-        assert!(world.broker.sequence < 10_000, "the master is going round in circles");
-        world.nodes[EU].cluster.objects.is_empty()
+        assert!(world.nodes[EU].summary().tombstones <= CAPACITY.tombstones);
+        world.nodes.iter().all(|node| node.cluster.objects.is_empty())
     });
-    world.settle();
-    assert!(world.broker.keys("entry.").len() < MAX_TOMBSTONES);
 }
 
 #[test]

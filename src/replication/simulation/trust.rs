@@ -185,6 +185,24 @@ fn a_fork_halts_the_member_that_meets_it_until_someone_accepts_it() {
 }
 
 #[test]
+fn a_master_that_went_on_committing_on_its_side_of_a_fork_halts_too() {
+    let mut world = fleet();
+    world.nodes[US].kill();
+    world.nodes[AP].kill();
+    let other_side = world.broker.clone();
+    world.put(EU, APP, "on one side");
+    world.settle();
+    world.nodes[EU].kill();
+    world.broker = other_side;
+    world.start(AP);
+    world.put(AP, APP, "on the other");
+    world.settle();
+    world.start(EU);
+    world.run(10);
+    assert_eq!((world.nodes[EU].summary().health, world.values(APP)[EU]), (Health::Forked(2), "on one side"));
+}
+
+#[test]
 fn a_read_only_member_follows_but_neither_edits_nor_leads() {
     let mut world = fleet();
     world.put(AP, TLS, "while it could");

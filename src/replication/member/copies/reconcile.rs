@@ -9,7 +9,7 @@ use super::{Edit, Outlook, WINDOW};
 use crate::replication::member::plan::{Facts, Listed, Live, Step};
 use crate::replication::member::view::Slot;
 use crate::replication::member::{Fate, Guard, Member, Notice, Problem, Refusal, Stamp};
-use crate::replication::protocol::policy::{MAX_OBJECTS, MAX_TOMBSTONES};
+
 use crate::replication::protocol::{
     Body, Change, Chunk, Content, Entry, Fingerprint, Key, Path, Payload, Proposal, Provenance, Reason, Unreadable,
 };
@@ -63,7 +63,7 @@ impl Member {
         let copies = &mut self.copies;
         let known = || self.view.folders().map(|(path, _)| path).chain(copies.objects.keys());
         // A name that neither the bucket nor this cluster has is remembered only while there is room.
-        if self.ledger.name_count() > MAX_OBJECTS + MAX_TOMBSTONES {
+        if self.ledger.name_count() > self.config.capacity.objects + self.config.capacity.tombstones {
             self.ledger.forget_all_but(known());
         }
         let noted = copies.problems.keys().chain(copies.behind.keys()).chain(self.ledger.tombstones().keys());
