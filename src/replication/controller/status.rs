@@ -60,7 +60,8 @@ fn fill(status: &mut ReplicationGroupStatus, summary: &Summary) {
 
 pub(super) fn readiness(standing: &Standing) -> Result<(), Problem> {
     let connecting = || Problem::waiting("Connecting", "the member is reading the group's bucket");
-    let Report { summary, joined, fault, .. } = standing.progress.clone()?.ok_or_else(connecting)?.as_ref().clone();
+    let report = standing.progress.clone()?.ok_or_else(connecting)?;
+    let Report { summary, joined, fault, .. } = &*report;
     Err(match (&summary.health, fault) {
         (Health::Forked(epoch), _) => Problem::stalled(
             "Forked",
@@ -70,9 +71,9 @@ pub(super) fn readiness(standing: &Standing) -> Result<(), Problem> {
                 annotation::ACCEPT_FORK
             ),
         ),
-        (_, Some(fault)) => fault,
-        (Health::InSync | Health::CatchingUp, _) if joined => return Ok(()),
-        (Health::InSync | Health::CatchingUp, _) => synced(&summary).err().unwrap_or_else(catching_up),
+        (_, Some(fault)) => fault.clone(),
+        (Health::InSync | Health::CatchingUp, _) if *joined => return Ok(()),
+        (Health::InSync | Health::CatchingUp, _) => synced(summary).err().unwrap_or_else(catching_up),
         (Health::Disconnected, _) => connecting(),
         (Health::NoMaster, _) => Problem::waiting("NoMaster", "no member that may write holds the lease"),
         (Health::Twinned, _) => Problem::stalled(

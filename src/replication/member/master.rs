@@ -21,6 +21,9 @@ const MIN_TOMBSTONE_AGE: Duration = SILENCE.saturating_mul(2);
 /// How long a chunk may wait for the proposal that it belongs to.
 const CHUNK_GRACE: Duration = Duration::from_mins(2);
 
+/// How long a member has to clear away a proposal that is over.
+const PROPOSAL_GRACE: Duration = Duration::from_mins(1);
+
 /// The two sorts of entry, each with its own limit.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sort {
@@ -81,7 +84,7 @@ impl Member {
             self.desk.due.extend(self.view.folders().map(|(path, _)| path.clone()));
         }
         if self.now.uptime >= self.desk.next_sweep {
-            self.sweep();
+            self.sweep(&lease);
         }
         if self.desk.floor > lease.floor {
             // Rewriting the lease moves the fence, so the commits that are pinned to it land first.
@@ -145,7 +148,7 @@ impl Member {
     fn next_proposal(&self, path: &Path, lease: &Lease) -> Option<(MemberName, Proposal, Bytes)> {
         let (folder, own_key) = (self.view.folder(path), self.config.sealing[0].public_key());
         let waiting = folder.slots.iter().filter_map(|(proposer, slot)| {
-            let Slot::Proposed { proposal, attachment, sequence } = slot else { return None };
+            let Slot::Proposed { proposal, attachment, sequence, .. } = slot else { return None };
             let rank = match &proposal.change {
                 Change::Restore(lost) => (Some(lost.version), Reverse(sequence)),
                 Change::Edit { .. } => (None, Reverse(sequence)),
@@ -222,14 +225,20 @@ impl Member {
         before_a_lost_entry || before_a_tombstone_expired
     }
 
-    fn sweep(&mut self) {
+    fn sweep(&mut self, lease: &Lease) {
         self.desk.next_sweep = self.now.uptime + SWEEP;
         self.desk.floor = self.highest_floor().max(self.last_expired_tombstone().unwrap_or_default());
+        let own_key = self.config.sealing[0].public_key();
         let mut useless: Vec<Key> = self.view.litter.iter().cloned().collect();
         for (path, folder) in self.view.folders() {
             if !folder.slots.is_empty() {
                 self.desk.revisit(path);
             }
+            let abandoned = folder.slots.iter().filter(|(_, slot)| match slot {
+                Slot::Proposed { proposal, .. } if folder.is_open(proposal, lease, &own_key) => false,
+                Slot::Proposed { since, .. } | Slot::Refused { since, .. } => *since + PROPOSAL_GRACE < self.now.uptime,
+            });
+            useless.extend(abandoned.map(|(proposer, _)| Key::Proposal(proposer.clone(), path.clone())));
             let old = folder.chunks.iter().filter(|(_, (_, arrived))| *arrived + CHUNK_GRACE < self.now.uptime);
             let orphans = old.filter(|((blob, _), _)| !folder.refers_to(*blob));
             useless.extend(orphans.map(|((blob, index), _)| Key::Chunk(path.clone(), *blob, *index)));

@@ -18,7 +18,7 @@ use crate::replication::protocol::{
 /// What is under a member's proposal key.
 #[derive(Debug)]
 pub(super) enum Slot {
-    Proposed { proposal: Proposal, attachment: Bytes, sequence: u64 },
+    Proposed { proposal: Proposal, attachment: Bytes, sequence: u64, since: Duration },
     Refused { verdict: Verdict, since: Duration },
 }
 
@@ -190,7 +190,7 @@ impl View {
             }
             Body::Proposal(proposal) => {
                 let slots = &mut self.folders.entry(proposal.path.clone()).or_default().slots;
-                slots.insert(sender, Slot::Proposed { proposal, attachment, sequence: self.sequence });
+                slots.insert(sender, Slot::Proposed { proposal, attachment, sequence: self.sequence, since: now });
             }
             Body::Verdict(verdict) if !held_office(&sender, verdict.at, authority) => return Err(Dropped::NotMaster),
             Body::Verdict(verdict) => {
