@@ -24,7 +24,8 @@ def apply_watch(cluster: Cluster, nats_url: str) -> None:
     cluster.kubectl("create", "secret", "generic", "aws", *(f"--from-literal={key}={KEYS[key]}" for key in KEYS))
     space = (REPO / "manifests/samples/space.yaml").read_text().replace(f"nats://127.0.0.1:{NATS_PORT}", nats_url)
     watch = (REPO / "manifests/drift/drift-watch.yaml").read_text().replace("interval: 10m", "interval: 2s")
-    applied = cluster.apply(f"{space}---\n{watch}")
+    kind = (REPO / "manifests/drift/record-kind.yaml").read_text()
+    applied = cluster.apply(f"{space}---\n{watch}---\n{kind}")
     say(f"\n$ kubectl apply -f manifests/samples/space.yaml -f manifests/drift/\n{applied.rstrip()}")
 
 

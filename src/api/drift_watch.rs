@@ -55,7 +55,8 @@ pub struct DriftWatchSpec {
     pub template_from: Option<TemplateFrom>,
     /// Resources to observe, in place of a stack.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1, max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[schemars(length(min = 1, max = 1000))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub resources: Vec<DeclaredResource>,
     /// Compares only the resources that bear the ownership tag.
     #[serde(default)]

@@ -27,9 +27,8 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?i){SECR
 
 /// Text that holds a secret whatever it is called: an assignment, a key, a URL with a login or a query.
 static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    regex(&format!(
-        r#"(?i:({SECRET_WORDS})[a-z_]*\\?["']?\s*(=|:\s|:\\?["']))|PRIVATE KEY-----|\b(AKIA|ASIA)[A-Z0-9]{{16}}|^Bearer |://\S*[@?]"#
-    ))
+    let assignment = format!(r#"(?i:({SECRET_WORDS})[a-z_]*\\?["']?\s*(=|:\s|:\\?["']))"#);
+    regex(&[&assignment, "PRIVATE KEY-----", r"\b(AKIA|ASIA)[A-Z0-9]{16}", "^Bearer ", r"://\S*[@?]"].join("|"))
 });
 
 #[expect(clippy::expect_used, reason = "both expressions are constants, and tests use them")]

@@ -24,7 +24,8 @@ Resources:
       More: {<<: {Tags: *tags}, Data: !Base64 {'Fn::Join': ['', !Split [',', 'a,b']]}}
       Policy: '{\"Statement\": {\"Effect\": \"Allow\", \"Principal\": \"*\", \"Action\": [\"a\"]}}'
 ",
-    r#"{"Resources": {"A": {"Type": "AWS::IAM::Role", "Properties": {"Policies": [{"PolicyName": {"Fn::Sub": "${AWS::Region}"},
+    r#"{"Resources": {"A": {"Type": "AWS::IAM::Role", "Properties": {"Policies": [{
+    "PolicyName": {"Fn::Sub": "${AWS::Region}"},
     "PolicyDocument": {"Statement": [{"Effect": "Allow", "Action": ["a", "b"], "Condition": {"Bool": {"k": true}}}]}}],
     "Size": {"Fn::Length": [1.5, 2]}, "Json": {"Fn::ToJsonString": {"a": {"Fn::GetAtt": ["B", "Arn"]}}}}}}}"#,
 ];

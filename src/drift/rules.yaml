@@ -35,6 +35,11 @@
     AutoMinorVersionUpgrade: true
     SourceDestCheck: true
     Path: /
+    BackupRetentionPeriod: 1
+    DesiredState: RUNNING
+    PricingPlan: ON_DEMAND
+    "**.*Architecture": !OneOf [X86_64, x86_64]
+    "**.*VersionNumber": 1
   chosen:
     - "*MaintenanceWindow*"
     - PreferredBackupWindow
@@ -92,7 +97,8 @@
     - "**.PartitionKeys"
     - "**.*KeyColumns"
     - "**.Processors"
-  caseless: ["*MaintenanceWindow", "**.Protocol", "**.InstanceProtocol", Engine]
+  caseless:
+    ["*MaintenanceWindow", "*Type", Engine, "**.Protocol", "**.InstanceProtocol", "**.AllowHeaders", "**.ExposeHeaders"]
   freeForm: ["**.Variables", "**.EnvironmentVariables", "**.DefaultArguments", "**.Labels", "**.DockerLabels"]
   returned: [PermissionsBoundary, "**.*Tags[*].Value"]
   secret:
@@ -110,17 +116,27 @@
     - "**.SearchString*"
     - "**.HttpHeaderConfig.Values"
 
+AccessAnalyzer::Analyzer:
+  defaults: {AnalyzerConfiguration.UnusedAccessConfiguration.UnusedAccessAge: 90}
 ACMPCA::CertificateAuthority:
   defaults: {KeyStorageSecurityStandard: !Like "FIPS_140_2_LEVEL_*", UsageMode: GENERAL_PURPOSE}
+ACMPCA::Permission:
+  sets: [Actions]
 AmazonMQ::Broker:
   defaults: {AuthenticationStrategy: !OneOf [SIMPLE, simple], EncryptionOptions.UseAwsOwnedKey: true}
   chosen: [SecurityGroups, SubnetIds, StorageType, Configuration]
-  caseless: [EngineType, StorageType, AuthenticationStrategy]
+  caseless: [AuthenticationStrategy]
   abridged: [EngineVersion]
+AmazonMQ::Configuration:
+  caseless: [AuthenticationStrategy]
+  abridged: [EngineVersion]
+  chosen: [Description, AuthenticationStrategy]
 Amplify::App:
   defaults: {Platform: WEB, CacheConfig.Type: !Like "AMPLIFY_MANAGED*", JobConfig.BuildComputeType: STANDARD_8GB}
 Amplify::Branch:
   defaults: {EnableAutoBuild: true}
+Amplify::Domain:
+  defaults: {CertificateSettings.CertificateType: AMPLIFY_MANAGED}
 ApiGateway::ApiKey:
   defaults: {Enabled: false}
   chosen: [Value]
@@ -128,6 +144,8 @@ ApiGateway::ApiKey:
 ApiGateway::Authorizer:
   defaults: {AuthType: !OneOf [custom, cognito_user_pools], AuthorizerResultTtlInSeconds: 300}
   identifier: [RestApiId, AuthorizerId]
+ApiGateway::BasePathMapping:
+  defaults: {BasePath: (none)}
 ApiGateway::Deployment:
   identifier: [DeploymentId, RestApiId]
 ApiGateway::DomainName:
@@ -135,6 +153,8 @@ ApiGateway::DomainName:
     SecurityPolicy: !OneOf [TLS_1_0, TLS_1_2]
     EndpointConfiguration.Types: [EDGE]
     RoutingMode: BASE_PATH_MAPPING_ONLY
+ApiGateway::DomainNameV2:
+  defaults: {SecurityPolicy: TLS_1_2, RoutingMode: BASE_PATH_MAPPING_ONLY}
 ApiGateway::GatewayResponse:
   defaults: {ResponseTemplates.application/json: '{"message":$context.error.messageString}'}
   chosen: [StatusCode]
@@ -142,7 +162,10 @@ ApiGateway::Method:
   defaults:
     AuthorizationType: NONE
     Integration:
-      {ResponseTransferMode: BUFFERED, TimeoutInMillis: 29000, PassthroughBehavior: WHEN_NO_MATCH, ConnectionType: INTERNET}
+      ResponseTransferMode: BUFFERED
+      TimeoutInMillis: 29000
+      PassthroughBehavior: WHEN_NO_MATCH
+      ConnectionType: INTERNET
   chosen: [Integration.CacheNamespace]
   identifier: [RestApiId, ResourceId, HttpMethod]
 ApiGateway::Model:
@@ -159,7 +182,10 @@ ApiGateway::RestApi:
 ApiGateway::Stage:
   defaults:
     CacheClusterSize: "0.5"
-    "MethodSettings[*]": {CacheTtlInSeconds: 300, ThrottlingBurstLimit: !OneOf [5000, -1], ThrottlingRateLimit: !OneOf [10000, -1]}
+    "MethodSettings[*]":
+      CacheTtlInSeconds: 300
+      ThrottlingBurstLimit: !OneOf [5000, -1]
+      ThrottlingRateLimit: !OneOf [10000, -1]
   chosen: [CanarySetting.DeploymentId]
   keys: {MethodSettings: [HttpMethod, ResourcePath]}
   identifier: [RestApiId, StageName]
@@ -167,13 +193,12 @@ ApiGatewayV2::Api:
   defaults:
     RouteSelectionExpression: $request.method $request.path
     ApiKeySelectionExpression: $request.header.x-api-key
-  caseless: [CorsConfiguration.AllowHeaders, CorsConfiguration.ExposeHeaders]
   sets: [CorsConfiguration.*]
+ApiGatewayV2::ApiMapping:
+  identifier: [ApiMappingId, DomainName]
 ApiGatewayV2::Authorizer:
   defaults: {AuthorizerResultTtlInSeconds: !OneOf [0, 300]}
   identifier: [AuthorizerId, ApiId]
-ApiGatewayV2::ApiMapping:
-  identifier: [ApiMappingId, DomainName]
 ApiGatewayV2::Deployment:
   identifier: [ApiId, DeploymentId]
 ApiGatewayV2::DomainName:
@@ -196,13 +221,20 @@ ApiGatewayV2::Stage:
 AppConfig::ConfigurationProfile:
   defaults: {Type: AWS.Freeform}
   identifier: [ApplicationId, ConfigurationProfileId]
+AppConfig::DeploymentStrategy:
+  defaults: {GrowthType: LINEAR}
 AppConfig::Environment:
   identifier: [ApplicationId, EnvironmentId]
 AppConfig::ExtensionAssociation:
   defaults: {ExtensionVersionNumber: 1}
+AppFlow::Flow:
+  defaults: {FlowStatus: Active}
+  chosen: [KMSArn]
 ApplicationAutoScaling::ScalingPolicy:
   identifier: [Arn, ScalableDimension]
   chosen: [ResourceId, ServiceNamespace, ScalableDimension]
+ApplicationInsights::Application:
+  defaults: {CWEMonitorEnabled: !OneOf [true, false]}
 ApplicationSignals::ServiceLevelObjective:
   defaults:
     Goal: {WarningThreshold: 50, AttainmentGoal: 99, Interval.RollingInterval: {DurationUnit: DAY, Duration: 7}}
@@ -210,13 +242,27 @@ AppRunner::AutoScalingConfiguration:
   defaults: {MaxConcurrency: 100, MaxSize: 25, MinSize: 1}
 AppRunner::Service:
   defaults:
-    HealthCheckConfiguration: {Path: /, UnhealthyThreshold: 5, Timeout: 2, HealthyThreshold: 1, Protocol: TCP, Interval: 5}
+    HealthCheckConfiguration:
+      Path: /
+      UnhealthyThreshold: 5
+      Timeout: 2
+      HealthyThreshold: 1
+      Protocol: TCP
+      Interval: 5
     NetworkConfiguration.IngressConfiguration.IsPubliclyAccessible: true
     InstanceConfiguration: {Cpu: "1024", Memory: "2048"}
     SourceConfiguration.ImageRepository.ImageConfiguration.Port: "8080"
+AppRunner::VpcConnector:
+  chosen: [SecurityGroups]
+AppStream::Fleet:
+  defaults: {FleetType: ON_DEMAND, StreamView: APP, DisconnectTimeoutInSeconds: 900, MaxUserDurationInSeconds: 57600}
+AppSync::Api:
+  chosen: [Dns]
 AppSync::ApiKey:
   hourly: [Expires]
   chosen: [Expires]
+AppSync::FunctionConfiguration:
+  defaults: {FunctionVersion: 2018-05-29}
 AppSync::GraphQLApi:
   defaults: {IntrospectionConfig: ENABLED, Visibility: GLOBAL, ApiType: GRAPHQL}
 AppSync::Resolver:
@@ -224,7 +270,10 @@ AppSync::Resolver:
   ordered: [PipelineConfig.Functions]
 APS::Workspace:
   defaults:
-    WorkspaceConfiguration: {RuleQueryOffsetInSeconds: 60, RetentionPeriodInDays: 150, OutOfOrderTimeWindowInSeconds: 60}
+    WorkspaceConfiguration:
+      RuleQueryOffsetInSeconds: 60
+      RetentionPeriodInDays: 150
+      OutOfOrderTimeWindowInSeconds: 60
 Athena::WorkGroup:
   defaults:
     State: ENABLED
@@ -270,24 +319,39 @@ Backup::BackupPlan:
   defaults: {"BackupPlan.BackupPlanRule[*]": {CompletionWindowMinutes: 10080, StartWindowMinutes: 480}}
 Backup::BackupVault:
   chosen: [EncryptionKeyArn]
+Backup::Framework:
+  chosen: ["FrameworkControls[*].ControlScope"]
 Backup::RestoreTestingPlan:
   defaults: {RecoveryPointSelection.SelectionWindowDays: 30, StartWindowHours: 24}
 Batch::ComputeEnvironment:
   defaults: {State: ENABLED}
   chosen: [ComputeResources.Ec2Configuration]
   moving: [ComputeResources.DesiredvCpus]
-  caseless: [Type, ComputeResources.Type, State]
+  caseless: [ComputeResources.Type, State]
 Batch::JobDefinition:
   defaults: {"**.RuntimePlatform": {OperatingSystemFamily: LINUX, CpuArchitecture: X86_64}}
-  caseless: [Type]
 Batch::JobQueue:
   defaults: {State: ENABLED}
   chosen: [JobQueueType]
+Batch::SchedulingPolicy:
+  defaults: {FairsharePolicy.ShareDecaySeconds: 600}
 Bedrock::Agent:
   defaults: {IdleSessionTTLInSeconds: 600}
   chosen: [PromptOverrideConfiguration]
 Bedrock::AgentAlias:
   chosen: [RoutingConfiguration]
+Bedrock::DataSource:
+  defaults: {DataDeletionPolicy: DELETE}
+  chosen: [VectorIngestionConfiguration]
+Bedrock::Guardrail:
+  defaults:
+    "**":
+      "*Action": BLOCK
+      "*Enabled": true
+      "*Modalities": [TEXT]
+      TierName: CLASSIC
+BedrockAgentCore::Runtime:
+  defaults: {ProtocolConfiguration: HTTP, LifecycleConfiguration: {IdleRuntimeSessionTimeout: 900, MaxLifetime: 28800}}
 Budgets::Budget:
   defaults: {Budget.CostTypes.Include*: true}
   chosen: [Budget.TimePeriod]
@@ -297,15 +361,18 @@ Cassandra::Keyspace:
 Cassandra::Table:
   defaults: {BillingMode.Mode: ON_DEMAND}
   moving: [WarmThroughput]
+CE::AnomalySubscription:
+  chosen: [ThresholdExpression]
 CE::CostCategory:
   defaults: {"Rules[*].Type": REGULAR}
   ordered: [Rules]
-CE::AnomalySubscription:
-  chosen: [ThresholdExpression]
 CertificateManager::Certificate:
   defaults: {KeyAlgorithm: RSA_2048, CertificateTransparencyLoggingPreference: ENABLED}
 Chatbot::*:
   defaults: {GuardrailPolicies: [arn:aws:iam::aws:policy/AdministratorAccess]}
+CloudFormation::StackSet:
+  defaults: {PermissionModel: SELF_MANAGED, ExecutionRoleName: AWSCloudFormationStackSetExecutionRole}
+  chosen: [AdministrationRoleARN]
 CloudFront::ContinuousDeploymentPolicy:
   chosen: [ContinuousDeploymentPolicyConfig.Single*PolicyConfig]
 CloudFront::Distribution:
@@ -319,11 +386,20 @@ CloudFront::Distribution:
         ConnectionAttempts: 3
         ConnectionTimeout: 10
         "*OriginConfig":
-          {HTTPPort: 80, HTTPSPort: 443, OriginKeepaliveTimeout: 5, OriginReadTimeout: 30, OriginSSLProtocols: [SSLv3, TLSv1]}
-      ViewerCertificate: {CloudFrontDefaultCertificate: true, MinimumProtocolVersion: !OneOf [SSLv3, TLSv1], SslSupportMethod: vip}
+          HTTPPort: 80
+          HTTPSPort: 443
+          OriginKeepaliveTimeout: 5
+          OriginReadTimeout: 30
+          OriginSSLProtocols: [SSLv3, TLSv1]
+      ViewerCertificate:
+        CloudFrontDefaultCertificate: true
+        MinimumProtocolVersion: !OneOf [SSLv3, TLSv1]
+        SslSupportMethod: vip
       "CustomErrorResponses[*].ErrorCachingMinTTL": !OneOf [10, 300]
   chosen: ["DistributionConfig.OriginGroups.Quantity"]
   ordered: [DistributionConfig.CacheBehaviors]
+CloudFront::Function:
+  chosen: [FunctionMetadata]
 CloudFront::VpcOrigin:
   defaults: {VpcOriginEndpointConfig: {OriginSSLProtocols: [SSLv3, TLSv1], HTTPPort: 80, HTTPSPort: 443}}
 CloudTrail::EventDataStore:
@@ -340,6 +416,16 @@ CloudTrail::Trail:
     "EventSelectors[*]": {IncludeManagementEvents: true, ReadWriteType: All}
 CloudWatch::Alarm:
   defaults: {ActionsEnabled: true, TreatMissingData: missing, "Metrics[*].ReturnData": true}
+CloudWatch::InsightRule:
+  defaults: {RuleState: ENABLED}
+CloudWatch::MetricStream:
+  sets: ["*Filters", "**.MetricNames", "**.AdditionalStatistics"]
+CodeArtifact::Domain:
+  chosen: [EncryptionKey]
+CodeArtifact::Repository:
+  ordered: [Upstreams]
+CodeBuild::Fleet:
+  defaults: {OverflowBehavior: QUEUE}
 CodeBuild::Project:
   defaults:
     TimeoutInMinutes: !If [Environment.Type, "*LAMBDA*", 15, 60]
@@ -348,7 +434,11 @@ CodeBuild::Project:
     Cache.Type: NO_CACHE
     Environment: {ImagePullCredentialsType: CODEBUILD, "EnvironmentVariables[*].Type": PLAINTEXT}
     LogsConfig.CloudWatchLogs.Status: ENABLED
+CodeCommit::Repository:
+  chosen: [KmsKeyId]
 CodeDeploy::Application:
+  defaults: {ComputePlatform: Server}
+CodeDeploy::DeploymentConfig:
   defaults: {ComputePlatform: Server}
 CodeDeploy::DeploymentGroup:
   identifier: [ApplicationName, DeploymentGroupName]
@@ -356,6 +446,8 @@ CodeDeploy::DeploymentGroup:
     OutdatedInstancesStrategy: UPDATE
     DeploymentConfigName: CodeDeployDefault.OneAtATime
     DeploymentStyle: {DeploymentType: IN_PLACE, DeploymentOption: WITHOUT_TRAFFIC_CONTROL}
+CodeGuruProfiler::ProfilingGroup:
+  defaults: {ComputePlatform: Default}
 CodePipeline::Pipeline:
   defaults: {"Stages[*].Actions[*].RunOrder": 1, PipelineType: !OneOf [V1, V2], ExecutionMode: SUPERSEDED}
   chosen: [Triggers]
@@ -364,9 +456,12 @@ CodeStarConnections::Connection:
   chosen: [HostArn]
 CodeStarNotifications::NotificationRule:
   defaults: {Status: ENABLED}
+Cognito::IdentityPool:
+  guarded: [CognitoIdentityProviders]
 Cognito::UserPool:
   defaults:
-    AdminCreateUserConfig.UnusedAccountValidityDays: !OneOf [7, !SameAs Policies.PasswordPolicy.TemporaryPasswordValidityDays]
+    AdminCreateUserConfig.UnusedAccountValidityDays:
+      !OneOf [7, !SameAs Policies.PasswordPolicy.TemporaryPasswordValidityDays]
     Policies:
       PasswordPolicy: {MinimumLength: 8, TemporaryPasswordValidityDays: 7, Require*: !OneOf [true, false]}
       SignInPolicy.AllowedFirstAuthFactors: [PASSWORD]
@@ -375,13 +470,16 @@ Cognito::UserPool:
     VerificationMessageTemplate.DefaultEmailOption: CONFIRM_WITH_CODE
     WebAuthnFactorConfiguration: SINGLE_FACTOR
     IssuerConfiguration.Type: ORIGINAL
-    AccountRecoverySetting.RecoveryMechanisms: [{Name: verified_email, Priority: 1}, {Name: verified_phone_number, Priority: 2}]
+    AccountRecoverySetting.RecoveryMechanisms:
+      - {Name: verified_email, Priority: 1}
+      - {Name: verified_phone_number, Priority: 2}
   chosen: [Schema]
   partial: [Schema]
 Cognito::UserPoolClient:
   defaults:
     AuthSessionValidity: 3
     RefreshTokenValidity: 30
+    TokenValidityUnits: {AccessToken: hours, IdToken: hours, RefreshToken: days}
     EnableTokenRevocation: true
     PreventUserExistenceErrors: LEGACY
   sets: [SupportedIdentityProviders]
@@ -405,11 +503,15 @@ Cognito::UserPoolResourceServer:
 Config::ConfigRule:
   defaults: {EvaluationModes: [{Mode: DETECTIVE}]}
   moving: [Compliance]
+Config::ConfigurationAggregator:
+  sets: [AccountAggregationSources]
 Config::ConfigurationRecorder:
   defaults: {RecordingMode.RecordingFrequency: CONTINUOUS}
   chosen: [RecordingGroup.RecordingStrategy]
 DataBrew::Dataset:
   chosen: [Source]
+DataSync::LocationS3:
+  defaults: {S3StorageClass: STANDARD, Subdirectory: /}
 DataSync::Task:
   chosen: [Options]
   defaults: {TaskMode: BASIC}
@@ -419,15 +521,25 @@ DLM::LifecyclePolicy:
   defaults:
     CreateInterval: 1
     RetainInterval: 7
-    PolicyDetails: {ResourceLocations: [CLOUD], PolicyType: EBS_SNAPSHOT_MANAGEMENT, "Schedules[*].CreateRule.Location": CLOUD}
+    PolicyDetails:
+      ResourceLocations: [CLOUD]
+      PolicyType: EBS_SNAPSHOT_MANAGEMENT
+      "Schedules[*].CreateRule.Location": CLOUD
   chosen: ["PolicyDetails.Schedules[*].CreateRule.Times"]
 DMS::*:
   chosen: [KmsKeyId]
-  caseless: [EndpointType, "*Identifier"]
+  caseless: ["*Identifier"]
+DMS::ReplicationInstance:
+  defaults: {AllocatedStorage: 50, PubliclyAccessible: true}
 DocDB::*:
   defaults: {BackupRetentionPeriod: 1, Port: 27017}
   chosen: [KmsKeyId, CACertificateIdentifier]
   caseless: ["*Identifier", "*GroupName"]
+DocDBElastic::Cluster:
+  defaults: {BackupRetentionPeriod: 1, ShardInstanceCount: 2}
+  chosen: [KmsKeyId, SubnetIds]
+DSQL::Cluster:
+  defaults: {DeletionProtectionEnabled: !OneOf [true, false]}
 DynamoDB::*Table:
   defaults: {BillingMode: PROVISIONED, "**.RecoveryPeriodInDays": 35, "**.TableClass": STANDARD, "**.SSEType": KMS}
   chosen: ["**.GlobalTableSettingsReplicationMode", SSESpecification.KMSMasterKeyId]
@@ -439,7 +551,11 @@ EC2::CapacityReservation:
   defaults: {EndDateType: unlimited, InstanceMatchCriteria: open}
   moving: [TagSpecifications]
 EC2::ClientVpnEndpoint:
-  defaults: {TransportProtocol: udp, VpnPort: 443, SessionTimeoutHours: 24}
+  defaults: {TransportProtocol: udp, VpnPort: 443, SessionTimeoutHours: 24, DisconnectOnSessionTimeout: true}
+EC2::CustomerGateway:
+  defaults: {BgpAsn: 65000}
+EC2::DHCPOptions:
+  ordered: [DomainNameServers, NtpServers]
 EC2::EIP:
   identifier: [PublicIp, AllocationId]
   defaults: {PublicIpv4Pool: amazon, Domain: vpc}
@@ -463,21 +579,44 @@ EC2::Instance:
     InstanceInitiatedShutdownBehavior: stop
     SourceDestCheck: true
     PrivateDnsNameOptions.HostnameType: ip-name
-    MetadataOptions: {HttpEndpoint: enabled, HttpPutResponseHopLimit: !OneOf [1, 2], HttpTokens: !OneOf [optional, required]}
+    MetadataOptions:
+      HttpEndpoint: enabled
+      HttpPutResponseHopLimit: !OneOf [1, 2]
+      HttpTokens: !OneOf [optional, required]
   chosen:
-    [BlockDeviceMappings, CpuOptions, CreditSpecification, EbsOptimized, NetworkInterfaces, SecurityGroups, SubnetId, Volumes]
+    - BlockDeviceMappings
+    - CpuOptions
+    - CreditSpecification
+    - EbsOptimized
+    - NetworkInterfaces
+    - SecurityGroups
+    - SubnetId
+    - Volumes
   partial: [BlockDeviceMappings, Volumes, NetworkInterfaces]
   keys: {NetworkInterfaces: [DeviceIndex]}
+EC2::InstanceConnectEndpoint:
+  defaults: {PreserveClientIp: !OneOf [true, false]}
 EC2::IPAM:
   defaults: {Tier: advanced, MeteredAccount: ipam-owner}
+EC2::IPAMPool:
+  defaults: {PublicIpSource: !OneOf [byoip, amazon]}
+EC2::KeyPair:
+  defaults: {KeyType: rsa, KeyFormat: pem}
 EC2::NatGateway:
   defaults: {ConnectivityType: public, AvailabilityMode: zonal}
   contributes: [{to: AWS::EC2::EIP, by: AllocationId, at: NetworkInterfaceId}]
+EC2::NetworkAclEntry:
+  defaults: {Icmp: {Code: -1, Type: -1}}
 EC2::NetworkInterface:
-  defaults: {InterfaceType: interface, SecondaryPrivateIpAddressCount: !If [PrivateIpAddresses.1.Primary, "*", !Like "*", 0]}
+  defaults:
+    InterfaceType: interface
+    SecondaryPrivateIpAddressCount: !If [PrivateIpAddresses.1.Primary, "*", !Like "*", 0]
   chosen: [GroupSet]
 EC2::PlacementGroup:
   defaults: {SpreadLevel: rack, Strategy: cluster}
+EC2::PrefixList:
+  keys: {Entries: [Cidr]}
+  guarded: [Entries]
 EC2::SecurityGroup:
   defaults:
     GroupDescription: default VPC security group
@@ -529,6 +668,10 @@ EC2::TransitGateway:
   chosen: ["*DefaultRouteTableId"]
 EC2::TransitGateway*Attachment:
   defaults: {Options: {DnsSupport: !OneOf [enable, disable], SecurityGroupReferencingSupport: !OneOf [enable, disable]}}
+EC2::TransitGatewayConnect:
+  defaults: {Options.Protocol: gre}
+EC2::VerifiedAccessInstance:
+  chosen: [LoggingConfigurations]
 EC2::Volume:
   defaults:
     VolumeType: gp2
@@ -550,19 +693,31 @@ EC2::VPCEndpoint:
     VpcEndpointType: Gateway
     PolicyDocument: [{Effect: Allow, Principal: {AWS: ["*"]}, Action: ["*"], Resource: ["*"]}]
   chosen: [DnsOptions]
+EC2::VPCEndpointService:
+  defaults: {AcceptanceRequired: !OneOf [true, false], PayerResponsibility: ServiceOwner}
+EC2::VPCEndpointServicePermissions:
+  guarded: [AllowedPrincipals]
+  sets: [AllowedPrincipals]
 EC2::VPNConnection:
   defaults: {"*Ipv4NetworkCidr": 0.0.0.0/0, OutsideIpAddressType: PublicIpv4, TunnelBandwidth: standard}
   chosen: [VpnTunnelOptionsSpecifications]
   partial: [VpnTunnelOptionsSpecifications]
 EC2::VPNGateway:
   defaults: {AmazonSideAsn: 64512}
+ECR::RegistryScanningConfiguration:
+  defaults: {ScanType: BASIC}
 ECR::Repository*:
   defaults: {ImageTagMutability: MUTABLE}
+  chosen: [EncryptionConfiguration.KmsKey]
 ECS::CapacityProvider:
   defaults:
     AutoScalingGroupProvider:
       ManagedDraining: ENABLED
-      ManagedScaling: {TargetCapacity: 100, MinimumScalingStepSize: 1, MaximumScalingStepSize: 10000, InstanceWarmupPeriod: 300}
+      ManagedScaling:
+        TargetCapacity: 100
+        MinimumScalingStepSize: 1
+        MaximumScalingStepSize: 10000
+        InstanceWarmupPeriod: 300
 ECS::ClusterCapacityProviderAssociations:
   contributes:
     - {to: AWS::ECS::Cluster, by: Cluster, at: CapacityProviders}
@@ -600,6 +755,7 @@ EFS::FileSystem:
 EFS::MountTarget:
   chosen: [IpAddress]
 EKS::AccessEntry:
+  defaults: {Type: STANDARD}
   chosen: [Username]
   guarded: [AccessPolicies]
   identifier: [PrincipalArn, ClusterName]
@@ -607,10 +763,16 @@ EKS::Addon:
   chosen: [AddonVersion, NamespaceConfig]
 EKS::Cluster:
   defaults:
-    ResourcesVpcConfig: {EndpointPublicAccess: true, PublicAccessCidrs: [0.0.0.0/0], ControlPlaneEgressMode: AWS_MANAGED}
+    ResourcesVpcConfig:
+      EndpointPublicAccess: true
+      PublicAccessCidrs: [0.0.0.0/0]
+      ControlPlaneEgressMode: AWS_MANAGED
     UpgradePolicy.SupportType: EXTENDED
     AccessConfig.AuthenticationMode: CONFIG_MAP
   chosen: [Version, KubernetesNetworkConfig.ServiceIpv4Cidr]
+EKS::FargateProfile:
+  chosen: [Subnets]
+  sets: [Selectors]
 EKS::Nodegroup:
   defaults: {CapacityType: ON_DEMAND, DiskSize: 20, InstanceTypes: [t3.medium], UpdateConfig.MaxUnavailable: 1}
   chosen: [AmiType, ReleaseVersion, ScalingConfig, Version]
@@ -625,6 +787,10 @@ ElastiCache::*:
   chosen: [NumCacheClusters, NumNodeGroups, ReplicasPerNodeGroup, "*Endpoint", MajorEngineVersion]
   abridged: [EngineVersion]
   caseless: ["*Name", "*Id"]
+ElastiCache::ServerlessCache:
+  chosen: [SubnetIds, Description]
+ElastiCache::User:
+  defaults: {AuthenticationMode.Type: !OneOf [password, no-password-required]}
 ElasticBeanstalk::*:
   defaults: {Tier: {Name: WebServer, Type: Standard, Version: "1.0"}}
   chosen: [OptionSettings, PlatformArn, SolutionStackName, CNAMEPrefix]
@@ -691,6 +857,8 @@ ElasticLoadBalancingV2::TargetGroup:
       "[target_health_state.unhealthy.connection_termination.enabled].Value": true
   partial: [TargetGroupAttributes]
   moving: [Targets]
+EMR::Cluster:
+  defaults: {StepConcurrencyLevel: 1, ScaleDownBehavior: TERMINATE_AT_TASK_COMPLETION, VisibleToAllUsers: true}
 EMRServerless::Application:
   defaults:
     Architecture: X86_64
@@ -698,9 +866,12 @@ EMRServerless::Application:
     MonitoringConfiguration.ManagedPersistenceMonitoringConfiguration.Enabled: true
     AutoStartConfiguration.Enabled: true
     AutoStopConfiguration: {Enabled: true, IdleTimeoutMinutes: 15}
-  caseless: [Type]
 Events::ApiDestination:
   defaults: {InvocationRateLimitPerSecond: 300}
+Events::Archive:
+  sets: [EventPattern.**]
+Events::Connection:
+  secret: [AuthParameters]
 Events::EventBusPolicy:
   contributes: [{to: AWS::Events::EventBus, by: EventBusName, at: Policy}]
 Events::Rule:
@@ -708,13 +879,25 @@ Events::Rule:
   guarded: [Targets]
   arn: rule/
   sets: [EventPattern.**]
+EventSchemas::Discoverer:
+  defaults: {CrossAccount: true}
 FIS::ExperimentTemplate:
   defaults: {ExperimentOptions: {EmptyTargetResolutionMode: fail, AccountTargeting: single-account}}
+FSx::*:
+  defaults: {StorageType: SSD}
+  chosen: [KmsKeyId, FileSystemTypeVersion, "**.WeeklyMaintenanceStartTime", "**.DailyAutomaticBackupStartTime"]
+GameLift::Fleet:
+  defaults: {FleetType: ON_DEMAND, ComputeType: EC2, NewGameSessionProtectionPolicy: NoProtection}
 GlobalAccelerator::Accelerator:
   chosen: [IpAddresses]
 GlobalAccelerator::EndpointGroup:
   defaults: {HealthCheckIntervalSeconds: 30, HealthCheckProtocol: TCP, ThresholdCount: 3, TrafficDialPercentage: 100}
   chosen: [HealthCheckPort]
+GlobalAccelerator::Listener:
+  defaults: {Protocol: TCP}
+  sets: [PortRanges]
+Glue::Classifier:
+  defaults: {CsvClassifier: {Delimiter: ",", QuoteSymbol: '"', ContainsHeader: UNKNOWN, DisableValueTrimming: true}}
 Glue::Crawler:
   defaults:
     RecrawlPolicy.RecrawlBehavior: CRAWL_EVERYTHING
@@ -731,11 +914,16 @@ Glue::Job:
     WorkerType: G.1X
     NumberOfWorkers: 10
   chosen: [AllocatedCapacity, MaxCapacity, GlueVersion, Command.PythonVersion]
+Glue::MLTransform:
+  defaults: {MaxCapacity: 10, Timeout: 2880}
+  chosen: [GlueVersion]
 Glue::Schema:
   chosen: [Registry, CheckpointVersion]
 Glue::Table:
   identifier: [CatalogId, DatabaseName, Name]
   freeForm: ["**.Parameters"]
+Glue::Trigger:
+  defaults: {Predicate.Logical: AND}
 Grafana::Workspace:
   chosen: [GrafanaVersion]
 GuardDuty::Detector:
@@ -750,6 +938,8 @@ IAM::Group:
 IAM::GroupPolicy:
   identifier: [PolicyName, GroupName]
   contributes: [{to: AWS::IAM::Group, by: GroupName, at: Policies, element: {PolicyName: !Ref PolicyName}}]
+IAM::InstanceProfile:
+  guarded: [Roles]
 IAM::ManagedPolicy:
   partial: [Roles, Users, Groups]
   contributes:
@@ -787,12 +977,43 @@ IAM::UserPolicy:
   contributes: [{to: AWS::IAM::User, by: UserName, at: Policies, element: {PolicyName: !Ref PolicyName}}]
 IAM::UserToGroupAddition:
   contributes: [{to: AWS::IAM::User, by: Users, at: Groups, element: !Ref GroupName, declares: true}]
+ImageBuilder::*Recipe:
+  ordered: [Components]
+ImageBuilder::Image:
+  defaults:
+    EnhancedImageMetadataEnabled: true
+    ImageTestsConfiguration: {ImageTestsEnabled: true, TimeoutMinutes: 720}
 ImageBuilder::ImagePipeline:
-  defaults: {EnhancedImageMetadataEnabled: true, ImageTestsConfiguration: {ImageTestsEnabled: true, TimeoutMinutes: 720}}
+  defaults:
+    EnhancedImageMetadataEnabled: true
+    ImageTestsConfiguration: {ImageTestsEnabled: true, TimeoutMinutes: 720}
 ImageBuilder::InfrastructureConfiguration:
   defaults: {TerminateInstanceOnFailure: true}
+InternetMonitor::Monitor:
+  defaults: {HealthEventsConfig.*ScoreThreshold: 95}
+IoT::Authorizer:
+  defaults: {Status: !OneOf [ACTIVE, INACTIVE]}
+IoT::DomainConfiguration:
+  defaults:
+    ServiceType: DATA
+    DomainConfigurationStatus: ENABLED
+    TlsConfig.SecurityPolicy: !Like "IoTSecurityPolicy_*"
+IoT::ProvisioningTemplate:
+  defaults: {TemplateType: FLEET_PROVISIONING, Enabled: !OneOf [true, false]}
+IoT::RoleAlias:
+  defaults: {CredentialDurationSeconds: 3600}
 IoT::TopicRule:
   defaults: {TopicRulePayload.AwsIotSqlVersion: 2015-10-08}
+IVS::Channel:
+  defaults: {LatencyMode: LOW, Type: STANDARD}
+IVSChat::Room:
+  defaults: {MaximumMessageRatePerSecond: 10, MaximumMessageLength: 500}
+KafkaConnect::Connector:
+  secret: [ConnectorConfiguration]
+Kendra::Index:
+  defaults: {Edition: ENTERPRISE_EDITION, UserContextPolicy: ATTRIBUTE_FILTER}
+  chosen: [DocumentMetadataConfigurations]
+  partial: [DocumentMetadataConfigurations]
 Kinesis::Stream:
   defaults:
     MaxRecordSizeInKiB: 1024
@@ -813,10 +1034,10 @@ KinesisFirehose::DeliveryStream:
       S3BackupMode: !OneOf [Disabled, FailedDataOnly, FailedDocumentsOnly, FailedEventsOnly]
   chosen: ["**.Processors[*].Parameters"]
   partial: ["**.Processors[*].Parameters"]
-KinesisVideo::Stream:
-  defaults: {StreamStorageConfiguration.DefaultStorageTier: HOT}
 KinesisVideo::SignalingChannel:
   defaults: {Type: SINGLE_MASTER, MessageTtlSeconds: 60}
+KinesisVideo::Stream:
+  defaults: {StreamStorageConfiguration.DefaultStorageTier: HOT}
 KMS::*Key:
   defaults:
     Enabled: true
@@ -851,23 +1072,33 @@ Lambda::Function:
   ordered: [Layers]
   unreturned: [Code]
   returned: [ReservedConcurrentExecutions]
+Lambda::LayerVersion:
+  sets: [CompatibleRuntimes, CompatibleArchitectures]
 Lambda::Permission:
   identifier: [FunctionName, Id]
 Lambda::Url:
   defaults: {InvokeMode: BUFFERED}
-  caseless: [Cors.AllowHeaders, Cors.ExposeHeaders]
 Lambda::Version:
   chosen: [CodeSha256, Description]
+Lightsail::Database:
+  defaults: {BackupRetention: true}
 Lightsail::Instance:
   defaults: {KeyPairName: LightsailDefaultKeyPair}
   chosen: [Hardware, Networking]
   moving: [State]
 Location::*:
-  defaults: {PricingPlan: RequestBasedUsage, PositionFiltering: TimeBased, DataSourceConfiguration.IntendedUse: SingleUse}
+  defaults:
+    PricingPlan: RequestBasedUsage
+    PositionFiltering: TimeBased
+    DataSourceConfiguration.IntendedUse: SingleUse
+Logs::AccountPolicy:
+  defaults: {Scope: ALL}
 Logs::Delivery:
   chosen: [RecordFields]
 Logs::DeliveryDestination:
   chosen: [DeliveryDestinationType]
+Logs::LogAnomalyDetector:
+  defaults: {AnomalyVisibilityTime: 21, EvaluationFrequency: !OneOf [FIVE_MIN, FIFTEEN_MIN]}
 Logs::LogGroup:
   defaults: {RetentionInDays: !If [LogGroupClass, DELIVERY, !OneOf [1, 2], null]}
   returned: [RetentionInDays, KmsKeyId]
@@ -875,25 +1106,44 @@ Logs::LogStream:
   identifier: [LogGroupName, LogStreamName]
 Logs::MetricFilter:
   identifier: [LogGroupName, FilterName]
+Logs::QueryDefinition:
+  defaults: {QueryLanguage: CWLI}
+  sets: [LogGroupNames]
 Logs::SubscriptionFilter:
   defaults: {Distribution: ByLogStream}
   identifier: [FilterName, LogGroupName]
+Macie::Session:
+  defaults: {FindingPublishingFrequency: SIX_HOURS}
 MediaConvert::*:
   defaults: {PricingPlan: ON_DEMAND, StatusUpdateInterval: SECONDS_60}
+MemoryDB::ACL:
+  guarded: [UserNames]
+  sets: [UserNames]
 MemoryDB::Cluster:
   defaults: {Port: 6379, TLSEnabled: true, NumShards: 1, NumReplicasPerShard: 1, Engine: redis}
   chosen: [ClusterEndpoint]
 MSK::Cluster:
   defaults: {StorageMode: LOCAL, EncryptionInfo.EncryptionInTransit: {ClientBroker: TLS, InCluster: true}}
   chosen: [BrokerNodeGroupInfo.SecurityGroups, BrokerNodeGroupInfo.StorageInfo, EncryptionInfo.EncryptionAtRest]
+MSK::ServerlessCluster:
+  chosen: ["VpcConfigs[*].SecurityGroups"]
 MWAA::Environment:
   defaults:
-    {EnvironmentClass: mw1.small, MaxWorkers: 10, MinWorkers: 1, Schedulers: 2, M*Webservers: 2, EndpointManagement: SERVICE}
+    EnvironmentClass: mw1.small
+    MaxWorkers: 10
+    MinWorkers: 1
+    Schedulers: 2
+    M*Webservers: 2
+    EndpointManagement: SERVICE
   chosen: [AirflowVersion, LoggingConfiguration]
 Neptune::*:
   defaults: {BackupRetentionPeriod: 1, DBPort: 8182}
   chosen: [KmsKeyId]
   caseless: ["*Identifier", "*GroupName"]
+NeptuneGraph::Graph:
+  defaults: {ReplicaCount: 1, DeletionProtection: !OneOf [true, false]}
+NetworkFirewall::*:
+  defaults: {"**.RuleOrder": DEFAULT_ACTION_ORDER, "**.StreamExceptionPolicy": DROP}
 OpenSearchServerless::Collection:
   defaults: {StandbyReplicas: ENABLED, Type: TIMESERIES}
 OpenSearchService::Domain:
@@ -908,8 +1158,14 @@ OpenSearchService::Domain:
     DomainEndpointOptions.TLSSecurityPolicy: !Like "Policy-Min-TLS-1-*-2019-07"
     EBSOptions: {VolumeType: !OneOf [gp2, gp3], Iops: 3000, Throughput: 125}
   chosen: [OffPeakWindowOptions, EncryptionAtRestOptions.KmsKeyId]
+Organizations::Policy:
+  guarded: [TargetIds]
 Pipes::Pipe:
   defaults: {DesiredState: RUNNING}
+RAM::ResourceShare:
+  defaults: {AllowExternalPrincipals: true}
+  chosen: [PermissionArns]
+  sets: [Principals]
 RDS::*:
   caseless: ["*Identifier", "*GroupName", Family, EngineName]
 RDS::DBCluster:
@@ -920,6 +1176,12 @@ RDS::DBCluster:
     EngineMode: provisioned
     PerformanceInsightsRetentionPeriod: 7
     Port: !If [Engine, "*postgres*", 5432, 3306]
+    ScalingConfiguration:
+      AutoPause: true
+      SecondsUntilAutoPause: 300
+      SecondsBeforeTimeout: 300
+      TimeoutAction: RollbackCapacityChange
+    ServerlessV2ScalingConfiguration.SecondsUntilAutoPause: 300
     StorageType: aurora
   chosen: [KmsKeyId, PerformanceInsightsKmsKeyId, MasterUserSecret]
 RDS::DBInstance:
@@ -931,6 +1193,7 @@ RDS::DBInstance:
     PerformanceInsightsRetentionPeriod: 7
     Port: !If [Engine, "*postgres*", 5432, !If [Engine, "oracle*", 1521, !If [Engine, "sqlserver*", 1433, 3306]]]
     PromotionTier: 1
+    NcharCharacterSetName: AL16UTF16
     PubliclyAccessible: !If [DBSubnetGroupName, default, !OneOf [true, false], false]
     StorageThroughput: !OneOf [0, 125, 500]
     StorageType: !OneOf [gp2, gp3, aurora]
@@ -947,9 +1210,18 @@ RDS::DBInstance:
   renamed: {VPCSecurityGroups: VpcSecurityGroupIds}
 RDS::DBProxy:
   defaults: {IdleClientTimeout: 1800}
+RDS::DBProxyEndpoint:
+  defaults: {TargetRole: READ_WRITE}
 RDS::DBProxyTargetGroup:
   defaults:
-    ConnectionPoolConfigurationInfo: {MaxConnectionsPercent: 100, MaxIdleConnectionsPercent: 50, ConnectionBorrowTimeout: 120}
+    ConnectionPoolConfigurationInfo:
+      MaxConnectionsPercent: 100
+      MaxIdleConnectionsPercent: 50
+      ConnectionBorrowTimeout: 120
+RDS::EventSubscription:
+  sets: [EventCategories]
+RDS::GlobalCluster:
+  defaults: {EngineLifecycleSupport: open-source-rds-extended-support}
 RDS::OptionGroup:
   chosen: ["OptionConfigurations[*].OptionSettings", "OptionConfigurations[*].Port"]
   partial: ["OptionConfigurations[*].OptionSettings"]
@@ -968,6 +1240,9 @@ Redshift::Cluster:
   caseless: [ClusterIdentifier]
 Redshift::ClusterParameterGroup:
   caseless: [ParameterGroupName]
+Redshift::EventSubscription:
+  defaults: {Severity: INFO}
+  sets: [EventCategories]
 RedshiftServerless::Namespace:
   defaults: {DbName: dev}
   moving: [Namespace]
@@ -987,7 +1262,14 @@ Route53::*:
   sets: ["**.ResourceRecords"]
 Route53::HealthCheck:
   defaults:
-    HealthCheckConfig: {RequestInterval: 30, FailureThreshold: 3, EnableSNI: !OneOf [true, false], Port: !OneOf [80, 443]}
+    HealthCheckConfig:
+      RequestInterval: 30
+      FailureThreshold: 3
+      EnableSNI: !OneOf [true, false]
+      Port: !OneOf [80, 443]
+Route53::HostedZone:
+  guarded: [VPCs]
+  sets: [VPCs]
 Route53::RecordSet:
   identifier: [Name, HostedZoneId, Type, SetIdentifier]
 Route53Resolver::FirewallRuleGroup:
@@ -995,6 +1277,9 @@ Route53Resolver::FirewallRuleGroup:
 Route53Resolver::ResolverEndpoint:
   defaults: {Protocols: [Do53]}
   chosen: ["IpAddresses[*].Ip"]
+Route53Resolver::ResolverRule:
+  defaults: {"TargetIps[*]": {Port: 53, Protocol: Do53}}
+  sets: [TargetIps]
 RUM::AppMonitor:
   defaults: {Platform: Web, AppMonitorConfiguration.SessionSampleRate: 0.1}
 S3::AccessPoint:
@@ -1011,20 +1296,46 @@ S3::Bucket:
         - [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}, BlockedEncryptionTypes: {EncryptionType: [SSE-C]}}]
         - [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}, BlockedEncryptionTypes: {EncryptionType: [NONE]}}]
       "ServerSideEncryptionConfiguration[*].BlockedEncryptionTypes.EncryptionType": !OneOf [[SSE-C], [NONE]]
-    LifecycleConfiguration.TransitionDefaultMinimumObjectSize: !OneOf [all_storage_classes_128K, varies_by_storage_class]
+    LifecycleConfiguration.TransitionDefaultMinimumObjectSize:
+      !OneOf [all_storage_classes_128K, varies_by_storage_class]
   chosen: ["*Configuration.*Rules[*].Id"]
   guarded: ["*Configuration.Rules", CorsConfiguration.CorsRules]
   caseless: ["NotificationConfiguration.**.Rules[*].Name"]
   unreturned: [AccessControl]
+S3::MultiRegionAccessPoint:
+  defaults: {PublicAccessBlockConfiguration.*: true}
+S3Express::DirectoryBucket:
+  chosen: [BucketEncryption]
+S3Tables::Table:
+  defaults:
+    Compaction: {Status: enabled, TargetFileSizeMB: 512}
+    SnapshotManagement: {Status: enabled, MinSnapshotsToKeep: 1, MaxSnapshotAgeHours: 120}
+S3Tables::TableBucket:
+  defaults: {UnreferencedFileRemoval: {Status: Enabled, UnreferencedDays: 3, NoncurrentDays: 10}}
+SageMaker::Domain:
+  defaults: {AppNetworkAccessType: PublicInternetOnly, DefaultUserSettings.StudioWebPortal: ENABLED}
+  chosen: [DefaultUserSettings.DefaultLandingUri, DefaultUserSettings.SpaceStorageSettings]
 SageMaker::EndpointConfig:
   defaults: {"ProductionVariants[*].InitialVariantWeight": 1}
   chosen: ["ProductionVariants[*].VolumeSizeInGB"]
+SageMaker::Model:
+  defaults: {"**.Mode": SingleModel}
+  secret: ["**.Environment"]
+SageMaker::NotebookInstance:
+  defaults: {VolumeSizeInGB: 5, DirectInternetAccess: Enabled, RootAccess: Enabled}
+  chosen: [PlatformIdentifier, InstanceMetadataServiceConfiguration]
 Scheduler::Schedule:
   defaults: {State: ENABLED, Target.RetryPolicy: {MaximumEventAgeInSeconds: 86400, MaximumRetryAttempts: 185}}
+SecretsManager::RotationSchedule:
+  chosen: [RotationRules.AutomaticallyAfterDays]
+SecurityHub::AutomationRule:
+  defaults: {RuleStatus: ENABLED}
 SecurityHub::Hub:
   defaults: {ControlFindingGenerator: SECURITY_CONTROL, AutoEnableControls: !OneOf [true, false]}
 ServiceCatalog::CloudFormationProduct:
   defaults: {ProductType: CLOUD_FORMATION_TEMPLATE, "ProvisioningArtifactParameters[*].Type": CLOUD_FORMATION_TEMPLATE}
+ServiceDiscovery::*DnsNamespace:
+  defaults: {Properties.DnsProperties.SOA.TTL: !OneOf [15, 60]}
 ServiceDiscovery::Service:
   defaults: {Type: !OneOf [DNS_HTTP, HTTP], DnsConfig.RoutingPolicy: MULTIVALUE}
 SES::ConfigurationSet:
@@ -1059,6 +1370,8 @@ SQS::Queue:
     SqsManagedSseEnabled: !If [KmsMasterKeyId, "*", false, true]
     VisibilityTimeout: 30
   returned: [KmsMasterKeyId]
+SSM::Association:
+  defaults: {SyncCompliance: AUTO, ComplianceSeverity: UNSPECIFIED}
 SSM::Document:
   defaults: {DocumentFormat: JSON, DocumentType: Command}
 SSM::MaintenanceWindowTarget:
@@ -1069,10 +1382,15 @@ SSM::Parameter:
   defaults: {DataType: text}
   secret: [Value]
 SSM::PatchBaseline:
-  defaults: {OperatingSystem: WINDOWS, ApprovedPatchesComplianceLevel: UNSPECIFIED, RejectedPatchesAction: ALLOW_AS_DEPENDENCY}
+  defaults:
+    OperatingSystem: WINDOWS
+    ApprovedPatchesComplianceLevel: UNSPECIFIED
+    RejectedPatchesAction: ALLOW_AS_DEPENDENCY
 SSO::PermissionSet:
   defaults: {SessionDuration: PT1H}
   guarded: [ManagedPolicies]
+StepFunctions::StateMachine:
+  defaults: {StateMachineType: STANDARD}
 StepFunctions::StateMachineVersion:
   chosen: [StateMachineRevisionId]
 Synthetics::Canary:
@@ -1091,6 +1409,9 @@ Transfer::Server:
     Protocols: [SFTP]
     ProtocolDetails.TlsSessionResumptionMode: ENFORCED
     SecurityPolicyName: !Like "TransferSecurityPolicy-20*"
+Transfer::User:
+  defaults: {HomeDirectoryType: PATH}
+  guarded: [SshPublicKeys]
 VpcLattice::*:
   defaults:
     "**.TargetGroups[*].Weight": 100
@@ -1106,3 +1427,7 @@ WAFv2::*:
   guarded: [Rules]
   caseless: ["**.SingleHeader.Name", "**.SingleQueryArgument.Name"]
   sets: [RegularExpressionList, "**.CountryCodes"]
+WorkSpaces::Workspace:
+  chosen: [WorkspaceProperties]
+XRay::SamplingRule:
+  defaults: {SamplingRule.Version: 1}

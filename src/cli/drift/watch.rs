@@ -126,6 +126,10 @@ pub(super) async fn accept(args: AcceptArgs) -> anyhow::Result<()> {
     if let Some(ready) = status.observation.condition(READY).filter(|ready| ready.status != "True") {
         bail!("the observation failed, and the request stands until one works: {}", ready.message);
     }
+    if let Some(gap) = status.result.not_observed.iter().find(|gap| chosen.iter().any(|it| it.resource == gap.resource))
+    {
+        bail!("{} could not be read this time, so its findings were not accepted: {}", gap.resource, gap.message);
+    }
     let remains = |found: &&Finding| status.result.findings.iter().any(|now| now.id == found.id);
     let has_new = status.result.findings.iter().any(|now| !result.findings.iter().any(|seen| seen.id == now.id));
     let grew = has_new && (is_all || counts.omitted_findings == 0);

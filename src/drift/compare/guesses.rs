@@ -38,6 +38,8 @@ impl Comparer<'_> {
             _ if number(leaf).is_some_and(|number| number == 0.0) => true,
             Value::String(text) => {
                 NEUTRAL_WORDS.contains(&text.to_ascii_lowercase().as_str())
+                    // Only a replacement could have changed it, so AWS chose it when it made the resource.
+                    || self.subject.schema.create_only.covers(path)
                     || self.is_own_name(text)
                     || self.is_generated_name(text)
                     || self.is_place(text)

@@ -160,7 +160,7 @@ impl Comparer<'_> {
             _ => match self.likeness(path, terrain, declared, live) {
                 Likeness::Same => Vec::new(),
                 Likeness::Unknowable => found(Kind::Unresolved),
-                Likeness::Withheld => found(Kind::WriteOnly),
+                Likeness::Withheld => found(Kind::Unreturned),
                 Likeness::Different => found(Kind::Changed),
             },
         }

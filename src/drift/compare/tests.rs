@@ -76,6 +76,7 @@ fn a_neutral_value_is_explained_unless_a_table_knows_better() {
 #[test]
 fn generated_names_and_second_spellings_are_explained() {
     general("live: {A: thing-1, B: /aws/x/thing-1, C: shop-Thing-A1B2C3D4E5F6, D: sh-Thi-a1b2c3d4e5f6}", &[]);
+    general("live: {A: x, B: x}, schema: {create_only: [A]}", &["undeclared? B"]);
     general("live: {A: thing-12, B: shop-Thing-short}", &["undeclared? A", "undeclared? B"]);
     general("declared: {Subnets: [s1]}, live: {Subnets: [s1], SubnetMappings: [{SubnetId: s1}]}", &[]);
 }
@@ -96,6 +97,7 @@ fn a_missing_collection_is_drift_and_a_missing_scalar_is_unreadable() {
     general("declared: {A: {B: 1}, C: [1], D: 1}, live: {}", &["declared-drift A", "declared-drift C", "unreadable D"]);
     general("declared: {A: {B: 1}}, live: {}, schema: {write_only: [A.B]}", &["unreadable A"]);
     general("declared: {A: x}, live: {A: '****'}", &["unreadable A"]);
+    general("declared: {A: x}, baseline_live: {A: x}, live: {A: '****'}", &["declared-drift A"]);
     check(
         "DynamoDB::Table",
         "declared: {SSESpecification: {SSEEnabled: true}}, live: {}",
@@ -219,7 +221,8 @@ fn whatever_widens_a_policy_is_drift_at_first_sight() {
 #[test]
 fn a_log_delivery_statement_is_excused_only_in_its_known_form() {
     let own = "{Sid: S, Effect: Allow, Action: a}";
-    let added = "{Sid: AWSLogDelivery1, Effect: Allow, Principal: {Service: delivery.logs.amazonaws.com}, Action: 's3:PutObject'}";
+    let added = "{Sid: AWSLogDelivery1, Effect: Allow, Principal: {Service: delivery.logs.amazonaws.com},
+        Action: 's3:PutObject'}";
     assert_eq!(policies(own, &format!("[{own}, {added}]")), [""; 0]);
     let disguised = added.replace("s3:PutObject", "s3:*");
     assert_eq!(policies(own, &format!("[{own}, {disguised}]")), ["undeclared P.Statement[AWSLogDelivery1]"]);
@@ -273,11 +276,8 @@ fn a_managed_policy_may_be_attached_elsewhere_too() {
 
 #[test]
 fn a_capacity_may_move_within_its_bounds() {
-    let case = |live| {
-        format!(
-            "declared: {{MinSize: 1, MaxSize: 4, DesiredCapacity: 2}}, live: {{MinSize: 1, MaxSize: 4, DesiredCapacity: {live}}}"
-        )
-    };
+    let group = |capacity| format!("{{MinSize: 1, MaxSize: 4, DesiredCapacity: {capacity}}}");
+    let case = |live| format!("declared: {}, live: {}", group(2), group(live));
     check("AutoScaling::AutoScalingGroup", &case(4), &[]);
     check("AutoScaling::AutoScalingGroup", &case(5), &["declared-drift DesiredCapacity"]);
 }

@@ -166,7 +166,8 @@ impl Comparer<'_> {
     /// Whether AWS, the stack or the deploying tool put this tag on. In a filter, the same tag is a setting.
     fn is_injected_tag(&self, path: &Path, key: &str, value: &Value) -> bool {
         let setting = self.subject.setting;
-        let selects = |step: &Step| matches!(step, Step::Key(name) if ["Filter", "Target", "Exclude"].iter().any(|word| name.contains(word)));
+        let names_a_filter = |name: &str| ["Filter", "Target", "Exclude"].iter().any(|word| name.contains(word));
+        let selects = |step: &Step| matches!(step, Step::Key(name) if names_a_filter(name));
         let is_injected = key.starts_with("aws:")
             || setting.stack_tags.get(key).is_some_and(|tag| text(value).unwrap_or_default() == *tag)
             || setting.ownership_tags.iter().any(|glob| glob.matches(key));
