@@ -11,6 +11,7 @@ use super::assess::{Assessor, Filter, Report};
 use super::baseline::Baseline;
 use super::compare::{Setting, Siblings};
 use super::entity::{Entity, Sight};
+use super::path::Glob;
 use super::schema::SchemaFacts;
 use super::value::{Object, elements};
 
@@ -94,7 +95,7 @@ impl Case {
                 stack_name: context.stack_name.unwrap_or_default(),
                 stack_tags: context.stack_tags,
                 kms_aliases: context.kms_alias_targets,
-                ownership_tags: Vec::new(),
+                ownership_tag: Some(Glob::new(super::OWNERSHIP_TAG)),
             }),
             ..Entity::bare(&self.logical_id.unwrap_or_default(), &self.type_name, &physical_id, Sight::Absent)
         };

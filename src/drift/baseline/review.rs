@@ -123,7 +123,8 @@ impl Reviewer<'_> {
         if self.new.pins.contains_key(&path) {
             return;
         }
-        let value = Some(self.key.digest(&difference.live));
+        // A list that never came back in its declared order is likely a set, which may come back in any.
+        let value = Some(self.key.digest(&difference.live.as_ref().filter(|_| difference.kind != Kind::Reordered)));
         let first_state = match difference.kind {
             Kind::Unreturned | Kind::Reordered => PinState::Doubt,
             Kind::Unexplained if !self.is_accepted_now(&path, &difference) => PinState::Unreviewed,

@@ -1,7 +1,7 @@
 //! Pairs the elements of a declared list with those of the live one.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
@@ -84,11 +84,6 @@ impl Comparer<'_> {
         let fields = self.key_fields(path, &[elements(declared), elements(live)]);
         let (mut wanted, mut held) = (identify(path, declared, &fields), identify(path, live, &fields));
         let order = self.order(path, terrain, &wanted);
-        if order == Order::Irrelevant {
-            // A set keeps one of each, however often the template repeats it.
-            let mut seen = BTreeSet::new();
-            wanted.retain(|element| holds_unresolved(&element.value) || seen.insert(element.value.to_string()));
-        }
 
         let mut pairing = Pairing::default();
         self.pair_by_label(path, terrain, &wanted, &held, &mut pairing);
@@ -99,7 +94,11 @@ impl Comparer<'_> {
         pairing.drop_paired(&mut wanted, &mut held);
 
         let Pairing { mut positions, mut differences } = pairing;
-        for gone in wanted.iter().filter(|element| !is_unset(&element.value)) {
+        // A set keeps one of each, however often the template repeats it.
+        let paired = positions.iter().filter(|_| order == Order::Irrelevant).map(|(at, _)| &elements(declared)[*at]);
+        let kept: HashSet<_> = paired.filter(|value| !holds_unresolved(value)).collect();
+        wanted.retain(|element| !is_unset(&element.value) && !kept.contains(&elements(declared)[element.position]));
+        for gone in wanted {
             let path = path.item(&gone.label());
             let kind = if self.is_never_returned(&path, &gone.value) { Kind::WriteOnly } else { Kind::Changed };
             differences.push(Difference::new(&path, kind, Some(&gone.value), None));

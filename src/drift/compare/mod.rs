@@ -45,8 +45,8 @@ pub(crate) struct Setting {
     pub(crate) stack_tags: BTreeMap<String, String>,
     /// The key id behind each KMS alias.
     pub(crate) kms_aliases: BTreeMap<String, String>,
-    /// Tags that say who manages a resource.
-    pub(crate) ownership_tags: Vec<Glob>,
+    /// The key of the tag that says who manages a resource.
+    pub(crate) ownership_tag: Option<Glob>,
 }
 
 /// What the other resources of the stack do to this one.

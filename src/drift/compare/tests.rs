@@ -87,7 +87,10 @@ fn injected_tags_are_dropped_key_by_key() {
     let context = "context: {stack_tags: {team: c, cost: other}}";
     let case = format!("declared: {{Tags: [{{Key: env, Value: a}}]}}, live: {{Tags: {tags}}}, {context}");
     general(&case, &["undeclared? Tags[cost].Value"]);
-    general("live: {UserPoolTags: {'aws:x': b, empty: ''}}", &["undeclared? UserPoolTags.empty"]);
+    general(
+        "live: {UserPoolTags: {'aws:x': b, 'acme:managed-by': ci, empty: ''}}",
+        &["undeclared? UserPoolTags.empty"],
+    );
     general("live: {Filter: {Tags: [{Key: 'aws:x', Value: b}]}}", &["undeclared? Filter.Tags[aws:x].Value"]);
     general("declared: {Tags: {env: a}}, live: {Tags: [{Key: env, Value: b}]}", &["declared-drift Tags[env].Value"]);
 }
@@ -121,6 +124,7 @@ fn order_counts_only_where_it_means_something() {
     general("declared: {A: [{Name: x}, {Name: z}]}, live: {A: [{Name: z}, {Name: x}]}", &[]);
     general("declared: {A: [x, z]}, live: {A: [z, x]}", &["reordered A"]);
     general("declared: {A: [x, z]}, baseline_live: {A: [x, z]}, live: {A: [z, x]}", &["declared-drift A"]);
+    general("declared: {A: [w, x, z]}, baseline_live: {A: [x, w, z]}, live: {A: [z, x, w]}", &["reordered A"]);
     let layers = "declared: {Layers: ['arn:a', 'arn:b']}, live: {Layers: ['arn:b', 'arn:a']}";
     check("Lambda::Function", layers, &["declared-drift Layers"]);
 }
@@ -129,6 +133,7 @@ fn order_counts_only_where_it_means_something() {
 fn elements_without_a_key_pair_with_the_closest() {
     let case = "declared: {A: [{P: 1, Q: 1}, {P: 2, Q: 2}]}, live: {A: [{P: 2, Q: 3}, {P: 1, Q: 1, R: 0}]}";
     general(&format!("{case}, schema: {{unordered_object_lists: [A]}}"), &["declared-drift A[1].Q"]);
+    general("declared: {AIds: [a, b, b]}, live: {AIds: [b, a, b]}", &[]);
     general("declared: {AIds: [a, b, b]}, live: {AIds: [b, c]}", &["declared-drift AIds[a]", "undeclared AIds[c]"]);
 }
 

@@ -170,7 +170,7 @@ impl Comparer<'_> {
         let selects = |step: &Step| matches!(step, Step::Key(name) if names_a_filter(name));
         let is_injected = key.starts_with("aws:")
             || setting.stack_tags.get(key).is_some_and(|tag| text(value).unwrap_or_default() == *tag)
-            || setting.ownership_tags.iter().any(|glob| glob.matches(key));
+            || setting.ownership_tag.as_ref().is_some_and(|glob| glob.matches(key));
         is_injected && !path.steps().iter().any(selects)
     }
 }

@@ -86,7 +86,7 @@ pub(super) async fn read(
         stack_name: stack.deployment.stack_name.clone().unwrap_or_default(),
         stack_tags: stack.tags.clone(),
         kms_aliases: kms_aliases.clone(),
-        ownership_tags: vec![Glob::new(ownership_tag)],
+        ownership_tag: Some(Glob::new(ownership_tag)),
     };
     let settings: Vec<_> = stacks.iter().map(|stack| Arc::new(setting(stack))).collect();
     survey

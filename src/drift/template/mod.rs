@@ -10,7 +10,10 @@ use serde_json::Value;
 
 pub(crate) use self::intrinsics::{Resolver, partition};
 use super::document::{self, DocumentError};
-use super::value::Object;
+use super::value::{Object, children};
+
+/// CloudFormation's own limit for a logical id.
+const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum TemplateError {
@@ -20,6 +23,8 @@ pub(crate) enum TemplateError {
     NoResources,
     #[error("its resource {0:?} has no Type; if a transform expands it, give the processed template")]
     Untyped(String),
+    #[error("the name or type of one of its resources is longer than {MAX_NAME_BYTES} bytes")]
+    NameTooLong,
     #[error("its functions expand to more than {} MiB", intrinsics::MAX_RESOLVED_BYTES >> 20)]
     ExpandsTooFar,
 }
@@ -63,7 +68,7 @@ impl Template {
     /// Whether resolving it needs the region's exports.
     pub(crate) fn imports(&self) -> bool {
         fn imports(value: &Value) -> bool {
-            value.get("Fn::ImportValue").is_some() || super::value::children(value).any(imports)
+            value.get("Fn::ImportValue").is_some() || children(value).any(imports)
         }
         self.resources.values().any(|resource| imports(&resource.properties))
     }
@@ -72,6 +77,9 @@ impl Template {
 impl Resource {
     fn parse((name, mut body): (String, Value)) -> Result<(String, Self), TemplateError> {
         let field = |key| body.get(key).and_then(Value::as_str).map(str::to_owned);
+        if name.len().max(field("Type").unwrap_or_default().len()) > MAX_NAME_BYTES {
+            return Err(TemplateError::NameTooLong);
+        }
         let (Some(type_name), condition) = (field("Type"), field("Condition")) else {
             return Err(TemplateError::Untyped(name));
         };

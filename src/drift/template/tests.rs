@@ -107,4 +107,6 @@ fn functions_that_multiply_their_input_are_stopped() {
 fn a_document_that_is_no_template_is_refused() {
     assert_eq!(Template::parse("[]").unwrap_err(), TemplateError::NoResources);
     assert_eq!(Template::parse("Resources: {A: {}}").unwrap_err(), TemplateError::Untyped("A".into()));
+    let long = format!("Resources: {{{}: {{Type: T}}}}", "A".repeat(256));
+    assert_eq!(Template::parse(&long).unwrap_err(), TemplateError::NameTooLong);
 }

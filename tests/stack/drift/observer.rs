@@ -126,12 +126,17 @@ async fn the_observers_identity_and_roles_serve_only_the_namespaces_listed() {
 }
 
 #[tokio::test]
-async fn listed_resources_and_a_template_from_a_config_map_are_compared() {
+async fn the_spec_decides_what_is_compared_and_with_what() {
     let (aws, site) = shop_with(|ns| vec![format!("--identity-namespaces={ns}")]).await;
     let queue = json!({"name": "Mine", "type": QUEUE, "identifier": "jobs", "properties": {"DelaySeconds": 6}});
     site.watch(json!({"aws": {"stack": null, "secretRef": null}, "resources": [queue]})).await;
     assert_eq!(places(&site.is("Drifted=True/DriftFound").await.result), ["Mine DelaySeconds"]);
     assert!(aws.account().calls.iter().all(|call| call.key == "test"));
+
+    site.watch(json!({"ignore": [{"path": "Tags[env"}]})).await;
+    site.is("Stalled=True/InvalidSpec").await;
+    site.watch(json!({"ignore": [{"type": GROUP}], "owned": true})).await;
+    assert_eq!(site.is("Drifted=Unknown/NotObserved").await.result.counts.unwrap().not_observed, 1);
 
     site.watch(json!({"templateFrom": {"configMapKeyRef": {"name": "next", "key": "shop.yaml"}}})).await;
     site.is("Ready=False/TemplateNotFound").await;
@@ -162,6 +167,30 @@ async fn trouble_with_aws_gives_unknown_and_mends_by_itself() {
     site.is("Drifted=False/NoDrift").await;
     aws.account().stacks.clear();
     site.is("Drifted=True/StackAbsent").await;
+}
+
+#[tokio::test]
+async fn nothing_is_pinned_while_a_stack_is_being_deployed() {
+    let (aws, site) = shop().await;
+    let deploy = |status, timeout: u32| {
+        let mut account = aws.account();
+        account.stacks.get_mut("shop").unwrap().status = Some(status);
+        account.model(QUEUE, "jobs")["VisibilityTimeout"] = timeout.into();
+    };
+    deploy("CREATE_IN_PROGRESS", 40);
+    site.watch(json!({})).await;
+    site.is("Ready=False/StackNotDeployed").await;
+    deploy("CREATE_COMPLETE", 50);
+    site.is("Drifted=False/NoDrift").await;
+
+    // The template changes first, and an undeclared value follows only as the update ends.
+    deploy("UPDATE_IN_PROGRESS", 50);
+    two_more_runs(&aws).await;
+    aws.account().deploy("shop", "Jobs", QUEUE, "jobs", &json!({"DelaySeconds": 6}));
+    two_more_runs(&aws).await;
+    deploy("UPDATE_COMPLETE", 60);
+    two_more_runs(&aws).await;
+    assert_eq!(site.is("Drifted=False/NoDrift").await.result.findings[0].live, Some(json!(60)));
 }
 
 #[tokio::test]
