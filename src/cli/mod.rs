@@ -1,16 +1,38 @@
 //! The command line. Linked as `kubectl-splitkey`, the binary also works as `kubectl splitkey`.
 
+mod catalog;
+mod cluster;
 mod crds;
+mod diff;
 mod drift;
+mod export;
+mod fleet;
+mod get;
+mod grants;
+mod key;
 mod keygen;
+mod kinds;
+mod manifests;
+mod nats;
 #[cfg(feature = "aws")]
 mod observer;
 mod operator;
+mod output;
+mod people;
 mod replicator;
+mod sources;
+mod status;
+mod tail;
+mod target;
+mod tree;
+mod view;
+mod wait;
+mod watch;
 #[cfg(not(feature = "aws"))]
 mod without_aws;
 
-use std::io;
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -32,6 +54,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    ForPeople(Box<people::Command>),
     /// Run the operator, which keeps Records and NATS in step
     Operator(operator::Args),
     /// Run the replicator, which shares labelled ConfigMaps and Secrets with the other clusters of a group
@@ -50,6 +74,7 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::ForPeople(command) => Ok(command.run().await),
             Self::Operator(args) => operator::run(args).await.map(done),
             Self::Replicator(args) => replicator::run(args).await.map(done),
             Self::Crds(args) => crds::run(&args).map(done),
@@ -64,9 +89,18 @@ fn done((): ()) -> ExitCode {
     ExitCode::SUCCESS
 }
 
+/// As a plugin, the usage lines show what people type, which is not the name of the link.
+fn parse() -> Cli {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if let Some(program) = arguments.first_mut().filter(|program| Path::new(program).ends_with("kubectl-splitkey")) {
+        *program = "kubectl splitkey".into();
+    }
+    Cli::parse_from(arguments)
+}
+
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Cli { command } = Cli::parse();
+    let Cli { command } = parse();
     runtime::install_crypto_provider();
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
@@ -77,11 +111,30 @@ pub fn main() -> ExitCode {
         outcome
     });
     outcome.unwrap_or_else(|error| {
-        // Whoever read the output has seen enough, as in `splitkey watch | head -1`.
-        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        if output::is_reader_gone(&error) {
             return ExitCode::SUCCESS;
         }
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_flag_has_a_variable_and_no_two_clash() {
+        Cli::command().debug_assert();
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            for flag in command.get_arguments().filter(|argument| !argument.is_positional()) {
+                let variable = flag.get_env().and_then(|name| name.to_str()).unwrap_or_default();
+                assert!(variable.starts_with("SPLITKEY_"), "{} {flag:?}", command.get_name());
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 }

@@ -24,11 +24,13 @@ use tracing::info;
 
 use self::metrics::OperatorMetrics;
 use self::record::ConfigMaps;
+pub(crate) use self::space::bucket_identity;
 use self::world::World;
 use crate::api::{ObjectName, Space};
-use crate::lifecycle::RecordId;
+use crate::lifecycle::{RecordId, SpecEntry};
 use crate::runtime::watch::Cache;
 use crate::runtime::{Context, Decoded, Health, Queue, Unready, status};
+use crate::store::Entry;
 
 pub(crate) struct Options {
     pub(crate) cluster_name: Option<String>,
@@ -116,6 +118,11 @@ pub(crate) async fn run(options: Options, context: Context, starting: Unready) -
         ended = tasks.join_next() => ended.transpose().map(drop).context("a controller failed"),
         never = ready => never,
     }
+}
+
+/// An entry as the planner sees it.
+pub(crate) fn spec_entry(entry: &Entry) -> SpecEntry {
+    world::Seen::of(entry).entry
 }
 
 async fn cluster_name(options: &Options, context: &Context) -> anyhow::Result<String> {

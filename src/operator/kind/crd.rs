@@ -22,7 +22,7 @@ pub(super) fn name(resource: &TypedResource) -> String {
     format!("{}.{TYPED_GROUP}", resource.plural)
 }
 
-pub(super) fn build(kind: &str, spec: &RecordKindSpec, resource: &TypedResource) -> Value {
+pub(crate) fn build(kind: &str, spec: &RecordKindSpec, resource: &TypedResource) -> Value {
     let mut crd = json!(api::schema::finish(Record::crd()));
     let names = json!({
         "kind": resource.kind, "plural": resource.plural, "singular": resource.kind.to_lowercase(), "categories": ["splitkey"],

@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::schema::Schema;
 use crate::api::{self, KeyReuse, Problem, QualifierGrammar, RecordKindSpec, StatusTest, Writers};
 use crate::contract::{Form, Grammar, Kind, Mediation, Part, Qualifier, RecordKey, Registry, WriteRule};
-use crate::lifecycle::{Answerer, Digest, InstanceId, KeyTemplate, Rewrite, Shape};
+use crate::lifecycle::{Answerer, Desired, Digest, InstanceId, KeyTemplate, Rewrite, Shape};
+use crate::operator::record::RecordObject;
 use crate::operator::record::value::INVALID_VALUE;
 
 static CORE: LazyLock<Registry> = LazyLock::new(Registry::core);
@@ -145,6 +146,19 @@ impl Definition {
     pub(crate) fn pattern(&self) -> String {
         let qualifiers = self.kind.qualifiers().iter().map(|qualifier| format!("<{}>", qualifier.name));
         [self.kind.token().to_owned()].into_iter().chain(qualifiers).collect::<Vec<_>>().join(".")
+    }
+
+    pub(crate) fn desired(&self, object: &RecordObject, key: KeyTemplate, value: &Value) -> Desired {
+        Desired {
+            space: object.space(),
+            mode: object.spec.provider_mode,
+            key,
+            digest: Digest::of(value),
+            shape: self.shape(value),
+            rewrite: self.rewrite,
+            answerer: self.answerer,
+            waits_for: None,
+        }
     }
 
     pub(crate) fn shape(&self, value: &Value) -> Shape {

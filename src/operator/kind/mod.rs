@@ -1,7 +1,7 @@
 //! The RecordKind controller, and the definitions that Records are served by.
 
 mod controller;
-pub(super) mod crd;
+pub(crate) mod crd;
 mod definition;
 mod schema;
 
@@ -13,6 +13,7 @@ use kube::runtime::watcher;
 use tokio::task::JoinSet;
 
 pub(crate) use self::definition::Definition;
+pub(crate) use self::schema::Schema;
 use super::Operator;
 use super::world::KnownKind;
 use crate::api::{ObjectName, Problem, RecordKind, RecordKindSpec, RecordKindStatus};
@@ -52,8 +53,11 @@ fn define(operator: &Operator, name: ObjectName) {
 
 /// The definition that Records are served by: the last one accepted, or a new kind's own.
 pub(crate) fn in_force(object: &Decoded) -> Result<Definition, Problem> {
-    let spec = status_of(object).accepted.map_or_else(|| spec_of(object), Ok)?;
-    Definition::new(object.metadata.name.as_deref().unwrap_or_default(), &spec)
+    Definition::new(object.metadata.name.as_deref().unwrap_or_default(), &spec_in_force(object)?)
+}
+
+pub(crate) fn spec_in_force(object: &Decoded) -> Result<RecordKindSpec, Problem> {
+    status_of(object).accepted.map_or_else(|| spec_of(object), Ok)
 }
 
 fn spec_of(object: &Decoded) -> Result<RecordKindSpec, Problem> {

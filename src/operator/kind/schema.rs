@@ -12,10 +12,10 @@ const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 
 type Node = Map<String, Value>;
 
-pub(super) struct Schema(Validator);
+pub(crate) struct Schema(Validator);
 
 impl Schema {
-    pub(super) fn compile(field: &str, mut schema: Value) -> Result<Self, Problem> {
+    pub(crate) fn compile(field: &str, mut schema: Value) -> Result<Self, Problem> {
         let invalid = |why: String| Problem::stalled(INVALID_SCHEMA, format!("{field} {why}"));
         if depth(&schema) > MAX_DEPTH {
             return Err(invalid(format!("is nested more than {MAX_DEPTH} levels deep")));
@@ -41,7 +41,7 @@ impl Schema {
     }
 
     /// The first misfit, with its path. The value itself is left out: it may be a megabyte long.
-    pub(super) fn check(&self, value: &Value) -> Result<(), String> {
+    pub(crate) fn check(&self, value: &Value) -> Result<(), String> {
         self.0.validate(value).map_err(|error| {
             let path = error.instance_path().to_string();
             error.masked_with(if path.is_empty() { "it" } else { &path }).to_string()

@@ -63,7 +63,7 @@ fn judge(status: &Value, ready_when: Option<&StatusTest>, failed_when: Option<&S
 
 /// The API server keeps a number as a signed 64-bit integer if it is one, and as a double if not. A mirror that came
 /// back different from how it was sent would be sent again at every restart.
-pub(super) fn store_as_kubernetes_will(value: &mut Value) {
+pub(crate) fn store_as_kubernetes_will(value: &mut Value) {
     match value {
         Value::Number(number) if !number.is_i64() => {
             let float = number.as_f64().unwrap_or_default() + 0.0;

@@ -15,7 +15,7 @@ use crate::api::{
     BoundValue, ConfigMapKeyRef, ObjectName, Problem, RecordStatus, RemovalPolicy, Space, StatusRef, annotation,
 };
 use crate::contract::Revision;
-use crate::lifecycle::{Desired, Digest, Goal, InstanceId, Mark, Policy, RecordId};
+use crate::lifecycle::{Desired, Goal, InstanceId, Mark, Policy, RecordId};
 use crate::operator::kind::Definition;
 use crate::operator::world::{Slot, World};
 use crate::operator::{Operator, headers};
@@ -43,16 +43,7 @@ pub(super) async fn prepare(operator: &Operator, object: Arc<RecordObject>) -> R
         if !object.is_terminating() && !object.spec.observe_only {
             kind.check_spec(value)?;
         }
-        Ok(Desired {
-            space: object.space(),
-            mode: object.spec.provider_mode,
-            key,
-            digest: Digest::of(value),
-            shape: kind.shape(value),
-            rewrite: kind.rewrite,
-            answerer: kind.answerer,
-            waits_for: None,
-        })
+        Ok(kind.desired(&object, key, value))
     });
     let (body, bindings) = composed.map(|made| (made.value.to_string().into(), made.bindings)).unwrap_or_default();
     Ok(Prepared { object, definition, desired, body, bindings })
@@ -175,7 +166,7 @@ fn oversized(operator: &Operator, world: &World, prepared: &Prepared, desired: &
     })
 }
 
-pub(super) fn policy(object: &RecordObject) -> Policy {
+pub(crate) fn policy(object: &RecordObject) -> Policy {
     let spec = &object.spec;
     let overwrite = object.annotation(annotation::OVERWRITE_REVISION).filter(|_| !is_guest(object));
     Policy {

@@ -19,11 +19,14 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
+pub(crate) use self::answer::store_as_kubernetes_will;
 pub(super) use self::answer::{MAX_STATUS_BYTES, read_answer};
 pub(super) use self::config_maps::ConfigMaps;
 pub(super) use self::intent::desired_value;
+pub(crate) use self::intent::policy;
 pub(crate) use self::object::RecordObject;
 pub(super) use self::removal::time_to_release;
+pub(crate) use self::stored::read_row;
 pub(super) use self::stored::revision;
 pub(crate) use self::summary::Summary;
 pub(super) use self::watch::{RecordResource, watch};

@@ -19,7 +19,7 @@ pub(super) fn stored_revision(revision: Revision) -> Option<i64> {
 ///
 /// `is_rehearsal` says whether a bucket, by name, is a Space's rehearsal bucket. It decides the mode of a claim with
 /// no stamp, which is never assumed to be the mode now asked for: that would leak the real key.
-pub(super) fn read_row(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectName, &str) -> bool) -> Row {
+pub(crate) fn read_row(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectName, &str) -> bool) -> Row {
     let updated = matches!(status.lifecycle, Some(Lifecycle::Updating | Lifecycle::Updated));
     let generation = |claim: &Claim, current: bool| {
         let space = ObjectName::parse(claim.space.as_ref()?);

@@ -12,6 +12,7 @@ use crate::lifecycle::Digest;
 pub(crate) const MAX_DEPTH: usize = 64;
 
 pub(crate) const INVALID_VALUE: &str = "InvalidValue";
+pub(crate) const INVALID_SOURCE: &str = "InvalidSource";
 
 /// Where a value's parts come from: the operator's caches, or what the command line has read.
 pub(crate) trait Sources {
@@ -99,7 +100,7 @@ pub(crate) fn depth(value: &Value) -> usize {
 /// Reads the JSON or YAML document in a ConfigMap key.
 pub(crate) fn parse_document(key: &ConfigMapKeyRef, text: &str) -> Result<Value, Problem> {
     let invalid = |why: &str| {
-        Problem::stalled("InvalidSource", format!("the key {} of the ConfigMap {} {why}", key.key, key.name))
+        Problem::stalled(INVALID_SOURCE, format!("the key {} of the ConfigMap {} {why}", key.key, key.name))
     };
     // YAML 1.2, in which `no` and `on` are text.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };

@@ -48,7 +48,7 @@ pub(super) struct Inspection {
     max_value_size: Option<usize>,
 }
 
-pub(super) fn identity(name: &str, created: &str) -> BucketId {
+pub(crate) fn identity(name: &str, created: &str) -> BucketId {
     BucketId(format!("{name}@{created}").into())
 }
 

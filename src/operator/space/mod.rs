@@ -22,6 +22,7 @@ use tokio::task::JoinSet;
 
 pub(super) use self::brake::{Brake, apply_brake};
 pub(super) use self::bucket::Handle;
+pub(crate) use self::bucket::identity as bucket_identity;
 pub(super) use self::session::Settings;
 use super::Operator;
 use super::world::Topic;

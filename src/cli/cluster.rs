@@ -1,0 +1,123 @@
+//! Reads from the cluster that the kubeconfig names. No command writes to it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use kube::api::{ApiResource, ListParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config, Resource};
+use serde::de::DeserializeOwned;
+
+use crate::api::ObjectName;
+use crate::runtime::Decoded;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_mins(1);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub(super) struct ClusterArgs {
+    /// The namespace [default: that of the context]
+    #[arg(short, long, env = "SPLITKEY_NAMESPACE")]
+    pub(super) namespace: Option<String>,
+    /// The kubeconfig's context [default: the current one]
+    #[arg(long, env = "SPLITKEY_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+    /// The kubeconfig [default: $KUBECONFIG, or ~/.kube/config, or the Pod's service account]
+    #[arg(long, env = "SPLITKEY_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+}
+
+impl ClusterArgs {
+    pub(super) async fn connect(&self) -> Result<Cluster> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        // These errors repeat their causes in their own text, so the chain is left out.
+        let config = match (&self.kubeconfig, &self.context) {
+            (Some(file), _) => async { Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await }
+                .await
+                .map_err(|error| error.to_string()),
+            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(|error| error.to_string()),
+            (None, None) => Config::infer().await.map_err(|error| error.to_string()),
+        };
+        let config =
+            config.map_err(|why| anyhow!("no cluster: check KUBECONFIG, --kubeconfig and --context ({why})"))?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        Ok(Cluster { client: Client::try_from(config).context("cannot use the kubeconfig")?, namespace })
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Cluster {
+    pub(super) client: Client,
+    /// The current one.
+    pub(super) namespace: String,
+}
+
+/// Why the API server gave nothing. Some callers can do without a resource that is absent or forbidden.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unread {
+    #[error("the cluster does not serve {0}: check the context, or install the CRDs that `splitkey crds` prints")]
+    NotServed(String),
+    #[error("{0}: ask for that right, or choose another namespace with -n")]
+    Forbidden(String),
+    #[error("the API server refused: {0}")]
+    Refused(String),
+    #[error("cannot reach the API server ({0}): check the kubeconfig and --context")]
+    Unreachable(String),
+}
+
+pub(super) fn resource_of<K: Resource<DynamicType = ()>>() -> ApiResource {
+    ApiResource::erase::<K>(&())
+}
+
+/// Bounds a request for `what`, and says what its failure means.
+pub(super) async fn request<T>(what: &str, call: impl Future<Output = kube::Result<T>>) -> Result<T, Unread> {
+    let silent = |_| Unread::Unreachable(format!("no answer within {REQUEST_TIMEOUT:?}"));
+    tokio::time::timeout(REQUEST_TIMEOUT, call).await.map_err(silent)?.map_err(|error| match error {
+        kube::Error::Api(status) => match status.code {
+            403 => Unread::Forbidden(status.message),
+            404 => Unread::NotServed(what.to_owned()),
+            _ => Unread::Refused(status.message),
+        },
+        other => Unread::Unreachable(anyhow::Error::new(other).root_cause().to_string()),
+    })
+}
+
+impl Cluster {
+    /// In one namespace, or with `None` in all.
+    pub(super) fn api(&self, resource: &ApiResource, namespace: Option<&str>) -> Api<Decoded> {
+        match namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, resource),
+            None => Api::all_with(self.client.clone(), resource),
+        }
+    }
+
+    pub(super) async fn list(
+        &self,
+        resource: &ApiResource,
+        namespace: Option<&str>,
+        params: &ListParams,
+    ) -> Result<Vec<Decoded>, Unread> {
+        Ok(request(&resource.plural, self.api(resource, namespace).list(params)).await?.items)
+    }
+
+    pub(super) async fn get<K>(&self, name: &ObjectName) -> Result<Option<K>, Unread>
+    where
+        K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>,
+        K: Clone + DeserializeOwned + std::fmt::Debug,
+    {
+        request(&K::plural(&()), Api::namespaced(self.client.clone(), &name.namespace).get_opt(&name.name)).await
+    }
+}
+
+/// The objects of a resource that the answer can do without. Being forbidden them is worth a warning.
+pub(super) fn optional<T>(listed: Result<Vec<T>, Unread>) -> Result<Option<Vec<T>>, Unread> {
+    match listed {
+        Err(Unread::NotServed(_)) => Ok(None),
+        Err(Unread::Forbidden(why)) => {
+            super::output::warn(format_args!("left out: {why}"));
+            Ok(None)
+        }
+        listed => listed.map(Some),
+    }
+}

@@ -1,0 +1,159 @@
+//! The Records of a cluster, generic and typed alike.
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::api::{ApiResource, GroupVersionKind, ListParams};
+
+use super::cluster::{Cluster, ClusterArgs, Unread, optional, request, resource_of};
+use crate::api::{ObjectName, READY, Record, RecordStatus, TYPED_GROUP, VERSION};
+use crate::lifecycle::RecordId;
+use crate::operator::record::{RecordObject, Summary};
+use crate::runtime::Decoded;
+
+/// Requests to the API server at one time.
+pub(super) const CONCURRENCY: usize = 8;
+
+/// The reason given for an edit that no status describes yet.
+pub(super) const NOT_SEEN: (&str, &str) =
+    ("NotSeenYet", "the operator has not reported on this edit: if that lasts, check that it runs");
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Which Records")]
+pub(super) struct Selection {
+    /// Only those with these labels, as for kubectl: ring=1,shop!=berlin
+    #[arg(short = 'l', long, env = "SPLITKEY_SELECTOR")]
+    pub(super) selector: Option<String>,
+    /// Only those of this Space, as NAME or NAMESPACE/NAME
+    #[arg(long, env = "SPLITKEY_SPACE")]
+    space: Option<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long, env = "SPLITKEY_ALL_NAMESPACES")]
+    pub(super) all_namespaces: bool,
+    #[command(flatten)]
+    pub(super) cluster: ClusterArgs,
+}
+
+impl Selection {
+    /// `None` for all.
+    pub(super) fn namespace<'a>(&self, cluster: &'a Cluster) -> Option<&'a str> {
+        (!self.all_namespaces).then_some(&cluster.namespace)
+    }
+
+    pub(super) fn params(&self) -> ListParams {
+        ListParams { label_selector: self.selector.clone(), ..ListParams::default() }
+    }
+
+    pub(super) fn is_narrowed(&self) -> bool {
+        self.selector.is_some() || self.space.is_some()
+    }
+
+    pub(super) fn takes_space(&self, space: &ObjectName) -> bool {
+        self.space.as_ref().is_none_or(|wanted| *wanted == space.name || ObjectName::parse(wanted) == *space)
+    }
+
+    pub(super) async fn list(&self, cluster: &Cluster) -> Result<Vec<Member>> {
+        let mut members = list(cluster, self.namespace(cluster), &self.params()).await?;
+        members.retain(|member| self.takes_space(&member.object.space()));
+        Ok(members)
+    }
+
+    /// An object's name, with its namespace where that is not plain.
+    pub(super) fn name(&self, cluster: &Cluster, name: &ObjectName) -> String {
+        if self.namespace(cluster) == Some(&name.namespace) { name.name.clone() } else { name.to_string() }
+    }
+
+    /// `lobby` or `thermostat/lobby`, after `shop:` when several namespaces are shown.
+    pub(super) fn record_name(&self, id: &RecordId) -> String {
+        if self.all_namespaces { format!("{}:{}", id.namespace(), short_name(id)) } else { short_name(id) }
+    }
+}
+
+/// The name by which commands take a Record.
+pub(super) fn short_name(id: &RecordId) -> String {
+    match id.resource() {
+        RecordObject::GENERIC => id.name().to_owned(),
+        typed => format!("{}/{}", typed.to_lowercase(), id.name()),
+    }
+}
+
+/// Whether `NAME` or `KIND/NAME` means this Record. A bare name fits any kind.
+pub(super) fn is_named(id: &RecordId, text: &str) -> bool {
+    let (kind, name) = text.split_once('/').unwrap_or((id.resource(), text));
+    name == id.name() && kind.eq_ignore_ascii_case(id.resource())
+}
+
+pub(super) struct Member {
+    pub(super) object: RecordObject,
+    pub(super) status: RecordStatus,
+}
+
+impl Member {
+    /// The `spec.kind` of a typed resource is left empty: only its RecordKind, which not everyone may read, says it.
+    pub(super) fn decode(object: Decoded, resource: &str) -> Result<Self> {
+        let name = ObjectName::of(&object.metadata);
+        let (object, status) =
+            RecordObject::decode(object, resource, (resource != RecordObject::GENERIC).then_some("")).with_context(
+                || format!("cannot read the {resource} {name}: use the splitkey that matches the CRDs"),
+            )?;
+        Ok(Self { object, status })
+    }
+
+    /// Whether the status describes the spec as it is now.
+    pub(super) fn is_seen(&self) -> bool {
+        self.status.observation.observed_generation == self.object.metadata.generation
+    }
+
+    pub(super) fn summary(&self) -> Summary {
+        if self.is_seen() { Summary::of(&self.status) } else { Summary::Pending }
+    }
+
+    /// The reason and message of `Ready`.
+    pub(super) fn why(&self) -> (&str, &str) {
+        let ready = self.status.observation.condition(READY).filter(|_| self.is_seen());
+        ready.map_or(NOT_SEEN, |ready| (&ready.reason, &ready.message))
+    }
+}
+
+/// `Record` and each typed resource. Discovery is open to every user, as CRDs and RecordKinds are not.
+async fn resources(cluster: &Cluster) -> Result<Vec<ApiResource>, Unread> {
+    let group = format!("{TYPED_GROUP}/{VERSION}");
+    let served = request(&group, cluster.client.list_api_group_resources(&group)).await.map(|list| list.resources);
+    let typed = optional(served)?.into_iter().flatten().filter(|served| !served.name.contains('/')).map(|served| {
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(TYPED_GROUP, VERSION, &served.kind), &served.name)
+    });
+    Ok([resource_of::<Record>()].into_iter().chain(typed).collect())
+}
+
+/// Each resource that can be listed, with its objects. A typed one that is forbidden is left out with a warning.
+pub(super) async fn list_each(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    params: &ListParams,
+) -> Result<Vec<(ApiResource, Vec<Decoded>)>> {
+    let lists = stream::iter(resources(cluster).await?).map(async |resource| {
+        let listed = cluster.list(&resource, namespace, params).await;
+        let listed = if resource.kind == RecordObject::GENERIC { Some(listed?) } else { optional(listed)? };
+        Ok::<_, Unread>(listed.map(|objects| (resource, objects)))
+    });
+    Ok(lists.buffered(CONCURRENCY).try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+}
+
+pub(super) async fn list(cluster: &Cluster, namespace: Option<&str>, params: &ListParams) -> Result<Vec<Member>> {
+    let lists = list_each(cluster, namespace, params).await?.into_iter();
+    lists
+        .flat_map(|(resource, objects)| objects.into_iter().map(move |object| Member::decode(object, &resource.kind)))
+        .collect()
+}
+
+/// The one Record of the current namespace that `NAME` or `KIND/NAME` means.
+pub(super) async fn find(cluster: &Cluster, text: &str) -> Result<Member> {
+    let name = text.rsplit('/').next().unwrap_or(text);
+    let params = ListParams::default().fields(&format!("metadata.name={name}"));
+    let mut found = list(cluster, Some(&cluster.namespace), &params).await?;
+    found.retain(|member| is_named(&member.object.id, text));
+    if let [one, other, ..] = found.as_slice() {
+        let [one, other] = [one, other].map(|member| member.object.id.resource().to_lowercase());
+        bail!("several Records are named {name}: say {one}/{name} or {other}/{name}");
+    }
+    found.pop().with_context(|| format!("there is no Record {text} in {}: check the name and -n", cluster.namespace))
+}

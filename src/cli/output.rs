@@ -1,0 +1,145 @@
+//! Everything that the commands print. Keys, values and messages come from outside, and none may steer a terminal.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write as _};
+
+use serde::Serialize;
+use serde_json::Value;
+use tabwriter::TabWriter;
+
+use crate::api::printable;
+
+/// The most characters of a value that a table shows.
+const EXCERPT: usize = 60;
+/// Stands in an empty cell, so that every row has as many fields.
+pub(super) const NONE: &str = "-";
+
+#[derive(Clone, Copy, Default, Eq, PartialEq, clap::ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Output {
+    /// The form of the output
+    #[arg(short = 'o', long = "output", env = "SPLITKEY_OUTPUT", value_enum, default_value_t)]
+    pub(super) format: Format,
+}
+
+impl Output {
+    /// Prints `data`, or the text that people get in its place.
+    pub(super) fn show(&self, data: &impl Serialize, for_people: impl FnOnce() -> String) -> anyhow::Result<()> {
+        let text = match self.format {
+            Format::Table => for_people(),
+            Format::Json => json(data)?,
+            Format::Yaml => yaml(data)?,
+        };
+        // What the reader did not stay for does not change the exit code.
+        print(&text).or_else(|error| if is_reader_gone(&error) { Ok(()) } else { Err(error) })
+    }
+}
+
+pub(super) fn json(data: &impl Serialize) -> anyhow::Result<String> {
+    Ok(serde_json::to_string_pretty(data)? + "\n")
+}
+
+pub(super) fn yaml(data: &impl Serialize) -> anyhow::Result<String> {
+    // A block cannot hold an escape, and kubectl refuses one that starts with a tab.
+    Ok(serde_saphyr::to_string_with_options(data, serde_saphyr::ser_options! { prefer_block_scalars: false })?)
+}
+
+pub(super) fn print(text: &str) -> anyhow::Result<()> {
+    Ok(io::stdout().write_all(escaped(text).as_bytes())?)
+}
+
+/// Whoever read the output has seen enough, as in `splitkey watch | head -1`.
+pub(super) fn is_reader_gone(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// One line on standard error. There is nowhere to report a failure to write it.
+pub(super) fn tell(line: impl Display) {
+    writeln!(io::stderr(), "{}", printable(&line.to_string())).ok();
+}
+
+pub(super) fn warn(line: impl Display) {
+    tell(format_args!("warning: {line}"));
+}
+
+/// JSON leaves DEL and the C1 controls as they are. They occur only in strings, where this escape means the same.
+fn escaped(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            write!(safe, "\\u{:04x}", u32::from(character)).ok();
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+/// The start of a value, for one cell.
+pub(super) fn excerpt(value: &Value) -> String {
+    let mut text = value.to_string();
+    if let Some((end, _)) = text.char_indices().nth(EXCERPT) {
+        text.replace_range(end.., "…");
+    }
+    text
+}
+
+pub(super) fn or_none(value: Option<impl Display>) -> String {
+    value.map_or_else(|| NONE.to_owned(), |value| value.to_string())
+}
+
+/// `1 Record`, `2 Records`.
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Aligned columns under a header, whose names are separated by spaces. With no rows there is no header either.
+pub(super) fn table<Row>(header: &str, rows: impl IntoIterator<Item = Row>) -> String
+where
+    Row: IntoIterator<Item = String>,
+{
+    let cell = |text: String| if text.is_empty() { NONE.to_owned() } else { printable(&text) };
+    let lines = rows.into_iter().map(|row| row.into_iter().map(cell).collect::<Vec<_>>().join("\t") + "\n");
+    let body: String = lines.collect();
+    if body.is_empty() {
+        return body;
+    }
+    let mut columns = TabWriter::new(Vec::new()).padding(3);
+    // Writing to memory cannot fail.
+    write!(columns, "{}\n{body}", header.replace(' ', "\t")).ok();
+    String::from_utf8_lossy(&columns.into_inner().unwrap_or_default()).into_owned()
+}
+
+/// The parts that are not empty, with a blank line between them.
+pub(super) fn sections(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_cell_can_neither_add_a_row_or_a_column_nor_steer_the_terminal() {
+        let rows = [["a\tb\nc".to_owned(), "\x1b[2J".to_owned()], [String::new(), "é".to_owned()]];
+        assert_eq!(table("ONE TWO", rows), "ONE     TWO\na b c    [2J\n-       é\n");
+    }
+
+    #[test]
+    fn json_and_yaml_hold_no_control_character_and_read_back_the_same() {
+        let value = json!({"\u{9b}key": ["\x1b[2J", "a\u{7f}", "\u{9b}31m\nnext\u{85}", "one\rtwo\n", "a\n\u{9d}b\n"]});
+        let [json, yaml] = [json(&value), yaml(&value)].map(|text| escaped(&text.unwrap()));
+        assert!(!format!("{json}{yaml}").contains(|c: char| c.is_control() && c != '\n'));
+        assert_eq!(serde_json::from_str::<Value>(&json).unwrap(), value);
+        assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), value);
+    }
+}

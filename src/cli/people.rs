@@ -1,0 +1,90 @@
+//! The commands that people run, as against the roles, and what their exit codes mean.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use clap_complete::Shell;
+
+use super::{diff, export, get, grants, key, kinds, output, status, tree, wait, watch};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Show a record as NATS holds it, spec and status merged, or list a bucket's records
+    Get(get::Args),
+    /// Show a record, or a bucket's records, and then each change
+    Watch(watch::Args),
+    /// Show each Space with its Records' states, and why some are not ready
+    Status(status::Args),
+    /// Wait until workers have confirmed the value that Records ask for now
+    Wait(wait::Args),
+    /// Draw what depends on what, and what is blocking
+    Tree(tree::Args),
+    /// Show what applying files would create, update or replace, and write nothing
+    Diff(diff::Args),
+    /// Print a bucket's keys as Records that adopt them
+    Export(export::Args),
+    /// List the kinds of record, with their keys and writers
+    Kinds(kinds::Args),
+    /// Work with keys
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Print the least NATS permissions for a role
+    Grants(grants::Args),
+    /// Print a script that completes these commands in a shell
+    Completion {
+        /// The shell to write it for
+        shell: Shell,
+    },
+}
+
+/// As with diff and grep, 1 is an answer, and 2 is the lack of one.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) enum Exit {
+    Yes = 0,
+    /// The record is absent, the files differ from what is live, or the wait ran out.
+    No = 1,
+    Error = 2,
+    /// Time will not mend it: workers have failed, or applying would stall.
+    NeedsAPerson = 3,
+}
+
+impl Command {
+    pub(super) async fn run(self) -> ExitCode {
+        let exit = self.answer().await.unwrap_or_else(|error| {
+            if output::is_reader_gone(&error) {
+                return Exit::Yes;
+            }
+            output::tell(format_args!("error: {error:#}"));
+            Exit::Error
+        });
+        ExitCode::from(exit as u8)
+    }
+
+    async fn answer(self) -> anyhow::Result<Exit> {
+        let yes = |()| Exit::Yes;
+        match self {
+            Self::Get(args) => get::run(args).await,
+            Self::Watch(args) => watch::run(args).await.map(yes),
+            Self::Status(args) => status::run(args).await.map(yes),
+            Self::Wait(args) => wait::run(args).await,
+            Self::Tree(args) => tree::run(args).await.map(yes),
+            Self::Diff(args) => diff::run(args).await,
+            Self::Export(args) => export::run(args).await.map(yes),
+            Self::Kinds(args) => kinds::run(args).await.map(yes),
+            Self::Key(command) => key::run(command).await.map(yes),
+            Self::Grants(args) => grants::run(args).await.map(yes),
+            Self::Completion { shell } => {
+                // The generator panics on a failed write, so it is given a buffer.
+                let mut script = Vec::new();
+                clap_complete::generate(
+                    shell,
+                    &mut <super::Cli as clap::CommandFactory>::command(),
+                    "splitkey",
+                    &mut script,
+                );
+                Ok(io::stdout().write_all(&script).map(yes)?)
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! `splitkey wait`.
+
+mod share;
+mod tally;
+mod verdict;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream, SelectAll};
+use kube::api::{ApiResource, ListParams};
+use kube::runtime::watcher;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use self::share::Share;
+use self::tally::{Outcome, Tally};
+use self::verdict::Verdict;
+use super::catalog::Catalog;
+use super::cluster::Cluster;
+use super::fleet::{self, Member, Selection, is_named};
+use super::output::{Output, tell, warn};
+use super::people::Exit;
+use super::sources::{Ingredients, read_config_maps};
+use crate::lifecycle::RecordId;
+use crate::operator::record::RecordObject;
+use crate::runtime::Decoded;
+use crate::runtime::watch::{Change, changes};
+
+/// Changes are gathered for this long, so that a burst is judged once.
+const GATHER: Duration = Duration::from_millis(250);
+/// The least time between two lines of progress, and between two readings of the sources.
+const REFRESH: Duration = Duration::from_secs(2);
+/// Slow readings are spaced out further, to a tenth of the time.
+const REST_PER_READING: u32 = 9;
+const FIRST_LIST: Duration = Duration::from_mins(2);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Only these Records, as NAME or KIND/NAME
+    #[arg(value_name = "RECORD")]
+    names: Vec<String>,
+    /// How many must be ready: a count, or a share such as 98%
+    #[arg(long, env = "SPLITKEY_MIN_READY", value_name = "N|P%", default_value = "100%")]
+    min_ready: Share,
+    /// Give up once more than this have failed [default: as many as --min-ready can spare]
+    #[arg(long, env = "SPLITKEY_MAX_FAILED", value_name = "N|P%")]
+    max_failed: Option<Share>,
+    /// How long to wait, such as 90s or 1h; 0s looks once
+    #[arg(long, env = "SPLITKEY_TIMEOUT", default_value = "10m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub(super) async fn run(args: Args) -> Result<Exit> {
+    let started = Instant::now();
+    let cluster = args.selection.cluster.connect().await?;
+    let mut rollout = Rollout::open(&args, cluster).await?;
+    let mut tally = rollout.tally();
+    ensure!(!tally.is_empty(), "no Record matches, so there is nothing to wait for: check -l, --space and -n");
+
+    let (mut told, mut refresh) = (None, Instant::now());
+    while tally.outcome == Outcome::TimedOut && started.elapsed() < args.timeout {
+        let changed = rollout.gather().await?;
+        let due = refresh <= Instant::now();
+        if !changed && !due {
+            continue;
+        }
+        // A verdict rests on sources that were read after the statuses, in case of an edit meanwhile.
+        if due || rollout.tally().outcome != Outcome::TimedOut {
+            let reading = Instant::now();
+            let Ok(read) = timeout(args.timeout.saturating_sub(started.elapsed()), rollout.read_sources()).await else {
+                break;
+            };
+            refresh = Instant::now() + REFRESH.max(reading.elapsed() * REST_PER_READING);
+            if let Err(error) = read {
+                warn(format_args!("{error}: trying again"));
+                continue;
+            }
+        }
+        tally = rollout.tally();
+        if due && told.replace(tally.counts) != Some(tally.counts) {
+            let elapsed = humantime::format_duration(Duration::from_secs(started.elapsed().as_secs()));
+            tell(format_args!("{elapsed}: {}", tally.counts));
+        }
+    }
+    args.output.show(&tally, || tally.for_people())?;
+    Ok(match tally.outcome {
+        Outcome::Ready => Exit::Yes,
+        Outcome::TimedOut => Exit::No,
+        Outcome::Failed => Exit::NeedsAPerson,
+    })
+}
+
+/// The chosen Records, kept current by watches, and what their values are made from.
+struct Rollout<'a> {
+    args: &'a Args,
+    cluster: Cluster,
+    catalog: Catalog,
+    changes: SelectAll<BoxStream<'static, (String, Change<Decoded>)>>,
+    members: BTreeMap<RecordId, Member>,
+    ingredients: Ingredients,
+}
+
+impl<'a> Rollout<'a> {
+    async fn open(args: &'a Args, cluster: Cluster) -> Result<Self> {
+        let (selection, namespace) = (&args.selection, args.selection.namespace(&cluster));
+        // A watch retries whatever fails, so a list that matches nothing finds a bad selector or a missing right first.
+        let listable = fleet::list_each(&cluster, namespace, &selection.params().fields("metadata.name=")).await?;
+        let config = watcher::Config { label_selector: selection.selector.clone(), ..watcher::Config::default() };
+        let follow = |(resource, _): (ApiResource, _)| {
+            let changes = changes(vec![cluster.api(&resource, namespace)], &config);
+            changes.map(move |change| (resource.kind.clone(), change)).boxed()
+        };
+        let changes = stream::select_all(listable.into_iter().map(follow));
+        let catalog = Catalog::if_allowed(&cluster).await?;
+        let mut rollout =
+            Self { args, cluster, catalog, changes, members: BTreeMap::new(), ingredients: Ingredients::default() };
+
+        let (mut unlisted, deadline) = (rollout.changes.len(), Instant::now() + FIRST_LIST);
+        while unlisted > 0
+            && let Ok(Some((resource, change))) = timeout_at(deadline, rollout.changes.next()).await
+        {
+            unlisted -= usize::from(matches!(change, Change::Synced));
+            rollout.apply(&resource, change)?;
+        }
+        ensure!(unlisted == 0, "the API server did not list the Records within {FIRST_LIST:?}: check on it");
+        for name in &args.names {
+            ensure!(
+                rollout.members.keys().any(|id| is_named(id, name)),
+                "there is no Record {name}: check the name and -n"
+            );
+        }
+        rollout.read_sources().await?;
+        Ok(rollout)
+    }
+
+    /// Whether anything changed.
+    async fn gather(&mut self) -> Result<bool> {
+        let (mut changed, mut until) = (false, std::pin::pin!(tokio::time::sleep(GATHER)));
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut until => return Ok(changed),
+                Some((resource, change)) = self.changes.next() => self.apply(&resource, change)?,
+            }
+            changed = true;
+        }
+    }
+
+    fn apply(&mut self, resource: &str, change: Change<Decoded>) -> Result<()> {
+        match change {
+            Change::Listed(object) | Change::Applied(object) => {
+                let member = Member::decode(object, resource)?;
+                let (object, names) = (&member.object, &self.args.names);
+                let chosen = names.is_empty() || names.iter().any(|name| is_named(&object.id, name));
+                if chosen && self.args.selection.takes_space(&object.space()) && !object.is_terminating() {
+                    self.members.insert(object.id.clone(), member);
+                } else {
+                    self.members.remove(&object.id);
+                }
+            }
+            Change::Removed(name) => drop(self.members.remove(&RecordId::new(resource, &name.namespace, &name.name))),
+            Change::Synced => {}
+        }
+        Ok(())
+    }
+
+    async fn read_sources(&mut self) -> Result<()> {
+        let objects = || self.members.values().map(|member| &member.object);
+        let config_maps =
+            read_config_maps(&self.cluster, objects().flat_map(RecordObject::config_maps).collect()).await?;
+        // A Record whose status is bound need not be among the chosen.
+        let binding = objects().filter(|object| object.spec.bindings.iter().any(|bound| bound.record_ref.is_some()));
+        let mut bound = Vec::new();
+        for namespace in binding.map(|object| object.id.namespace()).collect::<BTreeSet<_>>() {
+            bound.extend(fleet::list(&self.cluster, Some(namespace), &ListParams::default()).await?);
+        }
+        self.ingredients = Ingredients::new(config_maps, &bound);
+        Ok(())
+    }
+
+    fn tally(&self) -> Tally {
+        let judge = |member: &Member| {
+            let desired = self.ingredients.value_of(&member.object).and_then(|value| {
+                self.catalog
+                    .definition_of(&member.object)
+                    .map_or(Ok(()), |kind| kind.check_spec(&value))
+                    .map(|()| value)
+            });
+            (self.args.selection.record_name(&member.object.id), Verdict::of(member, desired))
+        };
+        Tally::of(self.members.values().map(judge), self.args.min_ready, self.args.max_failed)
+    }
+}

@@ -1,0 +1,100 @@
+//! Whether a Record is ready with the value that it asks for now.
+//!
+//! An edit of a ConfigMap leaves `metadata.generation` alone, so until the operator reports on it the status looks
+//! current and is not. Only the digest tells.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::api::{Problem, STALLED, Severity};
+use crate::cli::fleet::{Member, NOT_SEEN};
+use crate::lifecycle::Digest;
+use crate::operator::record::Summary;
+use crate::operator::record::value::{INVALID_SOURCE, INVALID_VALUE};
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub(super) enum State {
+    Failed,
+    Waiting,
+    Ready,
+}
+
+#[derive(Debug, Eq, PartialEq, Serialize)]
+pub(super) struct Verdict {
+    pub(super) state: State,
+    pub(super) reason: String,
+    pub(super) message: String,
+}
+
+impl Verdict {
+    /// `desired` is the value as worked out from the sources just read, and checked against the kind's schema.
+    pub(super) fn of(member: &Member, desired: Result<Value, Problem>) -> Self {
+        let verdict =
+            |state, (reason, message): (&str, &str)| Self { state, reason: reason.into(), message: message.into() };
+        let status = &member.status;
+        let digest = match desired {
+            _ if member.object.spec.observe_only => None,
+            Ok(value) => Some(Digest::of(&value).to_string()),
+            Err(Problem { severity: Severity::Stalled, reason, message }) => {
+                return verdict(State::Failed, (reason, &message));
+            }
+            Err(Problem { reason, message, .. }) => return verdict(State::Waiting, (reason, &message)),
+        };
+        let of_another_value = status.desired_digest.is_some() && status.desired_digest != digest;
+        // With no digest, a complaint about the value may be about one that has been corrected since.
+        let may_be_mended = digest.is_some() && [INVALID_VALUE, INVALID_SOURCE].contains(&member.why().0);
+        match member.summary() {
+            _ if !member.is_seen() || of_another_value => verdict(State::Waiting, NOT_SEEN),
+            Summary::Ready if status.confirmed_digest == digest => verdict(State::Ready, member.why()),
+            Summary::Ready => verdict(State::Waiting, NOT_SEEN),
+            _ if status.observation.holds(STALLED) && !may_be_mended => verdict(State::Failed, member.why()),
+            _ => verdict(State::Waiting, member.why()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// A Record at generation 2, whose status is about `{"v": about}`, judged when it asks for `{"v": 2}`.
+    fn judge(seen: i64, about: Option<i64>, holds: &str, reason: &str) -> (State, String) {
+        let condition = |type_: &str| {
+            let status = if type_ == holds { "True" } else { "False" };
+            json!({"type": type_, "status": status, "reason": reason, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"})
+        };
+        let digest = about.map(|v| Digest::of(&json!({"v": v})).to_string());
+        let conditions = ["Ready", "Stalled"].map(condition);
+        let object = json!({
+            "metadata": {"name": "a", "generation": 2},
+            "spec": {"spaceRef": {"name": "demo"}, "kind": "a.b"},
+            "status": {"observedGeneration": seen, "desiredDigest": digest, "confirmedDigest": digest, "conditions": conditions},
+        });
+        let member = Member::decode(serde_json::from_str(&object.to_string()).unwrap(), "Record").unwrap();
+        let verdict = Verdict::of(&member, Ok(json!({"v": 2})));
+        (verdict.state, verdict.reason)
+    }
+
+    #[test]
+    fn only_a_status_of_this_generation_and_this_value_is_ready_or_failed() {
+        let unseen = (State::Waiting, "NotSeenYet".to_owned());
+        assert_eq!(judge(2, Some(2), "Ready", "Confirmed"), (State::Ready, "Confirmed".into()));
+        assert_eq!(judge(2, Some(1), "Ready", "Confirmed"), unseen);
+        assert_eq!(judge(1, Some(2), "Ready", "Confirmed"), unseen);
+        assert_eq!(judge(2, Some(2), "Stalled", "WorkerFailed"), (State::Failed, "WorkerFailed".into()));
+        assert_eq!(judge(2, Some(1), "Stalled", "WorkerFailed"), unseen);
+    }
+
+    #[test]
+    fn a_value_that_was_confirmed_before_a_rollout_must_be_confirmed_again_after_its_rollback() {
+        assert_eq!(judge(2, Some(2), "", "AwaitingWorker"), (State::Waiting, "AwaitingWorker".into()));
+    }
+
+    #[test]
+    fn a_complaint_about_a_value_that_is_sound_now_is_no_failure() {
+        assert_eq!(judge(2, None, "Stalled", "InvalidSource").0, State::Waiting);
+        assert_eq!(judge(2, None, "Stalled", "UnknownKind").0, State::Failed);
+    }
+}
