@@ -3,8 +3,10 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
 mod availability;
+mod cli;
 mod drift;
 mod fixture;
+mod gitops;
 mod harness;
 mod harness_checks;
 mod install;

@@ -8,9 +8,9 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa};
 use super::*;
 
 /// A server that admits one login, and the Secret and the fields of `spec.nats` that give it.
-struct Login {
-    nats: Nats,
-    secret: Value,
+pub(crate) struct Login {
+    pub(crate) nats: Nats,
+    pub(crate) secret: Value,
     fields: fn(&str) -> Value,
     /// Text that must show nowhere.
     hidden: String,
@@ -33,26 +33,26 @@ fn password_config(password: &str) -> String {
 }
 
 impl Login {
-    async fn password() -> Self {
+    pub(crate) async fn password() -> Self {
         let hidden = unique("password");
         let nats = Nats::with_config(&password_config(&hidden)).await;
         Self { nats, secret: json!({"username": "ada", "password": hidden}), fields: auth, hidden }
     }
 
-    async fn token() -> Self {
+    pub(crate) async fn token() -> Self {
         let hidden = unique("token");
         let nats = Nats::with_config(&format!("authorization {{ token: {hidden} }}")).await;
         Self { nats, secret: json!({"token": hidden}), fields: auth, hidden }
     }
 
-    async fn nkey() -> Self {
+    pub(crate) async fn nkey() -> Self {
         let user = KeyPair::new_user();
         let nats = Nats::with_config(&format!("authorization {{ users: [{{nkey: {}}}] }}", user.public_key())).await;
         let hidden = user.seed().unwrap();
         Self { nats, secret: json!({"nkey": hidden}), fields: auth, hidden }
     }
 
-    async fn creds() -> Self {
+    pub(crate) async fn creds() -> Self {
         let (account, user) = (KeyPair::new_account(), KeyPair::new_user());
         let nats = Nats::with_config(&jwt::trusting(&account, &[])).await;
         let token = jwt::issue(&account, &user, json!({"type": "user", "subs": -1, "data": -1, "payload": -1}));
@@ -65,7 +65,7 @@ impl Login {
     }
 
     /// With `verify` among the server's options, the Secret has a client certificate too.
-    async fn tls(options: &str, fields: fn(&str) -> Value) -> Self {
+    pub(crate) async fn tls(options: &str, fields: fn(&str) -> Value) -> Self {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority.distinguished_name.push(DnType::CommonName, "authority");

@@ -5,7 +5,7 @@ mod bucket;
 mod deletion;
 mod grants;
 mod guests;
-mod login;
+pub(crate) mod login;
 mod outage;
 
 use std::time::Duration;

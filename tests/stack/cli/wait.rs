@@ -1,0 +1,113 @@
+//! `wait`, and the recipes of docs/rollouts.md.
+
+use std::path::Path;
+
+use splitkey::contract::Kind;
+use splitkey::store::{Worker, WorkerEvent};
+
+use super::*;
+use crate::gitops::blocks;
+use crate::harness::tool_path;
+
+#[tokio::test]
+async fn an_old_ready_never_counts_even_before_the_operator_has_seen_the_edit() {
+    let (site, operator) = Site::with_own_operator().await;
+    site.ns.apply(&config_map("ring", "target: 19").to_string()).await;
+    site.apply("shared", value_from("ring")).await;
+    site.apply("own", json!({})).await;
+    site.apply("bound", json!({"bindings": [{"path": "/peer", "recordRef": {"name": "own", "path": "/state"}}]})).await;
+    for name in ["shared", "own", "bound"] {
+        site.confirm(name).await;
+    }
+    assert_eq!(splitkey(&site, "wait").run().await, "done: 3 of 3 ready (3 needed), 0 waiting, 0 failed\n");
+    ending(0, splitkey(&site, "wait bound")).await;
+
+    operator.pause();
+    site.ns.apply(&config_map("ring", "target: 20").to_string()).await;
+    site.apply("own", json!({"value": {"target": 5}})).await;
+    site.ns.kubectl(&["wait", "record/shared", "--for=condition=Ready", "--timeout=0"]).await;
+    let tally = data(1, splitkey(&site, "wait --timeout 1s")).await;
+    assert_eq!(each(&tally["stragglers"], "name"), json!(["own", "shared"]));
+    assert_eq!(each(&tally["stragglers"], "reason"), json!(["NotSeenYet", "NotSeenYet"]));
+
+    // The value changes again during the wait, which ends only when that last one is confirmed.
+    let wait = splitkey(&site, "wait shared").spawn();
+    wait.wait_for_log("0 of 1 ready").await;
+    site.ns.apply(&config_map("ring", "target: 23").to_string()).await;
+    operator.resume();
+    site.holds("shared", Some(json!({"target": 23}))).await;
+    site.is("shared", "AwaitingWorker").await;
+    assert!(wait.exit_status().is_none(), "{}", wait.logs());
+    site.confirm("shared").await;
+    assert!(wait.wait_for_exit().await.success(), "{}", wait.logs());
+
+    site.ns.apply(&config_map("ring", "{").to_string()).await;
+    assert_eq!(data(3, splitkey(&site, "wait shared")).await["stragglers"][0]["reason"], "InvalidSource");
+    fails_naming(splitkey(&site, "wait -l ring=none"), "no Record matches").await;
+    fails_naming(splitkey(&site, "wait own absent"), "there is no Record absent").await;
+    fails_naming(splitkey(&site, "wait -l =="), "the API server refused").await;
+}
+
+#[tokio::test]
+async fn a_wait_spares_a_share_and_gives_up_once_too_many_have_failed() {
+    let typed = Typed::new();
+    let fails = json!({"failedWhen": {"path": "/state", "in": ["failed"], "messagePath": "/error"}});
+    let site = Site::with_kind(merged(typed.declaration(), &fails)).await;
+    typed.create(&site, "hall", &json!({})).await;
+    for name in ["a", "b", "c"] {
+        site.apply(name, json!({})).await;
+        site.is_synced(name).await;
+    }
+    let [half, most] = ["50%", "75%"].map(|share| splitkey(&site, &format!("wait --min-ready {share}")).spawn());
+    site.answer("hall", json!({})).await;
+    site.answer("a", json!({"state": "failed", "error": "valve stuck"})).await;
+    most.wait_for_log("1 of 4 ready (3 needed), 2 waiting, 1 failed").await;
+    ending(3, splitkey(&site, "wait --min-ready 1 --max-failed 0")).await;
+
+    site.answer("b", json!({"state": "failed"})).await;
+    assert_eq!(most.wait_for_exit().await.code(), Some(3));
+    assert_row(&most.logs(), "a Failed WorkerFailed valve stuck");
+    assert_row(&most.logs(), "c Waiting NeverConfirmed");
+    assert!(half.exit_status().is_none());
+    site.confirm("c").await;
+    assert!(half.wait_for_exit().await.success());
+}
+
+/// Thermostats that refuse more than 30 degrees.
+async fn thermostats(mut worker: Worker) -> anyhow::Result<()> {
+    loop {
+        if let WorkerEvent::Spec(spec) = worker.next().await? {
+            let too_hot = spec.parse::<Value>()?["target"].as_i64() > Some(30);
+            worker.answer(&spec, &json!({"state": if too_hot { "failed" } else { "ready" }})).await?;
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_manuals_script_rolls_a_change_through_two_rings_and_rolls_a_bad_one_back() {
+    let site = Site::with_kind(json!({"failedWhen": {"path": "/state", "in": ["failed"]}})).await;
+    let worker = Worker::for_kind(site.bucket().await, Kind::split(&site.kind, &["device"]).unwrap()).unwrap();
+    let _worker = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(thermostats(worker)));
+    for (name, ring) in [("canary", "1"), ("lobby", "2"), ("hall", "2")] {
+        site.ns.apply(&config_map(&format!("ring-{ring}"), "target: 19\n").to_string()).await;
+        apply_labelled(&site, name, json!({"ring": ring}), &value_from(&format!("ring-{ring}"))).await;
+    }
+    let script = saved(&blocks("docs/rollouts.md", "bash")[0]);
+    let folders = [Path::new(env!("CARGO_BIN_EXE_splitkey")), &tool_path("kubectl")]
+        .map(|tool| tool.parent().unwrap().to_owned());
+    let path = format!("{}:{}:/usr/bin:/bin", folders[0].display(), folders[1].display());
+    let roll_out =
+        |value: &str| site.ns.user().running(Cmd::new("/bin/bash").args([&script, &saved(value)]).env("PATH", &path));
+
+    ending(0, roll_out("target: 22\n")).await;
+    for name in ["canary", "lobby", "hall"] {
+        assert_eq!(site.spec(name).await, Some(json!({"target": 22})));
+    }
+    let untouched = site.entry("lobby", "spec").await;
+
+    let refused = ending(1, roll_out("target: 99\n")).await;
+    assert_row(&refused.stdout, "canary Failed WorkerFailed");
+    assert_eq!(site.spec("canary").await, Some(json!({"target": 22})));
+    assert_eq!(site.entry("lobby", "spec").await, untouched);
+    ending(0, splitkey(&site, "wait --timeout 0s")).await;
+}

@@ -1,0 +1,181 @@
+//! The recipes of docs/gitops.md, on statuses that the real operator wrote. Neither Argo CD nor Flux runs here: Lua
+//! runs the one's health check, and the API server's own CEL the other's expressions.
+
+use std::fs;
+
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
+
+use crate::cli::{Typed, apply_sidecars};
+use crate::fixture::{Site, merged};
+use crate::harness::{Cmd, Nats, eventually_eq, repo_path};
+
+/// The fenced blocks of one language in a page of the manual.
+pub(crate) fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(repo_path(page)).unwrap();
+    let opened = format!("```{language}\n");
+    text.split(&opened).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+}
+
+fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap()
+}
+
+fn recipe(holding: &str) -> Value {
+    yaml(blocks("docs/gitops.md", "yaml").iter().find(|block| block.contains(holding)).unwrap())
+}
+
+fn lua_literal(value: &Value) -> String {
+    let table = |fields: Vec<String>| format!("{{{}}}", fields.join(","));
+    match value {
+        Value::Null => "nil".to_owned(),
+        Value::String(text) => format!("[==[{text}]==]"),
+        Value::Array(items) => table(items.iter().map(lua_literal).collect()),
+        Value::Object(members) => {
+            table(members.iter().map(|(name, v)| format!("[ [==[{name}]==] ]={}", lua_literal(v))).collect())
+        }
+        other => other.to_string(),
+    }
+}
+
+/// What Argo CD would show: `Healthy Confirmed: ...`.
+async fn argo_health(object: &Value) -> String {
+    let config = yaml(&fs::read_to_string(repo_path("manifests/argocd/argocd-cm.yaml")).unwrap());
+    let checks = yaml(config["data"]["resource.customizations"].as_str().unwrap());
+    let group = object["apiVersion"].as_str().unwrap().split('/').next().unwrap();
+    let check = &checks[format!("{group}/*")]["health.lua"];
+    let program = format!(
+        "local health = assert(load({}, 'health', 't', {{obj = {}, ipairs = ipairs}}))()
+        print(health.status .. ' ' .. health.message)",
+        lua_literal(check),
+        lua_literal(object)
+    );
+    Cmd::tool("lua").arg("-").stdin(program).run().await
+}
+
+async fn object(site: &Site, name: &str) -> Value {
+    serde_json::from_str(&site.ns.kubectl(&["get", name, "-o", "json"]).await).unwrap()
+}
+
+async fn assert_argo_shows(site: &Site, name: &str, expected: &str) {
+    let health = argo_health(&object(site, name).await).await;
+    assert!(health.starts_with(expected), "{name}: {health}");
+}
+
+/// Records in every state that a health check tells apart. Those named `closed-*` bear the manual's annotation.
+async fn shop() -> Site {
+    let fails = json!({"failedWhen": {"path": "/state", "in": ["failed"], "messagePath": "/error"}});
+    let site = Site::with_kind(fails).await;
+    site.put("closed-clash", "spec", Some("{}")).await;
+    let closed = json!({"metadata": recipe("healthy-when")["metadata"]});
+    for (name, changes, reason) in [
+        ("ready", json!({}), "NeverConfirmed"),
+        ("silent", json!({}), "NeverConfirmed"),
+        ("overdue", json!({"confirmWithin": "1s"}), "ConfirmationOverdue"),
+        ("paused", json!({"suspend": true}), "Suspended"),
+        ("closed-silent", json!({}), "NeverConfirmed"),
+        ("closed-overdue", json!({"confirmWithin": "1s"}), "ConfirmationOverdue"),
+        ("closed-failed", json!({}), "NeverConfirmed"),
+        ("closed-clash", json!({}), "Conflict"),
+    ] {
+        let annotations = if name.starts_with("closed") { closed.clone() } else { json!({}) };
+        site.ns.apply(&merged(site.record_manifest(name, &changes), &annotations).to_string()).await;
+        site.is(name, reason).await;
+    }
+    site.confirm("ready").await;
+    site.answer("closed-failed", json!({"state": "failed", "error": "valve stuck"})).await;
+    site.is("closed-failed", "WorkerFailed").await;
+    site
+}
+
+#[tokio::test]
+async fn argo_cds_check_judges_each_state_and_a_closed_shop_holds_up_nothing() {
+    let site = shop().await;
+    apply_sidecars(&site).await;
+    for (name, expected) in [
+        ("replicationgroup/fleet", "Healthy"),
+        ("driftwatch/shop", "Degraded DriftFound"),
+        ("space/demo", "Healthy Connected"),
+        ("record/ready", "Healthy Confirmed"),
+        ("record/silent", "Progressing NeverConfirmed"),
+        ("record/overdue", "Degraded ConfirmationOverdue"),
+        ("record/paused", "Suspended"),
+        ("record/closed-silent", "Healthy NeverConfirmed"),
+        ("record/closed-overdue", "Healthy ConfirmationOverdue"),
+        ("record/closed-failed", "Degraded WorkerFailed: valve stuck"),
+        ("record/closed-clash", "Degraded Conflict"),
+    ] {
+        assert_argo_shows(&site, name, expected).await;
+    }
+
+    // The answer to a write is the object before any controller has seen it.
+    let edit = r#"{"spec": {"value": {"target": 5}}}"#;
+    let edited = site.ns.kubectl(&["patch", "record/ready", "--type=merge", "-p", edit, "-o", "json"]).await;
+    assert!(argo_health(&serde_json::from_str(&edited).unwrap()).await.starts_with("Progressing splitkey has not"));
+    assert!(argo_health(&site.record_manifest("unapplied", &json!({}))).await.starts_with("Progressing"));
+}
+
+#[tokio::test]
+async fn once_a_record_kind_is_healthy_the_next_wave_can_apply_its_typed_resources() {
+    let (site, typed) = (Site::empty(Nats::start().await).await, Typed::new());
+    let hall = typed.manifest(&site, "hall", &json!({})).to_string();
+    let apply = || site.ns.user().running(Cmd::tool("kubectl")).args(["apply", "-f", "-"]).stdin(hall.clone());
+    assert_ne!(apply().output().await.code, Some(0));
+
+    site.apply_kind(typed.declaration()).await;
+    site.apply_space(json!({})).await;
+    eventually_eq("the first wave is Healthy", true, async || {
+        Ok(argo_health(&object(&site, &format!("recordkind/{}", site.kind)).await).await.starts_with("Healthy"))
+    })
+    .await;
+    apply().run().await;
+    typed.until(&site, "hall", "Synced").await;
+    let name = format!("{}/hall", typed.singular());
+    assert_argo_shows(&site, &name, "Progressing NeverConfirmed").await;
+    site.answer("hall", json!({})).await;
+    typed.until(&site, "hall", "Ready").await;
+    assert_argo_shows(&site, &name, "Healthy Confirmed").await;
+}
+
+#[tokio::test]
+async fn fluxs_expressions_let_a_closed_shop_pass_and_fail_a_broken_one() {
+    let site = shop().await;
+    let check = &recipe("healthCheckExprs")["spec"]["healthCheckExprs"][0];
+    // Flux gives an expression the object's top-level fields as variables, and tries `failed` before `current`.
+    let [failed, current] = ["failed", "current"]
+        .map(|name| format!("[object.status].all(status, {})", check[name].as_str().unwrap().replace('\n', " ")));
+    let validation = json!({
+        "expression": "!request.dryRun",
+        "messageExpression": format!("'verdict ' + ({failed} ? 'failed' : {current} ? 'current' : 'in progress')"),
+    });
+    let policy = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": site.ns.name()}, "spec": spec});
+    let constraints = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": site.ns.name()}},
+        "resourceRules": [{"apiGroups": ["splitkey.dev"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["records"]}],
+    });
+    for object in [
+        policy("ValidatingAdmissionPolicy", json!({"matchConstraints": constraints, "validations": [validation]})),
+        policy(
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": site.ns.name(), "validationActions": ["Deny"]}),
+        ),
+    ] {
+        site.ns.apply(&object.to_string()).await;
+    }
+    for (name, expected) in [
+        ("ready", "current"),
+        ("silent", "current"),
+        ("overdue", "current"),
+        ("paused", "in progress"),
+        ("closed-failed", "failed"),
+        ("closed-clash", "failed"),
+    ] {
+        eventually_eq(&format!("{name} is {expected}"), expected, async || {
+            let touch = Patch::Merge(json!({"metadata": {"labels": {"touched": "yes"}}}));
+            let answer = site.records().patch(name, &PatchParams::default().dry_run(), &touch).await;
+            let Err(kube::Error::Api(denial)) = answer else { anyhow::bail!("the policy is not in force yet") };
+            Ok(denial.message.rsplit("verdict ").next().unwrap_or_default().to_owned())
+        })
+        .await;
+    }
+}
