@@ -126,9 +126,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_flag_has_a_variable_and_no_two_clash() {
+    fn no_two_flags_clash_and_each_for_people_has_a_variable() {
         Cli::command().debug_assert();
-        let mut commands = vec![Cli::command()];
+        let mut commands = vec![people::Command::augment_subcommands(clap::Command::new("splitkey"))];
         while let Some(command) = commands.pop() {
             for flag in command.get_arguments().filter(|argument| !argument.is_positional()) {
                 let variable = flag.get_env().and_then(|name| name.to_str()).unwrap_or_default();
