@@ -490,6 +490,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Record

@@ -6,7 +6,7 @@ pub const RECONCILE_AT: &str = "splitkey.dev/reconcile-at";
 /// On a Record: the revision of a foreign write that may be overwritten.
 pub const OVERWRITE_REVISION: &str = "splitkey.dev/overwrite-revision";
 
-/// On a Record: consent to retire its live key for a switch to `providerMode: Local`. Any value but `false` gives it.
+/// On a Record: consent to retire its live key for a switch to `providerMode: Local`. Set it to `true`.
 pub const CONFIRM_REPLACE: &str = "splitkey.dev/confirm-replace";
 
 /// On a Record, or on a Space for all of its Records: how long a blocked deletion waits, such as `10m`, before the

@@ -30,6 +30,8 @@ pub(crate) fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinit
         // With no status at all, kstatus would call an object healthy before any controller had seen it.
         if let Some(status) = root.properties.as_mut().and_then(|properties| properties.get_mut("status")) {
             status.default = Some(JSON(json!({ "observedGeneration": -1 })));
+            // It has one writer. Tracking an owner for each field would cost the API server on every write.
+            status.x_kubernetes_map_type = Some("atomic".to_owned());
         }
     }
     crd

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Lifecycle, LocalRef, Observation, Problem, ProviderMode, RemovalPolicy, SHARD_LABEL, SecretSource, schema,
+    FINALIZER, Lifecycle, LocalRef, Observation, Problem, ProviderMode, RemovalPolicy, SHARD_LABEL, SecretSource,
+    schema,
 };
 use crate::contract::BucketName;
 
@@ -247,6 +248,11 @@ impl Space {
                 BucketName::new(name).map_err(|error| Problem::stalled("InvalidSpec", format!("bucket.name: {error}")))
             }
         }
+    }
+
+    /// Whether the operator is done with it, though other finalizers may keep it listed.
+    pub(crate) fn is_finalized(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some() && !self.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
     }
 
     /// The operator shard that serves this Space; `None` is the default one.

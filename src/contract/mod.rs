@@ -26,6 +26,7 @@ pub mod grants;
 mod key;
 mod kind;
 mod merge;
+mod plain_json;
 mod policy;
 mod registry;
 mod revision;
@@ -40,6 +41,9 @@ pub use key::{Form, KeyError, Part, RecordKey};
 pub use kind::{Kind, KindError, Mediation, WriteRule};
 pub use merge::{Merge, Merged, Stored, StoredStatus};
 pub(crate) use merge::{Reaction, Sighting, WatchState};
+pub(crate) use plain_json::parse_json;
+#[cfg(feature = "kubernetes")]
+pub(crate) use plain_json::{PlainJson, RESERVED_NAME};
 pub use policy::policy_key;
 pub use registry::{ParsedKey, Registry};
 pub use revision::Revision;

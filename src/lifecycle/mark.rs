@@ -61,6 +61,13 @@ pub(crate) struct Author {
     pub(crate) generation: i64,
 }
 
+impl Author {
+    /// Whether this is the same object, no later. A copy of etcd gives two clusters one UID, so the cluster counts.
+    pub(super) fn is_or_precedes(&self, other: &Self) -> bool {
+        self.uid == other.uid && self.cluster == other.cluster && self.generation <= other.generation
+    }
+}
+
 /// What each of the operator's writes carries in its headers.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) struct Mark {

@@ -33,7 +33,7 @@ pub(super) enum Standing {
 /// `claimed` is whether the Record's status claims the key, and `tenure` what it last knew there.
 pub(super) fn standing(pair: &Pair, me: &Author, claimed: bool, tenure: Option<&Tenure>) -> Standing {
     let remembered = tenure.is_some_and(|tenure| remembers(tenure, pair));
-    let signed = pair.mark().is_some_and(|mark| mark.author.uid == me.uid && mark.author.generation <= me.generation);
+    let signed = pair.mark().is_some_and(|mark| mark.author.is_or_precedes(me));
     let deleted = pair.body() == Some(Body::Tombstone);
     // After a crash or a restore a status may be behind, and two may claim one key. Then the entry decides, and
     // failing that the name.

@@ -186,7 +186,9 @@ impl Planner<'_> {
 
     fn write(&mut self, mut target: Generation, pair: &Pair, cause: Cause) -> Decision {
         let place = target.place.clone();
-        if !pair.verified && !self.is_routine(&target, pair) {
+        let routine = self.is_routine(&target, pair);
+        let cause = if cause == Cause::Update && !routine { Cause::Repair } else { cause };
+        if !pair.verified && !routine {
             return under_way(Step::Verify(place.clone()), &place);
         }
         if cause == Cause::Adopt {

@@ -11,8 +11,7 @@ impl Planner<'_> {
     pub(super) fn collect_strays(&mut self, wanted: Option<&Place>) {
         let me = &self.wish.me;
         for (place, pair, _, mark) in self.observed.marked() {
-            let stray = mark.author.uid == me.uid
-                && mark.author.generation <= me.generation
+            let stray = mark.author.is_or_precedes(me)
                 && Some(mark.author.generation) > self.row.retained_through
                 && Some(place) != wanted
                 && !self.row.claims(place)

@@ -51,9 +51,18 @@ pub(crate) enum Step {
 pub(crate) enum Cause {
     Create,
     Update,
+    /// Over an entry that bears this object's mark but is not the one remembered.
+    Repair,
     Adopt,
     Revert,
     Overwrite,
+}
+
+impl Cause {
+    /// Whether someone else may answer this write with one of their own, again and again.
+    pub(crate) fn may_be_a_fight(self) -> bool {
+        matches!(self, Self::Revert | Self::Repair)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

@@ -272,7 +272,7 @@ fn reread_delay(rereads: u32) -> Duration {
 
 pub(super) fn as_json(entry: &Entry) -> Result<Option<Stored>, Error> {
     let Entry { key, revision, value: Some(bytes), .. } = entry else { return Ok(None) };
-    let value = serde_json::from_slice(bytes)
+    let value = crate::contract::parse_json(bytes)
         .map_err(|error| Error::new(ErrorKind::Internal, format!("{key} does not hold JSON: {error}")))?;
     Ok(Some(Stored { value, revision: *revision }))
 }

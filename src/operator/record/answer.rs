@@ -4,7 +4,7 @@ use serde_json::{Number, Value};
 
 use super::value::{MAX_DEPTH, depth};
 use crate::api::{Problem, StatusTest};
-use crate::contract::{OBSERVED_SPEC_REVISION, observed_spec_revision};
+use crate::contract::{OBSERVED_SPEC_REVISION, observed_spec_revision, parse_json};
 use crate::lifecycle::{Answer, Digest};
 use crate::operator::kind::Definition;
 
@@ -26,7 +26,7 @@ pub(in crate::operator) fn read_answer(
             format!("{key} has {size} bytes and at most {MAX_STATUS_BYTES} are mirrored: have the worker write less");
         Problem::stalled("StatusTooLarge", message)
     })?;
-    let mut value: Value = serde_json::from_slice(text).map_err(|error| invalid(format!("is not JSON ({error})")))?;
+    let mut value = parse_json(text).map_err(|error| invalid(format!("is not JSON ({error})")))?;
     let observed = observed_spec_revision(&value)
         .map_err(|_| invalid(format!("is not an object with a whole number in {OBSERVED_SPEC_REVISION}")))?;
     if depth(&value) > MAX_DEPTH {

@@ -20,6 +20,8 @@ use crate::runtime::Next;
 const OUTAGE_GRACE: Duration = Duration::from_secs(15);
 /// Enough for removing a full list of old keys. After that the Record goes to the back of the queue.
 const MAX_STEPS: usize = 64;
+/// A step that takes longer than this is shown in the status.
+const SLOW_STEP: Duration = Duration::from_secs(2);
 const WHILE_OPENING: Duration = Duration::from_millis(500);
 
 /// One reconcile, and what it has learned so far.
@@ -27,12 +29,11 @@ pub(super) struct Pass {
     pub(super) operator: Arc<Operator>,
     pub(super) id: RecordId,
     pub(super) verified: Verified,
-    pub(super) lost_status_deletes: u8,
+    pub(super) status_deletes_left: u8,
     /// The CRD of a typed resource is being deleted, which must not take the keys with it.
     pub(super) resource_departing: bool,
     /// Why the last step failed. The next plan is reported with it, and not carried out.
     failure: Option<Problem>,
-    spare_instance: InstanceId,
 }
 
 pub(super) enum Decision {
@@ -45,10 +46,9 @@ pub(super) async fn run(operator: Arc<Operator>, id: RecordId) -> Result<Next, P
         operator,
         id,
         verified: Verified::new(),
-        lost_status_deletes: 0,
+        status_deletes_left: execute::STATUS_DELETES,
         resource_departing: false,
         failure: None,
-        spare_instance: InstanceId(rand::random()),
     };
     for _ in 0..MAX_STEPS {
         let Some(object) = pass.admit() else { return Ok(Next::OnChange) };
@@ -57,7 +57,7 @@ pub(super) async fn run(operator: Arc<Operator>, id: RecordId) -> Result<Next, P
         }
         let prepared = intent::prepare(&pass.operator, object).await?;
         if prepared.object.spec.observe_only && !prepared.object.is_terminating() {
-            return observe_only::run(&pass, &prepared).await;
+            return observe_only::run(&mut pass, &prepared).await;
         }
         match pass.decide(&prepared) {
             Decision::Stop(next) => return pass.failure.map_or(Ok(next), Err),
@@ -92,7 +92,7 @@ impl Pass {
             cluster: &self.operator.cluster,
             verified: &self.verified,
             watches: &|namespace| self.operator.context.scope.includes(namespace),
-            status_contested: self.lost_status_deletes >= execute::MAX_LOST_STATUS_DELETES,
+            leaves_status: self.status_deletes_left == 0,
         };
         world.observe(&sight, places.into_iter())
     }
@@ -120,35 +120,32 @@ impl Pass {
         };
         let Some(goal) = goal else { return Some(Decision::Stop(Next::After(WHILE_OPENING))) };
 
+        let spare_instance = InstanceId(rand::random());
         let mut places: Vec<_> = row.generations().map(|generation| generation.place.clone()).collect();
         if let Goal::Present(desired) = &goal {
-            places.push(desired.place(self.spare_instance));
+            places.push(desired.place(spare_instance));
         }
         let observed = self.look(world, prepared, places)?;
-        let wish = Wish {
-            me: object.author(&self.operator.cluster),
-            goal,
-            policy,
-            recorded,
-            spare_instance: self.spare_instance,
-        };
-        if let Some(left) = grace_left(world, world.slot(&self.id)?, &wish, &row) {
-            return Some(Decision::Stop(Next::After(left)));
-        }
-        if let Some(step) = self.requested_check(world.slot(&self.id)?, &row, &observed) {
-            return Some(Decision::Take(step));
+        let wish = Wish { me: object.author(&self.operator.cluster), goal, policy, recorded, spare_instance };
+        if let Some(current) = &row.current {
+            let slot = world.slot(&self.id)?;
+            let unchanged = matches!(&wish.goal, Goal::Present(desired) if Some(desired.digest) == current.tenure().map(|t| t.digest));
+            if let Some(left) = grace_left(world, slot, &current.place).filter(|_| unchanged) {
+                return Some(Decision::Stop(Next::After(left)));
+            }
+            if self.is_check_requested(slot) && observed.at(&current.place).is_ok() {
+                return Some(Decision::Take(Step::Verify(current.place.clone())));
+            }
         }
         let plan = lifecycle::plan(&wish, row, &observed);
         self.settle(world, prepared, &wish, &observed, plan)
     }
 
     /// `splitkey.dev/reconcile-at` asks for the key to be read afresh, even though nothing seems to have changed.
-    fn requested_check(&self, slot: &Slot, row: &Row, observed: &Observed) -> Option<Step> {
-        let requested = slot.object.annotation(annotation::RECONCILE_AT)?;
-        let place = &row.current.as_ref()?.place;
-        let handled = slot.latest.observation.last_handled_reconcile_at.as_deref() == Some(requested);
-        let due = !handled && self.verified.is_empty() && self.failure.is_none() && observed.at(place).is_ok();
-        due.then(|| Step::Verify(place.clone()))
+    pub(super) fn is_check_requested(&self, slot: &Slot) -> bool {
+        let handled = slot.latest.observation.last_handled_reconcile_at.as_deref();
+        let requested = slot.object.annotation(annotation::RECONCILE_AT).is_some_and(|at| Some(at) != handled);
+        requested && self.verified.is_empty() && self.failure.is_none()
     }
 
     /// Notes the plan as the Record's status, and says whether to go on.
@@ -202,14 +199,17 @@ impl Pass {
         let (status, recheck) = report.status();
         world.set_latest(&self.id, Arc::new(status), observed.0.keys());
         if execute::does_io(&step) {
+            self.operator.queues.statuses.push_after(object.space(), self.id.clone(), SLOW_STEP);
             return Some(execute::paced(world.slot_mut(&self.id)?, step));
         }
-        self.rest(world.slot_mut(&self.id)?);
+        self.rest(world);
         Some(Decision::Stop(recheck.into_iter().chain(release).min().map_or(Next::OnChange, Next::After)))
     }
 
     /// Queues the status, if it has changed. In-flight states that were passed on the way here cost no API write.
-    pub(super) fn rest(&self, slot: &mut Slot) {
+    pub(super) fn rest(&self, world: &mut World) {
+        world.planned(&self.id);
+        let Some(slot) = world.slot_mut(&self.id) else { return };
         if slot.latest.observation.holds(SYNCED) {
             slot.times.changed = None;
         }
@@ -249,12 +249,8 @@ fn read_row(world: &World, slot: &Slot) -> Row {
 }
 
 /// How much longer a Record with nothing to write keeps its status, now that its bucket is out of reach.
-fn grace_left(world: &World, slot: &Slot, wish: &Wish, row: &Row) -> Option<Duration> {
-    let Goal::Present(desired) = &wish.goal else { return None };
-    let current = row.current.as_ref()?;
-    let since = world.down_since(&current.place)?;
-    let at_rest = slot.latest.observation.observed_generation == slot.object.metadata.generation
-        && slot.latest.observation.holds(SYNCED)
-        && current.tenure()?.digest == desired.digest;
-    (since + OUTAGE_GRACE).checked_duration_since(Instant::now()).filter(|_| at_rest)
+pub(super) fn grace_left(world: &World, slot: &Slot, place: &Place) -> Option<Duration> {
+    let shown = &slot.latest.observation;
+    let at_rest = shown.observed_generation == slot.object.metadata.generation && shown.holds(SYNCED);
+    (world.down_since(place)? + OUTAGE_GRACE).checked_duration_since(Instant::now()).filter(|_| at_rest)
 }

@@ -1,7 +1,6 @@
 //! Carries out one step of a plan. Its effect reaches the planner only through the world.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -24,8 +23,8 @@ use crate::operator::{Operator, headers};
 use crate::runtime::{Next, nats_problem, status};
 use crate::store::ErrorKind;
 
-/// After this many, the spec is deleted first, which stops a worker that keeps rewriting its status.
-pub(super) const MAX_LOST_STATUS_DELETES: u8 = 3;
+/// After this many lost races the spec is deleted first, which stops a worker that keeps rewriting its status.
+pub(super) const STATUS_DELETES: u8 = 3;
 /// Two parties that each restore their own value would otherwise do so as fast as the network allows.
 const REVERT_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -34,8 +33,9 @@ pub(super) fn does_io(step: &Step) -> bool {
 }
 
 pub(super) fn paced(slot: &mut Slot, step: Step) -> Decision {
-    let reverted = slot.times.reverted.filter(|_| matches!(step, Step::Write { cause: Cause::Revert, .. }));
-    match reverted.and_then(|at| REVERT_INTERVAL.checked_sub(at.elapsed())) {
+    let contested =
+        slot.times.contested.filter(|_| matches!(step, Step::Write { cause, .. } if cause.may_be_a_fight()));
+    match contested.and_then(|at| REVERT_INTERVAL.checked_sub(at.elapsed())) {
         Some(wait) => Decision::Stop(Next::After(wait)),
         None => Decision::Take(step),
     }
@@ -63,7 +63,11 @@ pub(super) async fn take(pass: &mut Pass, prepared: &Prepared, step: Step) -> Re
         Step::Delete { place, instance, expected, half } => {
             let outcome =
                 publish(pass, object, Change { place: &place, half, instance, expected, value: None }).await?;
-            pass.lost_status_deletes += u8::from(half == Half::Status && outcome == Outcome::Lost);
+            match (half, outcome) {
+                (Half::Status, Outcome::Lost) => pass.status_deletes_left = pass.status_deletes_left.saturating_sub(1),
+                (Half::Status, Outcome::Denied) => pass.status_deletes_left = 0,
+                _ => {}
+            }
             if (half, outcome) == (Half::Spec, Outcome::Landed) && !object.is_terminating() {
                 let message = format!("removed the old key {}", place.key);
                 pass.operator.context.events.normal(object.reference(), "Replaced", &message);
@@ -116,8 +120,10 @@ async fn publish(pass: &mut Pass, object: &RecordObject, change: Change<'_>) -> 
         Ok(revision) => {
             operator.metrics.bucket_writes.with_label_values(&[operation]).inc();
             let seen = Seen::new(&key, revision, value.as_deref(), Some(mark), Some(part));
-            if let Some(view) = operator.world.lock().view_mut(&place.space, place.mode, &handle.id) {
-                view.advance(&key, seen);
+            let mut world = operator.world.lock();
+            // The feed's copy will be no news, so this is when others hear of it.
+            if world.view_mut(&place.space, place.mode, &handle.id).is_some_and(|view| view.advance(&key, seen)) {
+                world.wake_key(&place.space, &key, Some(&pass.id));
             }
             Ok(Outcome::Landed)
         }
@@ -126,7 +132,6 @@ async fn publish(pass: &mut Pass, object: &RecordObject, change: Change<'_>) -> 
             verify(pass, object, place.clone()).await.map(|()| Outcome::Lost)
         }
         Err(error) if error.kind() == ErrorKind::PermissionDenied && half == Half::Status && value.is_none() => {
-            handle.status_denied.store(true, Ordering::Relaxed);
             Ok(Outcome::Denied)
         }
         Err(error) => Err(nats_problem(&error)),
@@ -140,7 +145,7 @@ fn note_write(pass: &Pass, object: &RecordObject, place: &Place, cause: Cause, o
             metrics.apply_to_key.observe(changed.elapsed().as_secs_f64());
         }
         slot.times.written = Some(Instant::now());
-        slot.times.reverted = (cause == Cause::Revert).then(Instant::now);
+        slot.times.contested = cause.may_be_a_fight().then(Instant::now);
     }
     let foreign = |outcome: &str, reason: &str| {
         metrics.conflicts.with_label_values(&[outcome]).inc();
@@ -148,7 +153,7 @@ fn note_write(pass: &Pass, object: &RecordObject, place: &Place, cause: Cause, o
         context.events.warning(object.reference(), reason, &message);
     };
     match cause {
-        Cause::Create | Cause::Update => {}
+        Cause::Create | Cause::Update | Cause::Repair => {}
         Cause::Adopt => context.events.normal(object.reference(), "Adopted", &format!("took over {}", place.key)),
         Cause::Revert => foreign("reverted", CONFLICT),
         Cause::Overwrite => foreign("overwritten", "Overwritten"),
@@ -163,13 +168,13 @@ pub(super) fn handle(operator: &Operator, place: &Place) -> Result<Arc<Handle>, 
 
 /// Reads the keys from the stream's leader, and then everything that the decision rests on from the API server. In
 /// that order the object is at least as new as whatever wrote the key.
-async fn verify(pass: &mut Pass, object: &RecordObject, place: Place) -> Result<(), Problem> {
-    let operator = &pass.operator;
+pub(super) async fn verify(pass: &mut Pass, object: &RecordObject, place: Place) -> Result<(), Problem> {
+    let operator = &pass.operator.clone();
     pass.verified.remove(&place);
     let handle = handle(operator, &place)?;
-    let spec = read_from_leader(operator, &handle, &place, &place.key.spec()).await?;
+    let spec = read_from_leader(pass, &handle, &place, &place.key.spec()).await?;
     if let Some(key) = place.key.status() {
-        read_from_leader(operator, &handle, &place, &key).await?;
+        read_from_leader(pass, &handle, &place, &key).await?;
     }
 
     let mark = spec.as_ref().and_then(|seen| seen.entry.mark.as_ref());
@@ -188,22 +193,21 @@ async fn verify(pass: &mut Pass, object: &RecordObject, place: Place) -> Result<
     Ok(())
 }
 
-async fn read_from_leader(
-    operator: &Operator,
-    handle: &Handle,
-    place: &Place,
-    key: &str,
-) -> Result<Option<Seen>, Problem> {
-    let known = operator.world.lock().view(&place.space, place.mode).map(|view| view.revision(key));
+async fn read_from_leader(pass: &Pass, handle: &Handle, place: &Place, key: &str) -> Result<Option<Seen>, Problem> {
+    let known = pass.operator.world.lock().view(&place.space, place.mode).map(|view| view.revision(key));
     let entry = handle.bucket.read_entry(key).await.map_err(|error| nats_problem(&error))?;
     let seen = entry.as_ref().map(Seen::of);
-    if let Some(view) = operator.world.lock().view_mut(&place.space, place.mode, &handle.id) {
-        // The leader is believed even if it knows less, unless the feed has moved on since it was asked.
-        if Some(view.revision(key)) == known {
-            view.replace(key, seen.clone());
-        } else if let Some(seen) = seen.clone() {
-            view.advance(key, seen);
-        }
+    let mut world = pass.operator.world.lock();
+    let Some(view) = world.view_mut(&place.space, place.mode, &handle.id) else { return Ok(seen) };
+    let before = view.revision(key);
+    // The leader is believed even if it knows less, unless the feed has moved on since it was asked.
+    if Some(before) == known {
+        view.replace(key, seen.clone());
+    } else if let Some(seen) = seen.clone() {
+        view.advance(key, seen);
+    }
+    if view.revision(key) != before {
+        world.wake_key(&place.space, key, Some(&pass.id));
     }
     Ok(seen)
 }

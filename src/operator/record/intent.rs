@@ -166,6 +166,10 @@ fn oversized(operator: &Operator, world: &World, prepared: &Prepared, desired: &
     })
 }
 
+fn consents(answer: &str) -> bool {
+    !["", "0", "false", "no", "off"].iter().any(|refusal| answer.trim().eq_ignore_ascii_case(refusal))
+}
+
 pub(crate) fn policy(object: &RecordObject) -> Policy {
     let spec = &object.spec;
     let overwrite = object.annotation(annotation::OVERWRITE_REVISION).filter(|_| !is_guest(object));
@@ -175,7 +179,7 @@ pub(crate) fn policy(object: &RecordObject) -> Policy {
         adopt: spec.adopt,
         delete_first: spec.delete_first,
         overwrite_revision: overwrite.and_then(|revision| revision.trim().parse().ok()).map(Revision::new),
-        may_leave_live: object.annotation(annotation::CONFIRM_REPLACE).is_some_and(|consent| consent != "false"),
+        may_leave_live: object.annotation(annotation::CONFIRM_REPLACE).is_some_and(consents),
         suspension: spec.suspend.then(|| Problem::waiting("Suspended", "this Record is suspended")),
     }
 }

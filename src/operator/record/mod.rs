@@ -30,16 +30,26 @@ pub(crate) use self::stored::read_row;
 pub(super) use self::stored::revision;
 pub(crate) use self::summary::Summary;
 pub(super) use self::watch::{RecordResource, watch};
-use super::Operator;
+use super::{Operator, Queues};
+use crate::lifecycle::RecordId;
 
-/// In all and for one Space. A delivery is one round trip to NATS, and the API server is saturated long before.
-const DELIVERIES: (usize, usize) = (1024, 64);
+/// A delivery is one round trip to NATS. A Space whose server hangs can take up only its own share.
+const DELIVERIES: usize = 1024;
+const DELIVERIES_PER_SPACE: usize = 64;
+/// Enough to keep an API server busy. More would only delay its watch events.
 const API_WRITES: usize = 12;
 
 pub(super) fn serve(operator: &Arc<Operator>, tasks: &mut JoinSet<()>) {
-    let queues = &operator.queues;
-    let [one, two, three] = [(); 3].map(|()| operator.clone());
-    tasks.spawn(queues.deliveries.clone().run(DELIVERIES.0, DELIVERIES.1, move |id| deliver::run(one.clone(), id)));
-    tasks.spawn(queues.finalizers.clone().run(API_WRITES, API_WRITES, move |id| publish::finalizer(two.clone(), id)));
-    tasks.spawn(queues.statuses.clone().run(API_WRITES, API_WRITES, move |id| publish::status(three.clone(), id)));
+    let Queues { deliveries, finalizers, statuses, .. } = &*operator.queues;
+    tasks.spawn(deliveries.clone().run(DELIVERIES, DELIVERIES_PER_SPACE, with(operator, deliver::run)));
+    tasks.spawn(finalizers.clone().run(API_WRITES, API_WRITES, with(operator, publish::finalizer)));
+    tasks.spawn(statuses.clone().run(API_WRITES, API_WRITES, with(operator, publish::status)));
+}
+
+fn with<Work>(
+    operator: &Arc<Operator>,
+    work: fn(Arc<Operator>, RecordId) -> Work,
+) -> impl Fn(RecordId) -> Work + use<Work> {
+    let operator = operator.clone();
+    move |id| work(operator.clone(), id)
 }

@@ -6,58 +6,74 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::answer::{MAX_STATUS_BYTES, store_as_kubernetes_will};
-use super::deliver::Pass;
+use super::deliver::{Pass, grace_left};
 use super::execute;
 use super::intent::{self, Prepared};
 use super::report::{Readiness, confirmation, show_answer};
 use super::stored::{stored_revision, write_row};
 use super::value::{MAX_DEPTH, depth};
 use crate::api::{Claim, Problem, RecordStatus, SYNCED};
-use crate::contract::{Form, Revision};
+use crate::contract::{Form, Revision, parse_json};
 use crate::lifecycle::{Body, Digest, Heard, Pair, Place, Row, Tenure};
 use crate::runtime::{Next, nats_problem};
 
-pub(super) async fn run(pass: &Pass, prepared: &Prepared) -> Result<Next, Problem> {
-    let operator = &pass.operator;
-    let (place, seen, previous) = {
-        let mut world = operator.world.lock();
-        let Some(previous) = world.slot(&pass.id).map(|slot| slot.latest.clone()) else { return Ok(Next::OnChange) };
-        let place = intent::usable_space(operator, &world, prepared).and_then(|_| place(prepared));
-        let Some(observed) = pass.look(&world, prepared, place.iter().cloned().collect()) else {
-            return Ok(Next::OnChange);
-        };
-        // Subscribed before the read below, so that no change during it is missed.
-        world.set_latest(&pass.id, previous.clone(), place.iter());
-        let seen = place.clone().and_then(|place| observed.at(&place).cloned());
-        (place.ok(), seen, previous)
+pub(super) async fn run(pass: &mut Pass, prepared: &Prepared) -> Result<Next, Problem> {
+    let (place, seen, previous) = loop {
+        match look(pass, prepared) {
+            Look::Later(next) => return Ok(next),
+            Look::Afresh(place) => execute::verify(pass, &prepared.object, place).await?,
+            Look::At { place, seen, previous } => break (place, *seen, previous),
+        }
     };
 
     // Keys that it held before the switch stay, as under `Retain`.
     let held = previous.current.instance_id.is_some() || !previous.old.is_empty();
     let retained_through = if held { prepared.object.metadata.generation } else { previous.retained_through };
     let mut status = write_row(&Row { retained_through, ..Row::default() });
-    status.current.key = place.as_ref().map(|place| place.key.to_string());
-    let ready = match (&place, &seen) {
-        (Some(place), Ok(pair)) => {
-            let ready = show(place, pair, &mut status);
-            status.spec_value = spec_value(pass, place, &status, &previous).await?;
-            ready
-        }
-        (_, seen) => seen.clone().map(|_| ("", "")),
-    };
+    status.current.key = place.as_ref().ok().map(|place| place.key.to_string());
+    let ready = place.clone().and_then(|place| show(&place, &seen?, &mut status));
+    if let Ok(place) = &place {
+        status.spec_value = spec_value(pass, place, &status, &previous).await?;
+    }
 
-    let mut world = operator.world.lock();
+    let mut world = pass.operator.world.lock();
     let Some(slot) = world.slot(&pass.id).filter(|slot| Arc::ptr_eq(&slot.object, &prepared.object)) else {
         return Ok(Next::OnChange);
     };
-    let found = ready.as_ref().err().filter(|_| status.current.spec_revision.is_none());
+    let absent = ready.as_ref().err().filter(|_| status.current.spec_revision.is_none());
     let next = slot.stored.observation.next(&prepared.object.metadata, Timestamp::now());
-    let next = next.outcome(SYNCED, found.map_or(Ok(("Observed", "the key exists")), Err));
+    let next = next.outcome(SYNCED, absent.map_or(Ok(("Observed", "the key exists")), Err));
     status.observation = next.suspended(prepared.object.spec.suspend).ready(ready.as_ref().copied());
     status.downstream = world.downstream(slot);
     world.set_latest(&pass.id, Arc::new(status), place.iter());
-    world.slot_mut(&pass.id).into_iter().for_each(|slot| pass.rest(slot));
+    pass.rest(&mut world);
     Ok(Next::OnChange)
+}
+
+enum Look {
+    Later(Next),
+    Afresh(Place),
+    At { place: Result<Place, Problem>, seen: Box<Result<Pair, Problem>>, previous: Arc<RecordStatus> },
+}
+
+fn look(pass: &Pass, prepared: &Prepared) -> Look {
+    let mut world = pass.operator.world.lock();
+    let place = intent::usable_space(&pass.operator, &world, prepared).and_then(|_| place(prepared));
+    let observed = pass.look(&world, prepared, place.iter().cloned().collect());
+    let Some((slot, observed)) = world.slot(&pass.id).zip(observed) else { return Look::Later(Next::OnChange) };
+    let seen = place.clone().and_then(|place| observed.at(&place).cloned());
+    if let Ok(place) = &place {
+        if let Some(left) = grace_left(&world, slot, place) {
+            return Look::Later(Next::After(left));
+        }
+        if pass.is_check_requested(slot) && seen.is_ok() {
+            return Look::Afresh(place.clone());
+        }
+    }
+    // Subscribed before the spec's value is read, so that no change during that is missed.
+    let previous = slot.latest.clone();
+    world.set_latest(&pass.id, previous.clone(), place.iter());
+    Look::At { place, seen: Box::new(seen), previous }
 }
 
 fn place(prepared: &Prepared) -> Result<Place, Problem> {
@@ -106,7 +122,7 @@ async fn spec_value(
     }
     let entry = execute::handle(&pass.operator, place)?.bucket.read_entry(&place.key.spec()).await;
     let bytes = entry.map_err(|error| nats_problem(&error))?.and_then(|entry| entry.value).unwrap_or_default();
-    let mut value = serde_json::from_slice(&bytes)
+    let mut value = parse_json(&bytes)
         .ok()
         .filter(|value| Digest::of(value).to_string() == *digest)
         .ok_or_else(|| Problem::waiting("Progressing", format!("{} changed while it was read", place.key)))?;

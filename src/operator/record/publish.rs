@@ -12,7 +12,7 @@ use crate::operator::Operator;
 use crate::operator::world::{Slot, Source};
 use crate::runtime::{Next, status};
 
-/// A worker's first answer to a spec is mirrored at once, and later ones this far apart.
+/// The least time between two writes that a worker's chatter causes, and between two that a changing source does.
 const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) async fn finalizer(operator: Arc<Operator>, id: RecordId) -> Result<Next, Problem> {
@@ -56,24 +56,27 @@ pub(super) async fn status(operator: Arc<Operator>, id: RecordId) -> Result<Next
     {
         (slot.resource_version, slot.stored, slot.sent) = (version, status.clone(), None);
     }
-    // A replacement waits for this write before its first one to the bucket.
-    if status.current.instance_id != before.current.instance_id {
-        world.wake_if_unsettled(&id);
-    }
+    world.wake_if_unsettled(&id);
     Ok(Next::OnChange)
 }
 
-/// How long to hold back a write that only repeats: one for the same generation and spec as the last.
+/// How long to hold back a write. An edit, a new generation and the first answer to a spec are never held.
 fn pace(slot: &mut Slot) -> Option<Duration> {
-    let subject = |status: &RecordStatus| {
-        (status.observation.observed_generation, status.current.spec_revision, status.current.instance_id.clone())
-    };
-    let repeats = subject(&slot.latest) == subject(&slot.stored);
-    let wait = slot.times.repeated.filter(|_| repeats).and_then(|at| REPEAT_INTERVAL.checked_sub(at.elapsed()));
-    if wait.is_none() {
-        slot.times.repeated = repeats.then(Instant::now);
+    let (latest, stored, times) = (&slot.latest, &slot.stored, &mut slot.times);
+    let edited = latest.observation.observed_generation != stored.observation.observed_generation
+        || latest.current.instance_id != stored.current.instance_id;
+    let new_spec = latest.current.spec_revision != stored.current.spec_revision;
+    if !edited {
+        let last = if new_spec { &mut times.followed } else { &mut times.repeated };
+        if let Some(wait) = last.and_then(|at| REPEAT_INTERVAL.checked_sub(at.elapsed())) {
+            return Some(wait);
+        }
+        *last = Some(Instant::now());
     }
-    wait
+    if edited || new_spec {
+        times.repeated = None;
+    }
+    None
 }
 
 fn conflict(status: &RecordStatus) -> Option<&str> {

@@ -94,7 +94,9 @@ impl Report<'_> {
             return (Err(problem.clone()), None);
         }
         let ready = confirmation(heard.unwrap_or(&Heard::Nothing), status, self.previous.last_confirmed_at.is_some());
-        let within = self.object.spec.confirm_within.as_deref();
+        // The deadline is for a value's first confirmation. A worker that later turns unready has met it.
+        let met = matches!(heard, Some(Heard::Current(_))) && self.previous.confirmed_digest == status.desired_digest;
+        let within = self.object.spec.confirm_within.as_deref().filter(|_| !met);
         let limit = within.and_then(|within| humantime::parse_duration(within).ok());
         match (&ready, within.zip(limit), &status.spec_written_at) {
             (Err(problem), Some((within, limit)), Some(written)) if problem.severity == Severity::Waiting => {

@@ -6,10 +6,14 @@ use serde_json::{Map, Value};
 
 use super::RecordObject;
 use crate::api::{Binding, BoundValue, ConfigMapKeyRef, Problem, StatusRef};
+use crate::contract::{PlainJson, RESERVED_NAME, parse_json};
 use crate::lifecycle::Digest;
 
 /// The deepest nesting of a value or a status. Well within what common JSON parsers accept.
 pub(crate) const MAX_DEPTH: usize = 64;
+
+/// Without it, 64 bindings to one large ConfigMap would be built and hashed only to be refused.
+const MAX_BOUND_TEXT: usize = 1 << 20;
 
 pub(crate) const INVALID_VALUE: &str = "InvalidValue";
 pub(crate) const INVALID_SOURCE: &str = "InvalidSource";
@@ -28,8 +32,9 @@ pub(crate) struct Composed {
 }
 
 pub(crate) fn compose(object: &RecordObject, sources: &impl Sources) -> Result<Composed, Problem> {
-    // The API server has checked the syntax, which leaves only the parser's own limit on nesting.
-    let own = object.value.as_deref().map(serde_json::from_str::<Value>).transpose().map_err(|_| too_deep())?;
+    let unreadable =
+        |error| Problem::stalled(INVALID_VALUE, format!("the value is too deep or cannot be read: {error}"));
+    let own = object.value.as_deref().map(|text| parse_json(text.as_bytes())).transpose().map_err(unreadable)?;
     let mut value = match &object.spec.value_from {
         None => own.unwrap_or_else(|| Map::new().into()),
         Some(from) => {
@@ -40,13 +45,18 @@ pub(crate) fn compose(object: &RecordObject, sources: &impl Sources) -> Result<C
             document
         }
     };
-    let mut bindings = Vec::new();
+    let (mut bindings, mut bound_text) = (Vec::new(), 0);
     for binding in &object.spec.bindings {
         let bound = resolve(binding, sources)?;
+        bound_text += bound.as_str().map_or(0, str::len);
+        if bound_text > MAX_BOUND_TEXT {
+            let message = format!("the bindings copy more than {MAX_BOUND_TEXT} bytes of text: bind less");
+            return Err(Problem::stalled("ValueTooLarge", message));
+        }
         bindings.push(BoundValue { path: binding.path.clone(), digest: Digest::of(&bound).to_string() });
         *slot_at(&mut value, &binding.path).ok_or_else(|| {
             let message =
-                format!("the binding to {} leads through a value that is not an object: change one", binding.path);
+                format!("the binding to {} leads through a scalar or a reserved name: change its path", binding.path);
             Problem::stalled(INVALID_VALUE, message)
         })? = bound;
     }
@@ -82,6 +92,7 @@ fn slot_at<'a>(root: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
             *parent = Map::new().into();
         }
         match parent {
+            _ if token.decoded() == RESERVED_NAME => None,
             Value::Object(members) => Some(members.entry(token.decoded()).or_insert(Value::Null)),
             Value::Array(items) => items.get_mut(token.decoded().parse::<usize>().ok()?),
             _ => None,
@@ -104,7 +115,7 @@ pub(crate) fn parse_document(key: &ConfigMapKeyRef, text: &str) -> Result<Value,
     };
     // YAML 1.2, in which `no` and `on` are text.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    match serde_saphyr::from_str_with_options(text, options) {
+    match serde_saphyr::from_str_with_options(text, options).map(|PlainJson(document)| document) {
         Ok(document @ (Value::Object(_) | Value::Array(_))) => Ok(document),
         Ok(Value::Null) => Err(invalid("is empty: put a JSON or YAML document in it")),
         // Nearly any text is a YAML scalar, so this is how most mistakes parse.

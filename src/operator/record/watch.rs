@@ -136,7 +136,7 @@ async fn follow_config_maps(operator: Arc<Operator>, unlisted: Unready) {
         let readers: Vec<_> = world.subscribers(Topic::ConfigMap(&name)).map(|slot| slot.object.id.clone()).collect();
         for id in &readers {
             if let Some(slot) = world.slot_mut(id) {
-                slot.times.changed = Some(Instant::now());
+                (slot.unplanned, slot.times.changed) = (true, Some(Instant::now()));
             }
             world.wake_record(id);
         }

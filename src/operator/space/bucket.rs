@@ -1,7 +1,6 @@
 //! Makes and checks a Space's bucket.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicBool;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -26,8 +25,6 @@ pub(in crate::operator) struct Handle {
     pub(in crate::operator) bucket: Bucket,
     /// The same bucket, under the login for `.status`.
     pub(in crate::operator) status_bucket: Bucket,
-    /// Set once the broker has refused to let that login delete a `.status`.
-    pub(in crate::operator) status_denied: AtomicBool,
     pub(super) inspection: Mutex<Inspection>,
 }
 

@@ -27,10 +27,8 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
         return Ok(Next::OnChange);
     }
 
-    let login = match Login::read(&operator.context.client, &space).await {
-        Err(problem) if problem.reason == status::API_ERROR => return Err(problem),
-        login => login,
-    };
+    let login = Login::read(&operator.context.client, &space).await;
+    let unread = login.as_ref().err().filter(|problem| problem.reason == status::API_ERROR).cloned();
     let mut obstacle = login.as_ref().err().cloned().or_else(|| unusable_selector(&space));
     keep_link(&operator, &name, &space, login);
     let mut next = Next::OnChange;
@@ -44,16 +42,14 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
         }
     }
     publish(&operator, &api, &space, obstacle).await?;
-    Ok(next)
+    unread.map_or(Ok(next), Err)
 }
 
 /// The Space, if this shard is to serve it. If not, its session ends.
 fn served_space(operator: &Operator, name: &ObjectName) -> Option<Arc<Space>> {
     let mut world = operator.world.lock();
     let space = world.space(name).cloned();
-    let finalized =
-        |space: &Space| space.metadata.deletion_timestamp.is_some() && !status::has_finalizer(&space.metadata);
-    let served = space.clone().filter(|space| operator.serves(space) && !finalized(space));
+    let served = space.clone().filter(|space| operator.serves(space) && !space.is_finalized());
     // If someone has forced the Space out, its Records still clean up over the connection that is open.
     let needed = space.is_none() && world.key_holders_in(name).next().is_some();
     if served.is_none() && !needed {

@@ -1,7 +1,6 @@
 //! One Space's session with NATS: connect, find the bucket, take a snapshot, follow it, and start again on any doubt.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use kube::ResourceExt;
@@ -149,13 +148,7 @@ impl Session {
 
         let inspection = bucket::inspect(&bucket, &info, &space, &self.operator.cluster, self.may_alter(&space)).await;
         let mut tail = Tail::open(&bucket, self.settings.watch).await?;
-        let handle = Handle {
-            id,
-            bucket,
-            status_bucket,
-            status_denied: AtomicBool::new(false),
-            inspection: Mutex::new(inspection),
-        };
+        let handle = Handle { id, bucket, status_bucket, inspection: Mutex::new(inspection) };
         let mut view = View::new(Arc::new(handle));
         let read_to = snapshot(&mut tail, &mut view, &info).await?;
 

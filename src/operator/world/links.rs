@@ -146,10 +146,8 @@ impl World {
 
     /// Whether some Space of this shard has still to hear from its NATS.
     pub(in crate::operator) fn is_any_opening(&self) -> bool {
-        let mut served = self
-            .spaces
-            .iter()
-            .filter(|(_, space)| space.shard() == self.shard.as_deref() && space.metadata.deletion_timestamp.is_none());
+        let mut served =
+            self.spaces.iter().filter(|(_, space)| space.shard() == self.shard.as_deref() && !space.is_finalized());
         served.any(|(name, _)| self.links.get(name).is_none_or(|link| matches!(link.live, Reach::Opening)))
     }
 
@@ -190,10 +188,7 @@ impl World {
             // An orphan may have come or gone.
             self.tally_space(id.space.clone());
         }
-        let base = key.strip_suffix(".spec").or_else(|| key.strip_suffix(".status"));
-        for key in base.into_iter().chain([key]) {
-            self.wake(Topic::Key(&id.space, key));
-        }
+        self.wake_key(&id.space, key, None);
         if let Some(author) = author {
             self.wake_record(&author);
         }
@@ -204,7 +199,7 @@ impl World {
         let is_orphan = |(key, mark): &(&RecordKey, &Mark)| {
             *mark.author.cluster == *cluster
                 && self.records.get(&mark.author.record).is_none_or(|slot| slot.object.uid != mark.author.uid)
-                && self.subscribers(Topic::Key(space, key.base())).next().is_none()
+                && !self.subscribers(Topic::Key(space, key.base())).any(|slot| slot.names_key(key.base()))
         };
         let signed = self.view(space, ProviderMode::Live)?.signed();
         let mut keys: Vec<&str> = signed.filter(is_orphan).map(|(key, _)| key.base()).collect();

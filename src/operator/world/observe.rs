@@ -1,7 +1,6 @@
 //! Gathers what the planner needs to know of the buckets for one Record.
 
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::sync::atomic::Ordering;
 
 use tokio::time::Instant;
 
@@ -23,8 +22,8 @@ pub(in crate::operator) struct Sight<'a> {
     pub(in crate::operator) verified: &'a Verified,
     /// Whether the operator can see the Records of a namespace.
     pub(in crate::operator) watches: &'a dyn Fn(&str) -> bool,
-    /// Whether a worker has outraced every attempt to delete its status.
-    pub(in crate::operator) status_contested: bool,
+    /// Whether deleting a status was denied, or lost too many races.
+    pub(in crate::operator) leaves_status: bool,
 }
 
 impl World {
@@ -64,7 +63,7 @@ impl World {
                     "CrossShard",
                     format!("the Space {name} is served by another shard: move both Spaces to one shard first"),
                 ))),
-                Some(space) if space.metadata.deletion_timestamp.is_none() => None,
+                Some(space) if !space.is_finalized() => None,
                 _ => {
                     Some(Err(Problem::waiting("SpaceNotFound", format!("the Space {name} does not exist: create it"))))
                 }
@@ -113,7 +112,7 @@ impl World {
             hold: link.space.spec.suspend.then(suspended),
             deletable: if !Definition::allows_deleting(&place.key) {
                 Deletable::Neither
-            } else if sight.status_contested || view.handle.status_denied.load(Ordering::Relaxed) {
+            } else if sight.leaves_status {
                 Deletable::SpecOnly
             } else {
                 Deletable::Both

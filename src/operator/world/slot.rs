@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::topic::TopicId;
 use super::{Topic, World};
-use crate::api::{Claim, ObjectName, RecordStatus, SYNCED};
+use crate::api::{Claim, ObjectName, READY, RecordStatus, SYNCED};
 use crate::lifecycle::{Place, RecordId};
 use crate::operator::record::RecordObject;
 use crate::runtime::status::has_finalizer;
@@ -27,6 +27,8 @@ pub(in crate::operator) struct Slot {
     pub(in crate::operator) sent: Option<Arc<RecordStatus>>,
     /// Its keys are dealt with, and only the finalizer is left to remove.
     pub(in crate::operator) finished: bool,
+    /// A ConfigMap that it reads may have changed since it was last planned, so its Ready may be for an old value.
+    pub(in crate::operator) unplanned: bool,
     pub(in crate::operator) times: Times,
     pub(super) topics: Box<[TopicId]>,
 }
@@ -37,7 +39,10 @@ pub(in crate::operator) struct Times {
     pub(in crate::operator) changed: Option<Instant>,
     /// When the spec was written that is still unconfirmed.
     pub(in crate::operator) written: Option<Instant>,
-    pub(in crate::operator) reverted: Option<Instant>,
+    /// When the spec was last written over what someone else had put there.
+    pub(in crate::operator) contested: Option<Instant>,
+    /// When the status was last written for a new spec that no edit caused.
+    pub(in crate::operator) followed: Option<Instant>,
     /// When the status was last written for no new spec.
     pub(in crate::operator) repeated: Option<Instant>,
 }
@@ -52,7 +57,29 @@ pub(in crate::operator) enum Source {
     Answer,
 }
 
+/// Whose status the API server has just reported.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum StatusNews {
+    /// The one that was last sent.
+    Echo,
+    Unchanged,
+    /// Another operator's, or a person's.
+    Foreign,
+}
+
 impl Slot {
+    fn note_stored(&mut self, status: RecordStatus) -> StatusNews {
+        if let Some(sent) = self.sent.take_if(|sent| **sent == status) {
+            self.stored = sent;
+            StatusNews::Echo
+        } else if *self.stored == status {
+            StatusNews::Unchanged
+        } else {
+            self.stored = Arc::new(status);
+            StatusNews::Foreign
+        }
+    }
+
     /// Whether it still has a say over its keys. Past its finalizer it has none, though others may keep it listed.
     pub(in crate::operator) fn is_live(&self) -> bool {
         !self.object.is_terminating() || (has_finalizer(&self.object.metadata) && !self.finished)
@@ -68,7 +95,9 @@ impl Slot {
     }
 
     pub(in crate::operator) fn is_ready(&self) -> bool {
-        !self.object.is_terminating() && self.latest.observation.is_ready_at(self.object.metadata.generation)
+        !self.object.is_terminating()
+            && !self.unplanned
+            && self.latest.observation.is_ready_at(self.object.metadata.generation)
     }
 
     /// Whether nothing waits on a status write: neither a later status nor a step of a replacement.
@@ -90,6 +119,11 @@ impl Slot {
         self.claimed().filter_map(|claim| Some((ObjectName::parse(claim.space.as_ref()?), claim.key.as_deref()?)))
     }
 
+    /// Whether its status claims or shows this key.
+    pub(super) fn names_key(&self, key: &str) -> bool {
+        [&self.latest.current].into_iter().chain(&self.latest.old).any(|claim| claim.key.as_deref() == Some(key))
+    }
+
     /// The Spaces that it has claims in, and then the one that it names.
     pub(in crate::operator) fn spaces(&self) -> impl Iterator<Item = ObjectName> {
         self.claims().map(|(space, _)| space).chain([self.object.space()])
@@ -99,6 +133,12 @@ impl Slot {
     pub(in crate::operator) fn is_older_than(&self, version: &str) -> bool {
         (self.resource_version.len(), self.resource_version.as_str()) < (version.len(), version)
     }
+}
+
+/// All that a plain dependant needs to know of a status. A chatty worker changes none of it.
+fn standing(status: &RecordStatus) -> impl PartialEq {
+    let ready = status.observation.condition(READY).map(|ready| &ready.reason);
+    (status.observation.observed_generation, ready, &status.current.bucket)
 }
 
 fn claimed(status: &RecordStatus) -> impl Iterator<Item = &Claim> {
@@ -133,39 +173,38 @@ impl World {
         };
 
         slot.resource_version = resource_version;
-        let echo = slot.sent.take_if(|sent| **sent == status);
-        let edited = *slot.object != object;
-        let only_an_echo = echo.is_some() && !edited;
-        // Anyone else's status is taken as after a crash: what it lacks is found again in the bucket.
-        let foreign = (echo.is_none() && *slot.stored != status).then(|| Arc::new(status));
-        if let Some(stored) = echo.or_else(|| foreign.clone()) {
-            slot.stored = stored;
-        }
+        let news = slot.note_stored(status);
         if slot.object.metadata.generation != object.metadata.generation {
             slot.times.changed = Some(Instant::now());
         }
-        let before = edited.then(|| std::mem::replace(&mut slot.object, Arc::new(object)));
-        if let Some(status) = foreign {
-            self.set_latest(&id, status, [].iter());
+        let before = (*slot.object != object).then(|| std::mem::replace(&mut slot.object, Arc::new(object)));
+        if news == StatusNews::Foreign {
+            // Taken as after a crash: what it lacks is found again in the bucket.
+            let stored = slot.stored.clone();
+            self.set_latest(&id, stored, [].iter());
         }
-        if let Some(before) = before {
-            self.subscribe(&id, [].iter());
-            self.tell_neighbours(&before);
+        match before {
+            Some(before) => self.announce_edit(&before),
+            None if news == StatusNews::Echo => self.wake_if_unsettled(&id),
+            None => self.wake_record(&id),
         }
-        if let Some(slot) = self.records.get(&id) {
-            if edited {
-                self.tell_all(slot);
-            }
-            if !only_an_echo || !slot.is_settled() {
-                self.wake_slot(slot);
-            }
+    }
+
+    fn announce_edit(&mut self, before: &RecordObject) {
+        self.subscribe(&before.id, [].iter());
+        self.tell_neighbours(before);
+        if let Some(slot) = self.records.get(&before.id) {
+            self.tell_all(slot);
+            self.wake_slot(slot);
         }
     }
 
     fn insert_record(&mut self, object: RecordObject, resource_version: String, status: RecordStatus, source: Source) {
         let id = object.id.clone();
         let status = Arc::new(status);
+        let unplanned = object.config_maps().next().is_some();
         let slot = Slot {
+            unplanned,
             object: Arc::new(object),
             resource_version,
             latest: status.clone(),
@@ -203,12 +242,29 @@ impl World {
         if Arc::ptr_eq(&before, &status) {
             return;
         }
-        self.wake(Topic::Record(id));
+        if standing(&before) != standing(&status) {
+            self.wake(Topic::Record(id));
+        } else if before.value != status.value {
+            self.wake(Topic::Answer(id));
+        }
         let kept = |claim: &Claim| claimed(&status).any(|kept| (&kept.space, &kept.key) == (&claim.space, &claim.key));
         for dropped in claimed(&before).filter(|claim| !kept(claim)) {
             if let Some((space, key)) = dropped.space.as_deref().zip(dropped.key.as_deref()) {
                 self.tell_of_key(&ObjectName::parse(space), key);
             }
+            // What it depends on may be waiting to be removed after it.
+            self.records
+                .get(id)
+                .into_iter()
+                .flat_map(|slot| slot.object.dependencies())
+                .for_each(|id| self.wake_record(&id));
+        }
+    }
+
+    /// Notes that a Record's status now follows from its present sources.
+    pub(in crate::operator) fn planned(&mut self, id: &RecordId) {
+        if self.records.get_mut(id).is_some_and(|slot| std::mem::take(&mut slot.unplanned)) {
+            self.wake(Topic::Record(id));
         }
     }
 

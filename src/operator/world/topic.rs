@@ -16,6 +16,8 @@ pub(in crate::operator) enum Topic<'a> {
     Key(&'a ObjectName, &'a str),
     /// Its subscribers are the Records that depend on this one.
     Record(&'a RecordId),
+    /// Its subscribers are the Records that are bound to this one's status.
+    Answer(&'a RecordId),
     ConfigMap(&'a ObjectName),
 }
 
@@ -36,6 +38,13 @@ impl World {
         self.subscribers(topic).for_each(|slot| self.wake_slot(slot));
     }
 
+    /// Wakes the Records that this whole key concerns, less the one that is dealing with it.
+    pub(in crate::operator) fn wake_key(&self, space: &ObjectName, key: &str, except: Option<&RecordId>) {
+        let base = key.strip_suffix(".spec").or_else(|| key.strip_suffix(".status"));
+        let concerned = base.into_iter().chain([key]).flat_map(|key| self.subscribers(Topic::Key(space, key)));
+        concerned.filter(|slot| Some(&slot.object.id) != except).for_each(|slot| self.wake_slot(slot));
+    }
+
     pub(in crate::operator) fn wake_record(&self, id: &RecordId) {
         self.records.get(id).into_iter().for_each(|slot| self.wake_slot(slot));
     }
@@ -51,6 +60,8 @@ impl World {
         let mut topics =
             vec![self.topic_id(Topic::Space(&object.space())), self.topic_id(Topic::Kind(&object.spec.kind))];
         topics.extend(object.dependencies().map(|upstream| self.topic_id(Topic::Record(&upstream))));
+        let bound = object.spec.bindings.iter().filter_map(|binding| binding.record_ref.as_ref());
+        topics.extend(bound.map(|source| self.topic_id(Topic::Answer(&object.resolve(&source.record)))));
         topics.extend(object.config_maps().map(|name| self.topic_id(Topic::ConfigMap(&name))));
         let mut watch = |space: &ObjectName, key: &str| {
             topics.extend([self.topic_id(Topic::Space(space)), self.topic_id(Topic::Key(space, key))]);

@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use crate::contract::{Form, Part, RecordKey, Revision};
+use crate::contract::{Form, Part, RecordKey, Revision, parse_json};
 use crate::lifecycle::{Body, BucketId, Digest, Mark, RecordId, SpecEntry};
 use crate::operator::headers;
 use crate::operator::record::MAX_STATUS_BYTES;
@@ -37,8 +35,7 @@ impl Seen {
         mark: Option<Mark>,
         part: Option<Part>,
     ) -> Self {
-        let parsed =
-            |bytes| serde_json::from_slice::<Value>(bytes).map_or(Body::Unreadable, |v| Body::Json(Digest::of(&v)));
+        let parsed = |bytes| parse_json(bytes).map_or(Body::Unreadable, |v| Body::Json(Digest::of(&v)));
         let is_status = key.rsplit('.').next() == Some("status");
         Self {
             entry: SpecEntry { revision, body: value.map_or(Body::Tombstone, parsed), mark: mark.map(Arc::new) },

@@ -98,7 +98,7 @@ impl Ledger {
         // The watch repeats this worker's own writes, later than their acknowledgements.
         if revision > seen.status_revision {
             seen.status_revision = revision;
-            seen.status = value.map(|bytes| serde_json::from_slice(bytes).unwrap_or_default());
+            seen.status = value.map(|bytes| crate::contract::parse_json(bytes).unwrap_or_default());
             self.outrun.remove(&key);
             self.due.insert(key);
         }

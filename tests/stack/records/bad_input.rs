@@ -100,6 +100,7 @@ async fn a_bad_status_is_reported_on_its_record_until_the_worker_mends_it() {
         ("ahead", r#"{"observedSpecRevision":999999}"#.to_owned(), "InvalidStatus", "names revision 999999"),
         ("misfit", with(&json!(3)), "InvalidStatus", "/state is not of type"),
         ("deep", with(&(0..70).fold(json!(1), |inner, _| json!([inner]))), "InvalidStatus", "levels deep"),
+        ("reserved", with(&json!({"$serde_json::private::RawValue": "1"})), "InvalidStatus", "is reserved"),
         ("large", with(&json!("x".repeat(70_000))), "StatusTooLarge", "at most 65536"),
     ];
     for (name, text, reason, cause) in cases {

@@ -166,7 +166,7 @@ async fn a_request_to_reconcile_is_acknowledged_and_rewrites_no_key() {
 
 #[tokio::test]
 async fn a_silent_worker_stalls_its_record_after_confirm_within() {
-    let site = Site::start().await;
+    let site = Site::with_kind(json!({"readyWhen": {"path": "/state", "in": ["ready"]}})).await;
     site.apply("lobby", json!({"confirmWithin": "2s"})).await;
     assert!(site.is("lobby", "ConfirmationOverdue").await.observation.holds("Stalled"));
     let requests = || shared_operator_writes(&site);
@@ -177,6 +177,8 @@ async fn a_silent_worker_stalls_its_record_after_confirm_within() {
     )
     .await;
     assert!(site.confirm("lobby").await.last_confirmed_at.is_some());
+    site.answer("lobby", json!({"state": "cooling"})).await;
+    assert!(!site.is("lobby", "WorkerNotReady").await.observation.holds("Stalled"));
 }
 
 async fn shared_operator_writes(site: &Site) -> usize {

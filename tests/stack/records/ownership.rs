@@ -119,19 +119,27 @@ async fn a_retained_key_is_reported_and_can_be_adopted_later() {
     let site = Site::start().await;
     site.apply("lobby", json!({"removalPolicy": "Retain"})).await;
     site.confirm("lobby").await;
-    let before = site.last_revision().await;
     site.delete("lobby").await;
     site.is_gone("lobby").await;
     let orphans = async || Ok(site.space_is("Connected").await.orphaned_keys.map(|keys| keys.examples));
     eventually_eq("the key is reported", Some(vec![site.key("lobby")]), orphans).await;
 
+    // A new object of that name looks at the key, and does not make it any less of an orphan.
+    site.apply("lobby", json!({"qualifiers": {"device": "elsewhere"}, "removalPolicy": "Retain"})).await;
+    site.is_synced("lobby").await;
+    site.apply("marker", json!({"removalPolicy": "Retain"})).await;
+    site.is_synced("marker").await;
+    site.delete("marker").await;
+    eventually_eq("both are", Some(vec![site.key("lobby"), site.key("marker")]), orphans).await;
+
+    let before = site.last_revision().await;
     site.apply("heir", json!({"qualifiers": {"device": "lobby"}, "adopt": true})).await;
     site.is("heir", "Confirmed").await;
-    eventually_eq("it no longer is", None, orphans).await;
+    eventually_eq("it no longer is", Some(vec![site.key("marker")]), orphans).await;
     assert_eq!(site.last_revision().await, before);
     site.delete("heir").await;
     site.is_gone("heir").await;
-    assert!(site.live_keys().await.is_empty());
+    assert_eq!(site.live_keys().await, ["elsewhere.spec", "marker.spec"]);
 }
 
 #[tokio::test]

@@ -34,6 +34,30 @@ async fn a_changed_source_updates_what_is_bound_to_it() {
 }
 
 #[tokio::test]
+async fn a_change_through_a_shared_config_map_keeps_the_order_of_dependencies() {
+    let site = Site::start().await;
+    let from = json!({"configMapKeyRef": {"name": "ring", "key": "value"}});
+    config_map(&site, json!({"value": "round: 0"})).await;
+    // Records are woken in the order of their names, so the dependant is first.
+    site.apply("a-sensor", json!({"valueFrom": from, "value": null, "dependsOn": [{"name": "gateway"}]})).await;
+    site.apply("gateway", json!({"valueFrom": from, "value": null})).await;
+    site.confirm("gateway").await;
+    site.confirm("a-sensor").await;
+    config_map(&site, json!({"value": "round: 1"})).await;
+    site.is("gateway", "AwaitingWorker").await;
+    site.is("a-sensor", "DependencyNotReady").await;
+    assert_eq!(site.spec("a-sensor").await, Some(json!({"round": 0})));
+    site.confirm("gateway").await;
+    site.holds("a-sensor", Some(json!({"round": 1}))).await;
+
+    // A dependant that lets its key go no longer holds up a deletion.
+    site.delete("gateway").await;
+    site.is("gateway", "DependantsRemain").await;
+    site.apply("a-sensor", json!({"observeOnly": true, "dependsOn": [{"name": "gateway"}]})).await;
+    site.is_gone("gateway").await;
+}
+
+#[tokio::test]
 async fn one_config_map_changes_a_ring_and_a_broken_one_changes_nothing() {
     let site = Site::start().await;
     let from = json!({"configMapKeyRef": {"name": "ring", "key": "value.yaml"}});

@@ -409,6 +409,7 @@ spec:
                 - examples
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Space
