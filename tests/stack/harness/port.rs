@@ -1,8 +1,10 @@
 //! Loopback ports that nobody else will take.
 
+use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::ops::Range;
 
+use parking_lot::Mutex;
 use tokio::net::TcpSocket;
 
 /// Below the ports that the kernel gives to outgoing connections.
@@ -16,7 +18,10 @@ pub(crate) struct Port(UdpSocket);
 
 impl Port {
     pub(crate) fn reserve() -> Self {
-        (0..1000).find_map(|_| Self::try_reserve(rand::random_range(CANDIDATES)).ok()).expect("a free port")
+        // A Space outlives its test and keeps calling its server, so no number is given out twice.
+        static USED: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+        let mut unused = (0..1000).map(|_| rand::random_range(CANDIDATES)).filter(|number| USED.lock().insert(*number));
+        unused.find_map(|number| Self::try_reserve(number).ok()).expect("a free port")
     }
 
     fn try_reserve(number: u16) -> std::io::Result<Self> {
