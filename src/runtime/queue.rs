@@ -75,6 +75,11 @@ where
         self.pushed.notify_one();
     }
 
+    /// How many keys wait in a lane.
+    pub(crate) fn backlog(&self, lane: &Lane) -> usize {
+        self.state.lock().lanes.get(lane).map_or(0, |backlog| backlog.waiting.len())
+    }
+
     /// Works keys off for ever, at most `total` at once and `per_lane` of one lane. An error is logged, counted and
     /// retried with a growing delay. Dropping the future stops all its work.
     pub(crate) async fn run<Work>(self: Arc<Self>, total: usize, per_lane: usize, work: impl Fn(K) -> Work)

@@ -22,6 +22,8 @@ const OUTAGE_GRACE: Duration = Duration::from_secs(15);
 const MAX_STEPS: usize = 64;
 /// A step that takes longer than this is shown in the status.
 const SLOW_STEP: Duration = Duration::from_secs(2);
+/// Roughly what one delivery of a backlog takes.
+const ONE_DELIVERY: Duration = Duration::from_micros(100);
 const WHILE_OPENING: Duration = Duration::from_millis(500);
 
 /// One reconcile, and what it has learned so far.
@@ -218,7 +220,10 @@ impl Pass {
             self.operator.metrics.key_to_confirmation.observe(written.elapsed().as_secs_f64());
         }
         if slot.latest != slot.stored {
-            self.operator.queues.statuses.push_in(slot.object.space(), self.id.clone());
+            // While keys wait to be written, statuses would only compete with them.
+            let (queues, space) = (&self.operator.queues, slot.object.space());
+            let ahead = u32::try_from(queues.deliveries.backlog(&space)).unwrap_or(u32::MAX);
+            queues.statuses.push_after(space, self.id.clone(), (ONE_DELIVERY * ahead).min(SLOW_STEP));
         }
     }
 
