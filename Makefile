@@ -4,6 +4,8 @@ BIN := $(CACHE)/bin
 LEAN := --no-default-features --features kubernetes
 IMAGE ?= splitkey:$(shell sed -n 's/^appVersion: //p' charts/splitkey/Chart.yaml)
 CONTAINER_TOOL ?= docker
+# Most of a test's time is spent waiting for a server, so more run at once than a small machine has cores.
+TEST_THREADS ?= 6
 # An operator written with Kopf, which the benchmark compares with if the file exists.
 KOPF_PEER ?= ../shared/peers/kopf_records.py
 GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy.yaml
@@ -28,7 +30,7 @@ tools: ## Install the pinned servers, clients and linters into the cache folder
 	@python3 hack/tools.py
 
 test: tools ## Run every test, against real servers on loopback
-	cargo test --locked
+	cargo test --locked -- --test-threads $(TEST_THREADS)
 
 # A fleet's workers need three file descriptors each.
 bench: ## Run the benchmarks, or with ARGS the operator's alone (ARGS=--help lists them)
