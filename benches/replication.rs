@@ -146,7 +146,6 @@ async fn join(joiner: &Member, eu: &Member, us: &Member) -> Duration {
     let spec = json!({"spec": {"members": [eu.listing().await, us.listing().await, joiner.listing().await]}});
     for member in [eu, us] {
         member.patch_group(spec.clone()).await;
-        settle(&[member]).await;
     }
     settle(&[eu, us]).await;
     let time = until_all_exist(&joiner.ns, joiner.patch_group(spec)).await;
