@@ -18,7 +18,7 @@ const RESOURCES: usize = 500;
 const TYPES: [&str; 10] = [
     "AWS::DynamoDB::Table",
     "AWS::ECR::Repository",
-    "AWS::Events::Rule",
+    "AWS::ECS::Cluster",
     "AWS::IAM::Role",
     "AWS::KMS::Key",
     "AWS::Lambda::Function",

@@ -17,6 +17,15 @@ pub(crate) struct Survey {
     pub(crate) warnings: Vec<String>,
     /// A deployment is under way, so what was seen is no basis for a baseline.
     pub(crate) is_deploying: bool,
+    /// `DescribeType` was throttled. Pinning now would excuse whatever came or went since the last run.
+    pub(crate) lacks_schemas_for_now: bool,
+}
+
+impl Survey {
+    /// Whether the baseline that comes of this run may be stored.
+    pub(crate) fn may_be_pinned(&self, is_first: bool) -> bool {
+        !self.is_deploying && (is_first || !self.lacks_schemas_for_now)
+    }
 }
 
 /// A declared resource, or a child that nothing declares.

@@ -10,7 +10,7 @@ use super::compare::Difference;
 use super::path::{Path, Step};
 use super::rules::Rules;
 use super::schema::Schema;
-use super::value::{depth, is_unresolved};
+use super::value::{depth, embedded_json, is_unresolved};
 
 const REDACTED: &str = "[REDACTED]";
 /// A longer value is cut short.
@@ -51,15 +51,17 @@ impl<'a> Mask<'a> {
     pub(crate) fn path(&self, difference: &Difference) -> Path {
         let steps = difference.path.steps();
         let content = difference.live.as_ref().xor(difference.declared.as_ref());
-        let is_labelled_by_content = content.is_some_and(|content| !content.is_object());
+        let is_scalar = content.is_some_and(|content| !content.is_object());
         let hides_content =
-            is_labelled_by_content && (difference.beside_unresolved || self.is_secret(&difference.path));
+            content.is_some() && difference.beside_unresolved || is_scalar && self.is_secret(&difference.path);
+        let is_in_secret = |position: usize| self.is_secret(&steps[..position].iter().cloned().collect());
         let show = |(position, step): (usize, &Step)| match step {
             Step::Key(name) if name.len() > MAX_STEP_BYTES => Step::Key(self.hashed(name)),
             Step::Item(label)
                 if label.len() > MAX_STEP_BYTES
                     || label.starts_with(['{', '['])
                     || SECRET_TEXT.is_match(label)
+                    || is_in_secret(position)
                     || hides_content && position + 1 == steps.len() =>
             {
                 Step::Item(self.hashed(label))
@@ -90,6 +92,7 @@ impl<'a> Mask<'a> {
                 fields.map(|(key, value)| (key.clone(), self.value(&path.key(key), value))).collect()
             }
             Value::Array(items) => items.iter().map(|item| self.value(&path.item(&name_of(item)), item)).collect(),
+            Value::String(_) if let Some(parsed) = embedded_json(value) => self.value(path, &parsed),
             // Whoever knows the address of a webhook can call it.
             Value::String(url) if path.name().ends_with("Endpoint") && url.starts_with("http") => REDACTED.into(),
             Value::String(text) if SECRET_TEXT.is_match(text) => REDACTED.into(),

@@ -93,6 +93,7 @@ impl Case {
                 region: self.region.unwrap_or_default(),
                 account: self.account.unwrap_or_default(),
                 stack_name: context.stack_name.unwrap_or_default(),
+                deployed_at: 0,
                 stack_tags: context.stack_tags,
                 kms_aliases: context.kms_alias_targets,
                 ownership_tag: Some(Glob::new(super::OWNERSHIP_TAG)),

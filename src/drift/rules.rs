@@ -37,6 +37,7 @@ pub(crate) struct Section {
     pub(crate) moving: Patterns,
     pub(crate) guarded: Patterns,
     pub(crate) partial: Patterns,
+    pub(crate) own_policy: Patterns,
     pub(crate) sets: Patterns,
     pub(crate) ordered: Patterns,
     pub(crate) caseless: Patterns,

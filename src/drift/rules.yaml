@@ -10,6 +10,7 @@
 #   moving      changes by itself: neither reported nor pinned
 #   guarded     lists of rules or grants, in which an element is drift even at first sight
 #   partial     lists of which a template declares only some elements, and the read returns all
+#   ownPolicy   a policy that starts as one statement, which allows only its own account
 # For declared values:
 #   sets, ordered   lists whose order is irrelevant, or matters
 #   keys        the fields that identify an element, by the name of the list
@@ -110,7 +111,10 @@
     - "**.DefaultArguments.*"
     - "**.UserData"
     - "**.Command[*]"
+    - "**.Commands[*]"
+    - "**.Entry*oint[*]"
     - "**.Args[*]"
+    - "**.Arguments"
     - "**.ZipFile"
     - "**.HeaderValue"
     - "**.SearchString*"
@@ -1039,6 +1043,7 @@ KinesisVideo::SignalingChannel:
 KinesisVideo::Stream:
   defaults: {StreamStorageConfiguration.DefaultStorageTier: HOT}
 KMS::*Key:
+  ownPolicy: [KeyPolicy]
   defaults:
     Enabled: true
     KeySpec: SYMMETRIC_DEFAULT

@@ -80,7 +80,10 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         eprintln!("findings accepted: {}", report.findings.len());
         report = assess(&survey, &filter, &mut baseline, &report.finding_ids(), Timestamp::now());
     }
-    if let Some(file) = args.baseline.filter(|_| !survey.is_deploying && stored.as_ref() != Some(&baseline)) {
+    if let Some(file) = args
+        .baseline
+        .filter(|_| (args.accept || survey.may_be_pinned(stored.is_none())) && stored.as_ref() != Some(&baseline))
+    {
         write_baseline(&file, &baseline).with_context(|| format!("cannot write the baseline {}", file.display()))?;
     }
 

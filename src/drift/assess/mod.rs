@@ -62,12 +62,18 @@ impl Filter {
         self.ignore.iter().filter(applies).collect()
     }
 
-    fn disowns(&self, live: &Value) -> bool {
-        let tags = live.as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("Tags"));
-        let mut keys = tags.flat_map(|(_, tags)| match tags {
+    /// A tag that the template or the stack gives counts even if it is gone, or removing it would hide all drift.
+    fn disowns(&self, entity: &Entity, live: &Value) -> bool {
+        let tags = [live, &entity.declared]
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flatten()
+            .filter(|(name, _)| name.ends_with("Tags"));
+        let keys = tags.flat_map(|(_, tags)| match tags {
             Value::Object(map) => map.keys().map(String::as_str).collect::<Vec<_>>(),
             list => elements(list).iter().filter_map(|tag| tag["Key"].as_str()).collect(),
         });
+        let mut keys = keys.chain(entity.setting.stack_tags.keys().map(String::as_str));
         self.ownership_tag.as_ref().is_some_and(|wanted| !keys.any(|key| wanted.matches(key)))
     }
 }
@@ -132,7 +138,7 @@ impl<'a> Assessor<'a> {
                 let message = "it shows only in what it attaches to, and not all of that was observed";
                 self.not_observed(entity, &Gap::new(NotObservedReason::UnsupportedKind, message));
             }
-            Sight::Observed(live) if self.filter.disowns(live) => {
+            Sight::Observed(live) if self.filter.disowns(entity, live) => {
                 self.not_observed(entity, &Gap::new(NotObservedReason::Filtered, "it lacks the ownership tag"));
             }
             Sight::Observed(live) => {
@@ -175,19 +181,14 @@ impl<'a> Assessor<'a> {
         let mask = Mask::new(&entity.type_name, &entity.schema, &key);
         let ignore = self.filter.rules_for(entity);
         let ignored: Vec<_> = ignore.iter().map(|rule| &rule.written_path).collect();
-        let neighbours = (&siblings.properties, siblings.elements.len(), siblings.scaled.len());
+        let neighbours = (&siblings.properties, siblings.scaled.len());
         let judged = self.baseline.review(Review {
             name: &entity.name,
             basis: Basis {
-                identity: key.digest(&(&entity.type_name, &entity.physical_id)),
+                identity: key.digest(&(&entity.setting.region, &entity.type_name, &entity.physical_id)),
                 declaration: key.digest(&(&entity.declaration, &siblings.inherited_declarations)),
-                rules: key.digest(&(
-                    self.edition,
-                    &entity.schema.edition,
-                    ignored,
-                    neighbours,
-                    &entity.setting.stack_tags,
-                )),
+                rules: key.digest(&(self.edition, &entity.schema.edition, ignored, neighbours)),
+                deployed_at: entity.setting.deployed_at,
             },
             declared: &entity.declared,
             differences: differences.into_iter().map(|found| (mask.path(&found), found)).collect(),

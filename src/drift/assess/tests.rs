@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::drift::baseline::BaselineError;
+use crate::drift::compare::Setting;
 use crate::drift::siblings::stray_subscriptions;
 use crate::drift::value::unresolved;
 
@@ -154,6 +155,7 @@ fn owned_leaves_out_what_lacks_the_tag() {
     let mut watch = Watch { filter: Filter::new(&[], Some("*:managed-by")).unwrap(), ..Watch::new() };
     let ours = json!({"A": 2, "Tags": [{"Key": "acme:managed-by", "Value": "ci"}]});
     assert_eq!(watch.drift(&json!({"A": 1}), &ours), ["A"]);
+    assert_eq!(watch.drift(&ours, &json!({"A": 2})), ["Tags"]);
     let report = watch.run(&[thing(&json!({"A": 1}), &json!({"A": 2}))]);
     assert_eq!((report.verdict(), report.not_observed[0].reason), (Verdict::Unknown, NotObservedReason::Filtered));
 }
@@ -199,7 +201,10 @@ fn a_scalable_target_frees_its_capacity_within_its_range() {
 
 #[test]
 fn a_changed_secret_is_reported_and_shows_nowhere() {
-    let places: [fn(&str) -> Value; 9] = [
+    let places: [fn(&str) -> Value; 12] = [
+        |secret| json!({"ApiKeys": [{"Key": secret}]}),
+        |secret| json!({"EntryPoint": ["--pass", secret]}),
+        |secret| json!({"Items": [json!([{"name": "PASSWORD", "value": secret}]).to_string()]}),
         |secret| json!({"MasterUserPassword": secret}),
         |secret| json!({"Environment": {"Variables": {"DSN": secret}}}),
         |secret| json!({"Settings": [{"Name": "API_TOKEN", "Value": secret}]}),
@@ -245,4 +250,16 @@ fn a_stored_baseline_is_read_only_in_its_own_format_and_scope() {
     assert!(matches!(Baseline::decode(&stored, "there"), Err(BaselineError::Scope { .. })));
     assert_eq!(Baseline::decode(br#"{"version": 2}"#, "here").err(), Some(BaselineError::Version(2)));
     assert_eq!(Baseline::decode(&stored[..20], "here").err(), Some(BaselineError::Damaged));
+}
+
+#[test]
+fn what_an_unresolved_value_stands_for_is_pinned_until_the_next_deployment_and_never_shown() {
+    let (mut watch, declared) = (Watch::new(), json!({"A": unresolved(), "M": [{"Key": unresolved()}]}));
+    let live = |secret| json!({"A": secret, "Echo": "s3cr3t-1", "M": [{"Key": "s3cr3t-k"}]});
+    let first = watch.run(&[thing(&declared, &live("s3cr3t-1"))]);
+    assert!(first.verdict() == Verdict::Clean && !format!("{first:?}").contains("s3cr3t"), "{first:?}");
+    let setting = Setting { deployed_at: 1, ..Setting::default() };
+    let deployed = Entity { setting: setting.into(), ..thing(&declared, &live("second")) };
+    assert_eq!(watch.run(std::slice::from_ref(&deployed)).verdict(), Verdict::Clean);
+    assert_eq!(watch.run(&[Entity { sight: Sight::Observed(live("third")), ..deployed }]).verdict(), Verdict::Drifted);
 }

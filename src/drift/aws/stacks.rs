@@ -15,6 +15,8 @@ pub(crate) struct Stack {
     pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) status: String,
+    /// Unix seconds; 0 if it was never updated.
+    pub(crate) updated_at: i64,
     pub(crate) parameters: BTreeMap<String, String>,
     pub(crate) outputs: BTreeMap<String, String>,
     pub(crate) tags: BTreeMap<String, String>,
@@ -40,6 +42,7 @@ impl Session {
             id: stack.stack_id.unwrap_or_else(|| name.to_owned()),
             name: stack.stack_name.unwrap_or_default(),
             status,
+            updated_at: stack.last_updated_time.map_or(0, |time| time.secs()),
             parameters: pairs(stack.parameters, |it| (it.parameter_key, it.resolved_value.or(it.parameter_value))),
             outputs: pairs(stack.outputs, |output| (output.output_key, output.output_value)),
             tags: pairs(stack.tags, |tag| (tag.key, tag.value)),

@@ -18,6 +18,9 @@ pub(crate) struct Basis {
     pub(crate) declaration: Digest,
     /// Whatever decides which values count as noise. A change moves values in and out, and alters none.
     pub(crate) rules: Digest,
+    /// When the stack was last deployed. Any deployment may change what an unresolved value stands for.
+    #[serde(default)]
+    pub(crate) deployed_at: i64,
 }
 
 /// One resource as it was seen in this run.
@@ -103,7 +106,7 @@ struct Reviewer<'a> {
 impl Reviewer<'_> {
     fn present(&mut self, path: String, difference: Difference) {
         match difference.kind {
-            Kind::WriteOnly | Kind::Unresolved => self.report(path, difference, Standing::Unverified),
+            Kind::WriteOnly => self.report(path, difference, Standing::Unverified),
             Kind::Changed | Kind::Added | Kind::Absent => {
                 let id = self.id(&path, &difference);
                 if self.old.accepted.contains(&id) || self.is_accepted_now(&path, &difference) {
@@ -112,7 +115,12 @@ impl Reviewer<'_> {
                     self.report(path, difference, Standing::Drift);
                 }
             }
-            Kind::Unexplained | Kind::Explained | Kind::Default | Kind::Unreturned | Kind::Reordered => {
+            Kind::Unexplained
+            | Kind::Explained
+            | Kind::Default
+            | Kind::Unreturned
+            | Kind::Reordered
+            | Kind::Unresolved => {
                 self.pinned(path, difference);
             }
         }
@@ -126,18 +134,22 @@ impl Reviewer<'_> {
         // A list that never came back in its declared order is likely a set, which may come back in any.
         let value = Some(self.key.digest(&difference.live.as_ref().filter(|_| difference.kind != Kind::Reordered)));
         let first_state = match difference.kind {
-            Kind::Unreturned | Kind::Reordered => PinState::Doubt,
+            Kind::Unreturned | Kind::Reordered | Kind::Unresolved => PinState::Doubt,
             Kind::Unexplained if !self.is_accepted_now(&path, &difference) => PinState::Unreviewed,
             _ => PinState::Settled,
         };
         let fresh = Pin { state: first_state, value };
+        // A value also turns unresolved when the resource that it is taken from cannot be read.
+        let is_unresolved = difference.kind == Kind::Unresolved;
+        let may_change =
+            self.values_may_change || is_unresolved && self.old.basis.deployed_at != self.new.basis.deployed_at;
         let pin = match self.old.pins.remove(&path) {
             Some(old) if old.value == value && old.state.unchanged() == PinState::Settled => {
                 Pin { state: PinState::Settled, value }
             }
             Some(old) if old.value == value => fresh,
-            Some(old) if self.values_may_change && !old.state.is_changed() => fresh,
-            None if self.values_may_come_and_go || difference.kind == Kind::Default => fresh,
+            Some(old) if may_change && !old.state.is_changed() => fresh,
+            None if self.values_may_come_and_go || is_unresolved || difference.kind == Kind::Default => fresh,
             _ if self.is_accepted_now(&path, &difference) => fresh,
             Some(old) => Pin { state: old.state.changed(), ..old },
             None => Pin { state: PinState::SettledButChanged, value: None },

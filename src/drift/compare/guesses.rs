@@ -103,28 +103,28 @@ impl Comparer<'_> {
 }
 
 /// Whether services use this name for their own records: times, revisions, owners. `Id` and `Name` are also inputs.
-pub(super) fn is_bookkeeping(name: &str) -> bool {
+pub(super) fn is_bookkeeping(path: &Path) -> bool {
+    /// Deeper down, these name some other resource, and are settings.
+    const OWN_IDS: [&str; 5] = ["Arn", "GroupId", "OwnerId", "PolicyId", "RoleId"];
     const EVENTS: [&str; 9] =
         ["Create", "Created", "Creation", "Update", "Updated", "Modified", "Modification", "Change", "Changed"];
     const ASPECTS: [&str; 8] = ["", "At", "By", "Date", "DateTime", "On", "Time", "Timestamp"];
-    const NAMES: [&str; 15] = [
-        "Arn",
+    const NAMES: [&str; 10] = [
         "AttachmentCount",
         "DefaultVersionId",
         "DualStackDomainName",
         "ETag",
-        "GroupId",
         "IsAttachable",
         "LockToken",
-        "OwnerId",
         "PermissionsBoundaryUsageCount",
-        "PolicyId",
         "RegionalDomainName",
         "RevisionId",
-        "RoleId",
         "WebsiteURL",
     ];
+    let name = path.name();
     let event = name.strip_prefix("Last").unwrap_or(name);
     let is_audit = |aspect: &str| ASPECTS.contains(&aspect) && (!aspect.is_empty() || event != name);
-    NAMES.contains(&name) || EVENTS.iter().any(|prefix| event.strip_prefix(prefix).is_some_and(is_audit))
+    path.steps().len() == 1 && OWN_IDS.contains(&name)
+        || NAMES.contains(&name)
+        || EVENTS.iter().any(|prefix| event.strip_prefix(prefix).is_some_and(is_audit))
 }

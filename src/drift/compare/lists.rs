@@ -30,8 +30,8 @@ const KEY_FIELDS: [&str; 17] = [
     "StatusCode",
 ];
 
-/// Beyond this many trial comparisons in one list, elements without a key are paired in order.
-const MAX_TRIALS: usize = 40_000;
+/// Beyond this many trial comparisons in one resource, elements without a key are paired in order.
+pub(super) const MAX_TRIALS: usize = 40_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Order {
@@ -90,6 +90,10 @@ impl Comparer<'_> {
         pairing.drop_paired(&mut wanted, &mut held);
         let certain = pairing.differences.len();
         let uncertain = !rule::holds_rules(path) && wanted.iter().any(|element| holds_unresolved(&element.value));
+        if order == Order::Irrelevant {
+            // So that a tie, as between two unresolved values, is broken the same way in every run.
+            held.sort_by_cached_key(Element::label);
+        }
         self.pair_by_likeness(path, terrain, &wanted, &held, &mut pairing);
         pairing.drop_paired(&mut wanted, &mut held);
 
@@ -142,7 +146,8 @@ impl Comparer<'_> {
             let added = rule::normalise(path, added);
             let is_it = |element: &Element<'_>| {
                 let differences = self.pair(&path.item(""), Terrain::Model, &added, &element.value);
-                differences.iter().all(|difference| difference.kind != Kind::Changed)
+                rule::may_pair(path, &added, &element.value)
+                    && differences.iter().all(|difference| difference.kind != Kind::Changed)
             };
             if let Some(position) = live.iter().position(is_it) {
                 live.remove(position);
@@ -165,13 +170,19 @@ impl Comparer<'_> {
 
     /// Tries every remaining pair and keeps the closest, as AWS fills in defaults and respells what it is given.
     fn pair_by_likeness(&self, path: &Path, terrain: Terrain, wanted: &[Element], held: &[Element], out: &mut Pairing) {
-        let candidates: Vec<_> = if wanted.len().saturating_mul(held.len()) <= MAX_TRIALS {
-            wanted.iter().flat_map(|declared| held.iter().map(move |live| (declared, live))).collect()
-        } else {
-            wanted.iter().zip(held).collect()
+        let candidates: Vec<_> = match self.trials_left.get().checked_sub(wanted.len().saturating_mul(held.len())) {
+            Some(left) => {
+                self.trials_left.set(left);
+                (0..wanted.len()).flat_map(|declared| (0..held.len()).map(move |live| (declared, live))).collect()
+            }
+            None => (0..wanted.len()).zip(0..held.len()).collect(),
         };
         let mut trials = Vec::new();
-        for (declared, live) in candidates {
+        for ranks in candidates {
+            let (declared, live) = (&wanted[ranks.0], &held[ranks.1]);
+            if !rule::may_pair(path, &declared.value, &live.value) {
+                continue;
+            }
             let differences = self.elements(path, terrain, declared, live);
             let count = |kinds: &[Kind]| differences.iter().filter(|found| kinds.contains(&found.kind)).count();
             let changes = count(&[Kind::Changed, Kind::Added]);
@@ -183,7 +194,7 @@ impl Comparer<'_> {
                 && (count(&[Kind::Changed]) < leaves(&declared.value).len() || wanted.len() + held.len() == 2);
             if changes == 0 || is_edit {
                 let doubts = count(&[Kind::Unreturned, Kind::Unresolved]);
-                let distance = (changes, doubts, differences.len(), declared.position.abs_diff(live.position));
+                let distance = (changes, doubts, differences.len(), ranks.0.abs_diff(ranks.1));
                 trials.push((distance, declared.position, live.position, differences));
             }
         }
@@ -200,7 +211,9 @@ impl Comparer<'_> {
     }
 
     fn elements(&self, list: &Path, terrain: Terrain, declared: &Element, live: &Element) -> Vec<Difference> {
-        let label = live.key.clone().unwrap_or_else(|| declared.position.to_string());
+        // Where the declared key is unresolved, the live one may be a secret.
+        let key = live.key.clone().filter(|_| declared.key.is_some());
+        let label = key.unwrap_or_else(|| declared.position.to_string());
         self.pair(&list.item(&label), terrain, &declared.value, &live.value)
     }
 

@@ -12,7 +12,8 @@ mod spelling;
 mod tests;
 mod undeclared;
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
@@ -41,6 +42,8 @@ pub(crate) struct Setting {
     pub(crate) region: String,
     pub(crate) account: String,
     pub(crate) stack_name: String,
+    /// When the stack was last deployed, in Unix seconds.
+    pub(crate) deployed_at: i64,
     /// CloudFormation copies these to the resources.
     pub(crate) stack_tags: BTreeMap<String, String>,
     /// The key id behind each KMS alias.
@@ -106,8 +109,16 @@ impl Difference {
 }
 
 pub(crate) fn compare(subject: Subject<'_>) -> Vec<Difference> {
-    let comparer = Comparer { subject, rules: Rules::of(subject.type_name) };
-    comparer.pair(&Path::default(), Terrain::Model, subject.declared, subject.live)
+    let comparer = Comparer { subject, rules: Rules::of(subject.type_name), trials_left: lists::MAX_TRIALS.into() };
+    let mut differences = comparer.pair(&Path::default(), Terrain::Model, subject.declared, subject.live);
+    // What an unresolved value stands for may come back in a second place too.
+    let behind_unresolved = differences.iter().filter(|found| found.kind == Kind::Unresolved);
+    let hidden: HashSet<_> =
+        behind_unresolved.flat_map(|found| &found.live).flat_map(leaves).filter(|it| it.is_string()).cloned().collect();
+    for found in &mut differences {
+        found.beside_unresolved |= found.live.iter().flat_map(leaves).any(|leaf| hidden.contains(leaf));
+    }
+    differences
 }
 
 /// Whose keys these are, which decides how much their names and their absence may be trusted.
@@ -126,6 +137,7 @@ enum Terrain {
 struct Comparer<'a> {
     subject: Subject<'a>,
     rules: Rules,
+    trials_left: Cell<usize>,
 }
 
 impl Comparer<'_> {
@@ -148,6 +160,11 @@ impl Comparer<'_> {
             (Value::Null, _) => self.undeclared(path, terrain, live),
             (Value::Object(_), Value::Object(fields)) if fields.is_empty() && !path.steps().is_empty() => {
                 self.missing(path, terrain, declared)
+            }
+            (Value::Object(wanted), Value::Object(held))
+                if terrain == Terrain::Model && is_another_choice(wanted, held) =>
+            {
+                found(Kind::Changed)
             }
             (Value::Object(declared), Value::Object(live)) => self.objects(path, terrain, declared, live),
             (Value::Object(tags), Value::Array(_)) if undeclared::holds_tags(path) => {
@@ -203,7 +220,7 @@ impl Comparer<'_> {
     /// Switching a feature off often takes its whole block out of the read, so a missing collection is drift.
     fn missing(&self, path: &Path, terrain: Terrain, declared: &Value) -> Vec<Difference> {
         let is_scalar = !declared.is_array() && !declared.is_object();
-        if leaves(declared).iter().all(|leaf| leaf.is_null()) || terrain == Terrain::Model && is_unset(declared) {
+        if self.says_nothing(path, terrain, declared) {
             return Vec::new();
         }
         let may_be_withheld = self.rules.covers(|rules| &rules.unreturned, path)
@@ -218,15 +235,34 @@ impl Comparer<'_> {
         vec![Difference::new(path, kind, Some(declared), None)]
     }
 
-    fn is_never_returned(&self, path: &Path, declared: &Value) -> bool {
-        let hidden = |path: Path, value: &Value| is_unset(value) || self.is_never_returned(&path, value);
-        self.subject.schema.write_only.covers(path)
-            || match declared {
-                Value::Object(fields) => fields.iter().all(|(key, value)| hidden(path.key(key), value)),
-                Value::Array(items) => items.iter().all(|item| hidden(path.item(""), item)),
-                _ => false,
+    /// In the model, `false` is as good as nothing. In the user's own data it is a value.
+    fn says_nothing(&self, path: &Path, terrain: Terrain, declared: &Value) -> bool {
+        match declared {
+            Value::Null => true,
+            Value::Object(fields) => {
+                let terrain = self.terrain_within(path, terrain);
+                fields.iter().all(|(key, value)| self.says_nothing(&path.key(key), terrain, value))
             }
+            Value::Array(items) => items.iter().all(|item| self.says_nothing(&path.item(""), terrain, item)),
+            scalar => terrain == Terrain::Model && is_unset(scalar),
+        }
     }
+
+    fn is_never_returned(&self, path: &Path, declared: &Value) -> bool {
+        let fields = declared.as_object().into_iter().flatten().map(|(key, value)| (path.key(key), value));
+        let items = declared.as_array().into_iter().flatten().map(|item| (path.item(""), item));
+        let mut parts = fields.chain(items).filter(|(_, value)| !is_unset(value)).peekable();
+        self.subject.schema.write_only.covers(path)
+            || parts.peek().is_some() && parts.all(|(path, value)| self.is_never_returned(&path, value))
+    }
+}
+
+/// Some settings are a choice between empty objects: a firewall's `{Block: {}}` and `{Allow: {}}`.
+fn is_another_choice(declared: &Object, live: &Object) -> bool {
+    let is_dropped = |(key, value): (&String, &Value)| {
+        value.as_object().is_some_and(Object::is_empty) && !live.keys().any(|other| other.eq_ignore_ascii_case(key))
+    };
+    declared.len() == 1 && live.len() == 1 && declared.iter().all(is_dropped) && live.values().all(Value::is_object)
 }
 
 /// The two values as data, where one is JSON in a string or both are policies.

@@ -56,6 +56,15 @@ pub(super) fn protocol_name(protocol: &str) -> String {
     }
 }
 
+/// False for rules with different kinds of peer: an unknown group never stands for a network.
+pub(super) fn may_pair(path: &Path, declared: &Value, live: &Value) -> bool {
+    let kind = |rule: &Value| {
+        let has = |kind: &&str| rule.as_object().is_some_and(|fields| fields.keys().any(|field| field.contains(kind)));
+        ["CidrIpv6", "CidrIp", "SecurityGroup", "PrefixList"].into_iter().find(has)
+    };
+    !holds_rules(path) || kind(declared).is_none_or(|wanted| kind(live) == Some(wanted))
+}
+
 /// `protocol:from:to:peer`, with `any` for a missing port. The description is no part of it.
 pub(super) fn key(rule: &Value) -> Option<String> {
     let port = |field| rule.get(field).map_or(Some("any".into()), text);

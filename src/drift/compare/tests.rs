@@ -220,7 +220,9 @@ fn whatever_widens_a_policy_is_drift_at_first_sight() {
     assert_eq!(policies(declared, &declared.replace("main", "'*'")).len(), 2);
     assert_eq!(policies(declared, &format!("[{declared}, {{Sid: T, Effect: Allow}}]")), ["undeclared P.Statement[T]"]);
     general("live: {P: {Statement: [{Effect: Allow, Principal: '*'}]}}", &["undeclared P"]);
-    general("live: {P: {Statement: [{Effect: Allow, Principal: {AWS: '111122223333'}}]}}", &[]);
+    let own_account = "live: {KeyPolicy: {Statement: [{Effect: Allow, Principal: {AWS: '111122223333'}}]}}";
+    general(own_account, &["undeclared KeyPolicy"]);
+    check("KMS::Key", own_account, &[]);
 }
 
 #[test]
@@ -285,4 +287,26 @@ fn a_capacity_may_move_within_its_bounds() {
     let case = |live| format!("declared: {}, live: {}", group(2), group(live));
     check("AutoScaling::AutoScalingGroup", &case(4), &[]);
     check("AutoScaling::AutoScalingGroup", &case(5), &["declared-drift DesiredCapacity"]);
+}
+
+#[test]
+fn what_looks_empty_can_still_be_a_value() {
+    general("declared: {Action: {Block: {}}}, live: {Action: {Allow: {}}}", &["declared-drift Action"]);
+    general("declared: {Env: {Variables: {A: 'false'}}}, live: {}", &["declared-drift Env"]);
+    let found = policies("{Sid: S, Effect: Deny, Condition: {Bool: {k: 'false'}}}", "{Sid: S, Effect: Deny}");
+    assert_eq!(found, ["declared-drift P.Statement[S].Condition"]);
+}
+
+#[test]
+fn an_arn_is_bookkeeping_only_at_the_top() {
+    general("live: {Arn: a, DeadLetterConfig: {Arn: b}}", &["undeclared? DeadLetterConfig.Arn"]);
+}
+
+#[test]
+fn an_unknown_group_never_stands_for_a_network() {
+    let open = "undeclared SecurityGroupIngress[tcp:22:22:0.0.0.0/0]".to_owned();
+    let unknown = SSH.replace("CidrIp: 0.0.0.0/0", "SourceSecurityGroupId: {$unresolved: true}");
+    assert!(rules("Ingress", &unknown, SSH, "").contains(&open));
+    let context = format!("context: {{sibling_security_group_rules: {{thing-1: {{ingress: [{unknown}]}}}}}}");
+    assert_eq!(rules("Ingress", "", SSH, &context), [open]);
 }

@@ -90,9 +90,10 @@ impl Comparer<'_> {
         if statements.iter().all(policy::is_log_delivery) {
             return Vec::new();
         }
-        // A key is born with one statement, which leaves every decision to its own account.
+
         let own_account = json!({"AWS": [self.subject.setting.account]});
-        let is_default = matches!(statements, [only] if only["Principal"] == own_account && only["Effect"] == "Allow")
+        let is_own = matches!(statements, [only] if only["Principal"] == own_account && only["Effect"] == "Allow");
+        let is_default = is_own && self.rules.matches(|rules| &rules.own_policy, path)
             || self.verdict(path, &policy["Statement"]) == Verdict::Default;
         let kind = if is_default { Kind::Explained } else { Kind::Added };
         vec![Difference::new(path, kind, None, Some(&sorted(policy)))]
@@ -150,7 +151,7 @@ impl Comparer<'_> {
         leaves(live).iter().all(|leaf| leaf.is_null())
             || self.subject.schema.read_only.covers(path)
             || self.rules.covers(|rules| &rules.moving, path)
-            || terrain == Terrain::Model && super::guesses::is_bookkeeping(path.name())
+            || terrain == Terrain::Model && super::guesses::is_bookkeeping(path)
             || is_injected_tag()
             || is_a_siblings
             || self.is_scaled(path, live)

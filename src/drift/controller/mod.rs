@@ -32,7 +32,7 @@ use crate::runtime::{Context, Decoded, Fields, Next, Queue, Unready, status};
 const RUNS_AT_ONCE: usize = 8;
 /// So that one namespace's slow stacks leave room for the others.
 const RUNS_AT_ONCE_IN_A_NAMESPACE: usize = 2;
-/// The first delay after a failed observation, and every delay after a failed publication.
+/// The first delay after a failed observation or publication.
 const RETRY: Duration = Duration::from_secs(5);
 /// How long a deletion waits for NATS before it leaves the record behind.
 const WITHDRAWAL_PATIENCE: Duration = Duration::from_mins(1);
@@ -145,7 +145,9 @@ impl Observer {
         };
         let retry = published.as_ref().and_then(|(_, result)| result.as_ref().err());
         retry.inspect(|problem| self.context.metrics.count_error(problem));
-        let delay = next.saturating_duration_since(Instant::now()).min(retry.map_or(Duration::MAX, |_| RETRY));
+        let delay = next
+            .saturating_duration_since(Instant::now())
+            .min(retry.map_or(Duration::MAX, |_| outcome::unpublished_for(previous, Timestamp::now()).max(RETRY)));
 
         let mut status = outcome::status(&watch.metadata, previous, &outcome, published.as_ref(), Timestamp::now());
         status.published_in = space.map(str::to_owned);

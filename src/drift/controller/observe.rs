@@ -44,9 +44,10 @@ impl Observer {
 
         let is_first = vault.stored().is_none();
         let mut baseline = vault.stored().cloned().unwrap_or_else(|| Baseline::new(&scope));
+        baseline.scope.clone_from(&scope);
         let request = watch.annotations().get(annotation::ACCEPT);
         let (report, accepted) = tokio::task::block_in_place(|| judge(&survey, &filter, &mut baseline, request));
-        if !survey.is_deploying {
+        if survey.may_be_pinned(is_first) {
             vault.save(&baseline).await?;
             let announce =
                 |reason, message: String| self.context.events.normal(watch.object_ref(&()), reason, &message);

@@ -1,5 +1,7 @@
 //! How the outcome of an observation shows in status and Events.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
@@ -65,6 +67,12 @@ pub(super) fn status(
         result: outcome.as_ref().map(Report::bounded).unwrap_or_default(),
         published_in: previous.published_in.clone(),
     }
+}
+
+/// How long publishing has been failing. Waiting that long again doubles the delay with each failure.
+pub(super) fn unpublished_for(status: &DriftWatchStatus, now: Timestamp) -> Duration {
+    let failing = status.observation.condition(PUBLISHED).filter(|published| published.status == "False");
+    failing.and_then(|it| now.duration_since(it.last_transition_time.0).try_into().ok()).unwrap_or_default()
 }
 
 /// The last result stays, but says nothing of the present.

@@ -44,8 +44,10 @@ impl Vault {
         let mut stored = match data.get(KEY).map(|bytes| Baseline::decode(&bytes.0, scope)) {
             None if data.is_empty() => None,
             None => return Err(unusable(&"it holds something else")),
-            // The watch was pointed at another stack. A Secret that the user named may still serve the first.
-            Some(Err(BaselineError::Scope { .. })) if owners.is_some() => None,
+            // The watch was pointed elsewhere, perhaps by a typo. Its pins go only once other resources are observed.
+            Some(Err(BaselineError::Scope { found, .. })) if owners.is_some() => {
+                data.get(KEY).and_then(|bytes| Baseline::decode(&bytes.0, &found).ok())
+            }
             Some(decoded) => Some(decoded.map_err(|error| unusable(&error))?),
         };
         let is_a_watchs = secret.owner_references().iter().any(|owner| owner.kind == DriftWatch::kind(&()));

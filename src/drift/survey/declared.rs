@@ -10,6 +10,8 @@ use crate::drift::aws::{Failure, Session, Stack, StackResource};
 use crate::drift::entity::{Entity, Gap, STACK, Sight, Survey};
 use crate::drift::template::{Attributes, Deployment, Resolver, Resource, Template};
 
+const EXPORT: &str = "AWS::CloudFormation::Export";
+
 pub(super) struct Declared {
     /// Empty, or the logical ids of the stacks that hold this one: `Network/`.
     pub(super) prefix: String,
@@ -17,6 +19,7 @@ pub(super) struct Declared {
     pub(super) template: Template,
     pub(super) deployment: Deployment,
     pub(super) tags: BTreeMap<String, String>,
+    pub(super) updated_at: i64,
     /// What `Fn::GetAtt` finds on each nested stack.
     pub(super) nested: BTreeMap<String, Value>,
 }
@@ -36,6 +39,7 @@ pub(super) async fn listed(session: &Session, resources: &[DeclaredResource]) ->
             ..Deployment::default()
         },
         tags: BTreeMap::new(),
+        updated_at: 0,
         nested: BTreeMap::new(),
     })
 }
@@ -77,7 +81,7 @@ pub(super) async fn deployed(
     if stacks.iter().any(|stack| stack.template.imports()) {
         match session.exports().await.map_err(Failure::gap) {
             Ok(exports) => stacks.iter_mut().for_each(|stack| stack.deployment.exports.clone_from(&exports)),
-            Err(gap) => survey.warnings.push(format!("imported values are not compared: {gap}")),
+            Err(gap) => survey.entities.push(Entity::bare("Fn::ImportValue", EXPORT, "", Sight::NotObserved(gap))),
         }
     }
     Ok(stacks)
@@ -113,7 +117,7 @@ async fn open(
     template: Option<Template>,
     survey: &mut Survey,
 ) -> Result<Declared, SurveyError> {
-    let Stack { id, name, status, parameters, tags, notification_arns, .. } = stack;
+    let Stack { id, name, status, updated_at, parameters, tags, notification_arns, .. } = stack;
     if matches!(status.as_str(), "REVIEW_IN_PROGRESS" | "DELETE_IN_PROGRESS" | "ROLLBACK_COMPLETE") {
         return Err(SurveyError::NotDeployed(status));
     }
@@ -152,7 +156,7 @@ async fn open(
         physical_ids: known.into_iter().map(|(name, resource)| (name, resource.physical_id)).collect(),
     };
     drop_conditional(&mut template, &deployment);
-    Ok(Declared { prefix, template, deployment, tags, nested: BTreeMap::new() })
+    Ok(Declared { prefix, template, deployment, tags, updated_at, nested: BTreeMap::new() })
 }
 
 /// Takes out the resources that the stack lacks and that a condition may have left out.

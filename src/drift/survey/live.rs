@@ -15,7 +15,7 @@ use crate::drift::entity::{Entity, Gap, Sight, Survey};
 use crate::drift::identifier::{Account, find_listed, identifier};
 use crate::drift::path::Glob;
 use crate::drift::siblings::is_seen_in_others;
-use crate::drift::template::{Attributes, Resolver, TemplateError};
+use crate::drift::template::{Attributes, Deployment, Resolver, TemplateError};
 use crate::drift::value::leaves;
 
 /// `DescribeType` is throttled much sooner than reads are.
@@ -64,11 +64,13 @@ pub(super) async fn read(
 ) -> Result<(), TemplateError> {
     let account = stacks.first().and_then(|stack| stack.deployment.account.as_deref()).unwrap_or_default();
     let mut slots = slots(stacks);
+    declare(stacks, &mut slots)?;
     resolve(stacks, &mut slots)?;
-    for slot in &mut slots {
-        slot.entity.declaration = slot.entity.declared.clone();
-    }
-    survey.warnings.extend(fetch_schemas(session, account, &mut slots).await);
+    let gaps = fetch_schemas(session, account, &mut slots).await;
+    survey.lacks_schemas_for_now = gaps.iter().any(|gap| gap.reason == NotObservedReason::Throttled);
+    survey.warnings.extend(gaps.first().map(|first| {
+        format!("no schema for {} of the types, so read-only values may show as undeclared: {first}", gaps.len())
+    }));
     // An identifier may need another resource's attribute, so each round of reads can make another possible.
     let account = Account { region: &session.region, id: account };
     while read_round(session, &mut slots, |it| identifier(it, account)).await {
@@ -84,6 +86,7 @@ pub(super) async fn read(
         region: session.region.clone(),
         account: account.id.to_owned(),
         stack_name: stack.deployment.stack_name.clone().unwrap_or_default(),
+        deployed_at: stack.updated_at,
         stack_tags: stack.tags.clone(),
         kms_aliases: kms_aliases.clone(),
         ownership_tag: Some(Glob::new(ownership_tag)),
@@ -112,6 +115,19 @@ fn slots(stacks: &[Declared]) -> Vec<Slot<'_>> {
     slots
 }
 
+/// Evaluates what depends on no other read, so that a failed read never looks like a deployment.
+fn declare(stacks: &[Declared], slots: &mut [Slot<'_>]) -> Result<(), TemplateError> {
+    let (mut slots, attributes) = (slots.iter_mut(), Attributes::new());
+    for Declared { template, deployment, .. } in stacks {
+        let deployment = Deployment { exports: BTreeMap::new(), ..deployment.clone() };
+        let mut resolver = Resolver::new(template, &deployment, &attributes);
+        for (resource, slot) in template.resources.values().zip(&mut slots) {
+            slot.entity.declaration = resolver.properties(&resource.properties)?;
+        }
+    }
+    Ok(())
+}
+
 /// Evaluates every resource's properties with the live models read so far.
 fn resolve(stacks: &[Declared], slots: &mut [Slot<'_>]) -> Result<(), TemplateError> {
     for slots in slots.chunk_by_mut(|left, right| left.stack == right.stack) {
@@ -127,8 +143,8 @@ fn resolve(stacks: &[Declared], slots: &mut [Slot<'_>]) -> Result<(), TemplateEr
     Ok(())
 }
 
-/// Returns a warning if some schema could not be had.
-async fn fetch_schemas(session: &Session, account: &str, slots: &mut [Slot<'_>]) -> Option<String> {
+/// Returns why some could not be had.
+async fn fetch_schemas(session: &Session, account: &str, slots: &mut [Slot<'_>]) -> Vec<Gap> {
     let fetches =
         stream::iter(unread_types(slots)).map(|name| async move { (session.schema(account, &name).await, name) });
     let (mut schemas, mut gaps) = (HashMap::new(), Vec::new());
@@ -141,8 +157,7 @@ async fn fetch_schemas(session: &Session, account: &str, slots: &mut [Slot<'_>])
     for slot in slots {
         slot.entity.schema = schemas.get(&slot.entity.type_name).cloned().unwrap_or_default();
     }
-    let (count, first) = (gaps.len(), gaps.first()?);
-    Some(format!("no schema for {count} of the types, so read-only values may show as undeclared: {first}"))
+    gaps
 }
 
 /// Reads what can be read now, and says whether there was anything.
@@ -176,17 +191,28 @@ async fn listings(session: &Session, slots: &mut [Slot<'_>]) -> HashMap<String, 
     let list = |name: String| async move { (session.identifiers(&name, None).await.map_err(Failure::gap), name) };
     let mut listings = HashMap::new();
     for (listing, name) in join_all(unread_types(slots).into_iter().map(list)).await {
-        match listing {
-            Ok(identifiers) => drop(listings.insert(name, identifiers)),
-            Err(gap) if matches!(gap.reason, NotObservedReason::Throttled | NotObservedReason::NoCredentials) => {
-                let waiting = slots.iter_mut().filter(|slot| slot.unread.is_some() && slot.entity.type_name == name);
-                waiting.for_each(|slot| slot.entity.sight = Sight::NotObserved(gap.clone()));
+        let gap = match listing {
+            Ok(identifiers) => {
+                listings.insert(name.clone(), identifiers);
+                Gap::new(
+                    NotObservedReason::ReadFailed,
+                    "no single entry in the listing of its type is it: it may be gone",
+                )
             }
-            // Many types cannot be listed without their parent, and each has its own way to say so.
-            Err(_) => {}
+            Err(gap) if !gap.reason.is_failure() || needs_a_parent(&gap) => continue,
+            Err(gap) => gap,
+        };
+        // This stands for those that the listing does not lead to.
+        for slot in slots.iter_mut().filter(|slot| slot.unread.is_some() && slot.entity.type_name == name) {
+            slot.entity.sight = Sight::NotObserved(gap.clone());
         }
     }
     listings
+}
+
+/// Many types can be listed only by their parent, and refuse a request without one.
+fn needs_a_parent(refusal: &Gap) -> bool {
+    ["InvalidRequestException", "ValidationException"].iter().any(|code| refusal.message.contains(code))
 }
 
 fn unread_types(slots: &[Slot<'_>]) -> BTreeSet<String> {

@@ -25,7 +25,9 @@ impl Source<'_> {
     /// What a baseline taken from this source describes.
     pub(crate) fn scope(&self, region: &str) -> String {
         match self {
-            Self::Stack(name, _) => format!("the stack {name} in {region}"),
+            Self::Stack(name_or_arn, _) => {
+                format!("the stack {} in {region}", name_or_arn.split('/').nth(1).unwrap_or(name_or_arn))
+            }
             Self::Listed(_) => format!("listed resources in {region}"),
         }
     }

@@ -155,8 +155,12 @@ async fn nested_stacks_attributes_imports_and_composite_identifiers_are_followed
     assert_eq!((places(&result), result.unverified), (vec!["Auth/Client ClientName".to_owned()], vec![]));
 
     aws.account().refuse("GetTemplate", "auth", "AccessDenied");
+    aws.account().refuse("ListExports", "", "AccessDenied");
     let (code, result) = check(&aws, &[]).await;
-    assert_eq!((code, gaps(&result)), (COULD_NOT_TELL, json!([["Auth", "no-credentials"]])));
+    assert_eq!(
+        (code, gaps(&result)),
+        (COULD_NOT_TELL, json!([["Auth", "no-credentials"], ["Fn::ImportValue", "no-credentials"]]))
+    );
 }
 
 #[tokio::test]
@@ -164,7 +168,7 @@ async fn an_identifier_that_no_template_holds_is_found_by_listing() {
     const ADDRESS: &str = "AWS::EC2::EIP";
     let aws = shop().await;
     aws.account().deploy("shop", "Address", ADDRESS, "192.0.2.1", &json!({"Domain": "vpc"}));
-    assert_eq!(gaps(&check(&aws, &[]).await.1), json!([["Address", "unsupported-kind"]]));
+    assert_eq!(gaps(&check(&aws, &[]).await.1), json!([["Address", "read-failed"]]));
 
     aws.account().listings.insert(ADDRESS.into(), vec!["192.0.2.1|eipalloc-1".into()]);
     *aws.account().model(ADDRESS, "192.0.2.1|eipalloc-1") = json!({"Domain": "standard"});

@@ -56,6 +56,11 @@ async fn at_rest_and_across_a_restart_nothing_is_written_and_the_baseline_holds(
     site.observer.restart().await;
     let after = site.is("Drifted=True/DriftFound").await;
     assert_eq!(after.result.findings[1], first.result.findings[1]);
+
+    site.watch(json!({"aws": {"stack": "typo"}})).await;
+    site.is("Drifted=True/StackAbsent").await;
+    site.watch(json!({})).await;
+    assert_eq!(site.is("Drifted=True/DriftFound").await.result, after.result);
 }
 
 #[tokio::test]
