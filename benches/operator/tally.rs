@@ -50,9 +50,9 @@ pub(crate) async fn until(stack: &Stack, count: usize, test: impl Fn(&Status) ->
         }
         if passed.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    let stuck = async { while timeout(DEADLINE, progress.notified()).await.is_ok() {} };
+    let no_progress = async { while timeout(DEADLINE, progress.notified()).await.is_ok() {} };
     tokio::select! {
         _ = counting => Instant::now(),
-        () = stuck => panic!("stuck at {} of {count} Records", passed.len()),
+        () = no_progress => panic!("stuck at {} of {count} Records", passed.len()),
     }
 }
