@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result, TextEncoder};
+use tokio::runtime::Handle;
 
 use crate::api::Problem;
 
@@ -36,6 +37,11 @@ impl Metrics {
         metrics.errors.with_label_values(&[super::status::API_ERROR]);
         let build = metrics.gauge("splitkey_build_info", "Always 1.", &["role", "version"])?;
         build.with_label_values(&[role, env!("CARGO_PKG_VERSION")]).set(1);
+        let tasks = metrics.register(IntGauge::new("splitkey_tasks", "Asynchronous tasks that are alive.")?)?;
+        metrics.on_scrape(move || {
+            let alive = Handle::try_current().map_or(0, |runtime| runtime.metrics().num_alive_tasks());
+            tasks.set(i64::try_from(alive).unwrap_or(i64::MAX));
+        });
         #[cfg(target_os = "linux")]
         metrics.registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
         Ok(metrics)
