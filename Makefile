@@ -8,10 +8,12 @@ CONTAINER_TOOL ?= docker
 TEST_THREADS ?= 6
 # An operator written with Kopf, which the benchmark compares with if the file exists.
 KOPF_PEER ?= ../shared/peers/kopf_records.py
+SEEDS ?= 1 2 3 4
+FAULTS ?= 125
 GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy.yaml
 
 .DEFAULT_GOAL := help
-.PHONY: bench image check-image check-install
+.PHONY: bench chaos image check-image check-install
 .PHONY: help run run-fleet run-drift tools test lint lint-rust lint-scripts lint-chart generate check-generated
 
 help: ## List the targets
@@ -31,6 +33,13 @@ tools: ## Install the pinned servers, clients and linters into the cache folder
 
 test: tools ## Run every test, against real servers on loopback
 	cargo test --locked -- --test-threads $(TEST_THREADS)
+
+chaos: ## Inflict FAULTS faults for each of SEEDS, and check the history. With UNPINNED=1 the check must fail
+	@python3 hack/tools.py run
+	for seed in $(SEEDS); do \
+		CHAOS_SEED=$$seed CHAOS_FAULTS=$(FAULTS) CHAOS_AGREE_WITHIN=30 CHAOS_UNPINNED=$(UNPINNED) \
+		cargo test --locked $(LEAN) --test stack chaos::nothing_is_lost -- --nocapture || exit; \
+	done
 
 # A fleet's workers need three file descriptors each.
 bench: ## Run the benchmarks, or with ARGS the operator's alone (ARGS=--help lists them)

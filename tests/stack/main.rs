@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
 mod availability;
+mod chaos;
 mod cli;
 mod drift;
 mod fixture;

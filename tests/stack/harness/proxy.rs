@@ -45,6 +45,7 @@ struct Rules {
 struct Shared {
     rules: watch::Sender<Rules>,
     recordings: Mutex<Option<[Vec<u8>; 2]>>,
+    rewrite: Mutex<Option<[&'static [u8]; 2]>>,
 }
 
 /// Forwards a port of its own to a server. It runs on the caller's runtime, until dropped.
@@ -90,6 +91,11 @@ impl Proxy {
     /// Sets both directions. With [`Flow::Hold`] this is a partition that neither side is told of.
     pub(crate) fn set_both(&self, flow: Flow) {
         self.shared.rules.send_modify(|rules| rules.flows = [flow; 2]);
+    }
+
+    /// From now on replaces some bytes wherever they arrive in one piece.
+    pub(crate) fn rewrite<const N: usize>(&self, from: &'static [u8; N], to: &'static [u8; N]) {
+        *self.shared.rewrite.lock() = Some([from, to]);
     }
 
     /// Starts a new recording of all that the proxy receives, whether or not it passes it on.
@@ -144,6 +150,11 @@ async fn forward(
         while let Ok(length @ 1..) = from.read(&mut buffer).await {
             if let Some(recordings) = shared.recordings.lock().as_mut() {
                 recordings[side].extend(&buffer[..length]);
+            }
+            if let Some([from, to]) = *shared.rewrite.lock() {
+                while let Some(at) = buffer[..length].windows(from.len()).position(|window| window == from) {
+                    buffer[at..at + to.len()].copy_from_slice(to);
+                }
             }
             let _ = queue.send((Instant::now(), buffer[..length].to_vec()));
         }
