@@ -30,6 +30,10 @@ pub(super) struct Election {
     claim: Claim,
     /// When the lease was last seen to change, or its holder to be alive.
     renewed: Duration,
+    /// Whether the lease's key holds a message from outside `members`.
+    pub(super) held_by_outsider: bool,
+    /// When a heartbeat last came from outside `members`.
+    pub(super) outsider_heard: Duration,
 }
 
 impl Election {
@@ -136,7 +140,12 @@ impl Member {
         };
         // Before it starts a bucket afresh it waits to hear how far the others had got.
         let all_heard = self.peers.online(self.now.uptime).count() + 1 >= self.config.roster.0.len();
-        echoed >= self.election.renewed + LEASE || self.followed_lease().map_or(all_heard, resigned)
+        let expired = echoed >= self.election.renewed + LEASE;
+        if self.election.held_by_outsider {
+            // A newcomer whose `members` is incomplete must not take the bucket from a group that is using it.
+            return expired && (self.ledger.lease.is_some() || echoed >= self.election.outsider_heard + LEASE);
+        }
+        expired || self.followed_lease().map_or(all_heard, resigned)
     }
 
     /// Whether another member has followed a later term than the lease's, which the bucket has lost.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::view::View;
-use super::{Action, Member, Notice, SILENCE};
+use super::{Action, Member, Notice, Problem, SILENCE};
 use crate::replication::protocol::wire::{Dropped, Message};
 use crate::replication::protocol::{Body, Entry, Key, Lease, Path};
 
@@ -76,7 +76,7 @@ impl Member {
             Ok(Some(Message { body: Body::Lease(lease), .. })) => Some(lease.clone()),
             _ => None,
         });
-        self.view = View::default();
+        (self.view, self.election.held_by_outsider) = (View::default(), false);
         for checked in messages {
             self.admit(checked, lease.as_ref());
         }
@@ -125,6 +125,12 @@ impl Member {
             Some(Message { body: Body::Entry(entry), .. }) if self.outlived(&entry, lease) => Err(Dropped::RolledBack),
             Some(message) => self.view.file(message, lease, &self.config.roster, self.now.uptime),
         });
+        let from_outsider = matches!(filed, Err(Dropped::UnknownSender | Dropped::Forged));
+        match key {
+            Some(Key::Lease) => self.election.held_by_outsider = from_outsider,
+            Some(Key::Heartbeat(_)) if from_outsider => self.election.outsider_heard = self.now.uptime,
+            _ => {}
+        }
         if let Err(reason) = filed {
             self.view.litter.extend(key.filter(|key| key.path().is_some()));
             self.notify(Notice::Dropped { reason });
@@ -170,6 +176,9 @@ impl Member {
         let memory = self.ledger.memory(path).unwrap_or_default();
         if entry.provenance.version < memory.seen {
             self.notify(Notice::Dropped { reason: Dropped::RolledBack });
+        } else if self.copies.problems.get(path) == Some(&Problem::NotOwned) {
+            // So that labelling it is an offer on top of this version, however soon that comes.
+            self.ledger.settle(path);
         } else if memory.settled < memory.seen {
             self.copies.fall_behind(path, entry.commit.revision);
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::view::Slot;
-use super::{Guard, Member, SILENCE};
+use super::{Guard, LocalCopy, Member, SILENCE};
 use crate::replication::protocol::policy;
 use crate::replication::protocol::{
     Body, Change, Entry, Key, Kind, Lease, Listing, MemberName, Path, Proposal, Provenance, Reason, SealingPublicKey,
@@ -179,14 +179,18 @@ impl Member {
         let content = proposal.payload.as_ref().map(open).transpose().map_err(|_| Reason::Outdated)?;
         let source = content.as_ref().and_then(|content| content.source());
         let listing = folder.entry.as_ref().and_then(|entry| entry.live.as_ref());
+        let pinned_to = listing.and_then(|listing| listing.source.as_ref());
+        let is_anothers = pinned_to.is_some_and(|source| source != proposer && config.roster.get(source).is_some());
         let provenance = match &proposal.change {
+            Change::Edit { base } if self.is_about_to_restore(path, *base) => return Err(Reason::Outdated),
             Change::Edit { base } => {
-                config.roster.may_change(proposer, listing.and_then(|listing| listing.source.as_ref()), source)?;
+                config.roster.may_change(proposer, pinned_to, source)?;
                 let at = self.now.since_unix_epoch.as_secs();
                 Provenance { version: commit, base: *base, origin: proposer.clone(), at }
             }
             Change::Restore(_) if config.roster.is_read_only(proposer) => return Err(Reason::ReadOnly),
             Change::Restore(lost) if lost.version >= commit => return Err(Reason::Outdated),
+            Change::Restore(lost) if lost.version > folder.version() && is_anothers => return Err(Reason::NotSource),
             Change::Restore(lost) => lost.clone(),
         };
         if policy::is_forbidden(path, content.as_ref(), &config.protected) {
@@ -214,6 +218,14 @@ impl Member {
             Sort::Tombstone => (totals.tombstones, capacity.tombstones),
         };
         counted + self.desk.unconfirmed.values().filter(|sent| sent.adds == Some(sort)).count() >= limit
+    }
+
+    /// Whether this member holds a version after `base` that the bucket has lost, and that it has yet to put back.
+    fn is_about_to_restore(&self, path: &Path, base: Version) -> bool {
+        let copy = self.copies.objects.get(path).and_then(LocalCopy::unedited);
+        let held = self.ledger.tombstones().get(path).or(copy).map(|held| held.version).unwrap_or_default();
+        let seen = self.ledger.memory(path).unwrap_or_default().seen;
+        held == seen && base.max(self.view.folder(path).version()) < held
     }
 
     /// Whether a proposal may be a replay of one whose outcome the bucket no longer shows.

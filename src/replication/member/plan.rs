@@ -139,7 +139,9 @@ impl Facts<'_> {
             }
         }
         // Nobody else wrote the group's version, so this copy is where it came from, whatever has become of its stamp.
-        let follows_on = theirs.origin == *self.me || live.source == Some(self.me);
+        // But a copy is marked before it is proposed, so one that still has an older version's stamp is from a backup.
+        let from_a_backup = matches!(self.stamp(copy), Some(Stamp::Synced { .. }));
+        let follows_on = (theirs.origin == *self.me && !from_a_backup) || live.source == Some(self.me);
         let base = if follows_on { theirs.version } else { self.base(copy) };
         match self.objection(copy, live.source).or((base < theirs.version).then_some(Reason::Conflict)) {
             None => self.offer(copy, base),
@@ -169,6 +171,8 @@ impl Facts<'_> {
         };
         match (copy.fate, self.unedited(copy)) {
             (Fate::DeleteEverywhere, _) => Step::Remove(None),
+            // The deletion was carried out here, and a backup has brought the old copy back.
+            (_, Some(_)) if created_since => Step::Report(Problem::HeldAside),
             _ if created_since => self.offer_or_refuse(copy, self.base(copy).max(tombstone.version)),
             (_, Some(ours)) => Step::Remove(self.overtaken(ours, tombstone)),
             (_, None) => Step::Remove(Some(Refusal { reason: Reason::Conflict, winner: Some(tombstone.clone()) })),

@@ -171,7 +171,9 @@ impl View {
         now: Duration,
     ) -> Result<(), Dropped> {
         let Message { sender, body, attachment } = message;
-        if matches!(body, Body::Lease(_) | Body::Entry(_) | Body::Verdict(_)) && roster.is_read_only(&sender) {
+        if matches!(body, Body::Lease(_) | Body::Entry(_) | Body::Verdict(_) | Body::Chunk(_))
+            && roster.is_read_only(&sender)
+        {
             return Err(Dropped::ReadOnly);
         }
         match body {

@@ -150,6 +150,17 @@ fn a_standby_that_was_cut_off_or_paused_deposes_nobody() {
 }
 
 #[test]
+fn a_backup_does_not_bring_a_deleted_object_back() {
+    let mut world = fleet();
+    let backup = world.nodes[US].cluster.objects[&path(TLS)].clone();
+    world.delete_everywhere(EU, TLS);
+    world.settle();
+    world.nodes[US].cluster.set(&path(TLS), Some(backup));
+    world.settle();
+    assert_eq!((world.values(TLS), problem(&world, US, TLS)), (vec!["-", "one", "-"], Some(Problem::HeldAside)));
+}
+
+#[test]
 fn a_deleted_name_can_be_created_again() {
     let mut world = fleet();
     world.delete_everywhere(US, APP);

@@ -293,6 +293,31 @@ fn a_removed_master_receives_nothing_further_and_does_not_fight_for_the_lease() 
 }
 
 #[test]
+fn the_earlier_of_two_processes_with_one_identity_says_so() {
+    let mut world = fleet();
+    world.nodes[AP].name = world.nodes[EU].name.clone();
+    world.nodes[AP].cluster.stamper = world.nodes[EU].cluster.stamper.clone();
+    world.nodes[AP].rebuild();
+    world.start(AP);
+    world.until("it has noticed", |world| world.nodes[EU].summary().health == Health::Twinned);
+    world.put(US, APP, "two");
+    world.until("the group goes on", |world| world.values(APP)[AP] == "two");
+}
+
+#[test]
+fn a_newcomer_that_lists_only_itself_leaves_the_group_alone() {
+    let mut world = fleet();
+    let (ap, epoch) = (world.nodes[AP].name.clone(), world.nodes[EU].summary().epoch);
+    world.nodes[AP].rebuild();
+    world.nodes[AP].roster.0.retain(|name, _| *name == ap);
+    world.start(AP);
+    world.run(20);
+    let lease = read(&world, &Key::Lease);
+    assert!(lease.sender != ap && world.nodes[EU].summary().epoch == epoch);
+    assert_eq!(world.broker.keys("entry.").len(), 2);
+}
+
+#[test]
 fn a_rotated_key_opens_nothing_and_no_replay_brings_it_back() {
     let mut world = fleet();
     let (old, old_heartbeat) = (world.nodes[AP].sealing[0].clone(), world.broker.get("member.ap"));

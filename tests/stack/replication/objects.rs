@@ -234,6 +234,50 @@ async fn deleting_a_namespace_deletes_nothing_on_other_members() {
 }
 
 #[tokio::test]
+async fn what_admission_adds_to_a_copy_stays_in_its_cluster() {
+    let options = ClusterOptions { mutating_admission_policy: true, ..ClusterOptions::default() };
+    let (nats, first, mutating) = tokio::join!(Nats::start(), Cluster::shared(), Cluster::start(options));
+    let (eu, us) = tokio::join!(Member::new("eu", &first, nats.addr()), Member::new("us", &mutating, nats.addr()));
+    mutating
+        .apply(
+            r#"
+            apiVersion: admissionregistration.k8s.io/v1beta1
+            kind: MutatingAdmissionPolicy
+            metadata: {name: region}
+            spec:
+              reinvocationPolicy: Never
+              matchConstraints:
+                resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [configmaps]}]
+              mutations:
+              - patchType: ApplyConfiguration
+                applyConfiguration: {expression: "Object{metadata: Object.metadata{labels: {'region': 'west'}}}"}
+            ---
+            apiVersion: admissionregistration.k8s.io/v1beta1
+            kind: MutatingAdmissionPolicyBinding
+            metadata: {name: region}
+            spec: {policyName: region}
+            "#,
+        )
+        .await;
+    eventually("the policy is in force", async || {
+        ensure!(us.ns.kubectl(&["create", "configmap", "probe", "--dry-run=server", "-oyaml"]).await.contains("west"));
+        Ok(())
+    })
+    .await;
+    form(&[&eu, &us]).await;
+    eu.create(APP, "one").await;
+    everywhere(&[&us], APP, "one").await;
+    eu.edit(APP, "two").await;
+    everywhere(&[&us], APP, "two").await;
+    us.until("it is done", |status| status.revision >= 2 && status.observation.holds("Synced")).await;
+    for (member, region) in [(&eu, json!(null)), (&us, json!("west"))] {
+        let metadata = &member.get(APP).await.unwrap().unwrap()["metadata"];
+        assert_eq!(metadata["labels"]["region"], region);
+        assert!(metadata["annotations"]["splitkey.dev/refused"].is_null());
+    }
+}
+
+#[tokio::test]
 async fn a_copy_that_admission_refuses_is_reported_without_its_value_and_holds_up_no_other() {
     let (nats, first, second) = tokio::join!(Nats::start(), Cluster::shared(), Cluster::second());
     let (eu, us) = tokio::join!(Member::new("eu", &first, nats.addr()), Member::new("us", &second, nats.addr()));
