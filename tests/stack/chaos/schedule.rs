@@ -15,7 +15,7 @@ pub(super) enum Fault {
     Standby(Signal),
     /// The leader is paused until the other has taken over.
     LeaderOutlivesLease,
-    /// The leader dies, and its last writes reach NATS only after its successor's.
+    /// The leader dies, and its last writes reach NATS only once its Lease has run out.
     WritesFromTheGrave,
     /// The leader's writes are held up, and a stranger's writes to the same keys arrive first.
     WritesOvertaken,
