@@ -129,6 +129,7 @@ mod tests {
     fn no_two_flags_clash_and_each_for_people_has_a_variable() {
         Cli::command().debug_assert();
         let mut commands = vec![people::Command::augment_subcommands(clap::Command::new("splitkey"))];
+        commands.push(drift::Command::augment_subcommands(clap::Command::new("drift")));
         while let Some(command) = commands.pop() {
             for flag in command.get_arguments().filter(|argument| !argument.is_positional()) {
                 let variable = flag.get_env().and_then(|name| name.to_str()).unwrap_or_default();

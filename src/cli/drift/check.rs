@@ -23,31 +23,31 @@ use crate::drift::template::Template;
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
     /// The name or ARN of the stack
-    #[arg(long)]
+    #[arg(long, env = "SPLITKEY_DRIFT_STACK")]
     stack: String,
     /// Its region [default: that of AWS_REGION or the profile]
-    #[arg(long)]
+    #[arg(long, env = "SPLITKEY_DRIFT_REGION")]
     region: Option<String>,
     /// A role to assume
-    #[arg(long, value_name = "ARN")]
+    #[arg(long, env = "SPLITKEY_DRIFT_ROLE_ARN", value_name = "ARN")]
     role_arn: Option<String>,
     /// Compare with this template in place of the deployed one
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, env = "SPLITKEY_DRIFT_TEMPLATE", value_name = "FILE")]
     template: Option<PathBuf>,
     /// Keep a baseline in this file, which is made if need be, so that changes to undeclared values count as drift
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, env = "SPLITKEY_DRIFT_BASELINE", value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Accept every finding into the baseline
-    #[arg(long, requires = "baseline")]
+    #[arg(long, env = "SPLITKEY_DRIFT_ACCEPT", requires = "baseline")]
     accept: bool,
     /// Mute a path, such as 'Tags[last-backup]', 'Web*=Tags' or 'Scratch=**'. Repeatable
-    #[arg(long, value_name = "[RESOURCE=]PATH")]
+    #[arg(long, env = "SPLITKEY_DRIFT_IGNORE", value_name = "[RESOURCE=]PATH")]
     ignore: Vec<String>,
     /// Compare only the resources that bear the ownership tag
-    #[arg(long)]
+    #[arg(long, env = "SPLITKEY_DRIFT_OWNED")]
     owned: bool,
     /// The key of that tag, in which * is any text
-    #[arg(long, default_value = OWNERSHIP_TAG, value_name = "KEY")]
+    #[arg(long, env = "SPLITKEY_DRIFT_OWNERSHIP_TAG", default_value = OWNERSHIP_TAG, value_name = "KEY")]
     ownership_tag: String,
     #[command(flatten)]
     pace: Pace,

@@ -16,10 +16,10 @@ const DOUBT: Style = AnsiColor::Yellow.on_default();
 #[derive(clap::Args)]
 pub(super) struct Output {
     /// The form of the result
-    #[arg(short, long, value_enum, default_value = "diff")]
+    #[arg(short, long, env = "SPLITKEY_DRIFT_OUTPUT", value_enum, default_value = "diff")]
     output: Format,
     /// Also list the declared values that could not be checked
-    #[arg(short, long)]
+    #[arg(short, long, env = "SPLITKEY_DRIFT_VERBOSE")]
     verbose: bool,
 }
 

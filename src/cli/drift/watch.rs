@@ -5,39 +5,28 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use k8s_openapi::jiff::Timestamp;
+use kube::Api;
 use kube::api::{Patch, PatchParams};
-use kube::config::KubeConfigOptions;
 use kube::runtime::wait::await_condition;
-use kube::{Api, Client, Config};
 use serde_json::json;
 
 use super::render::Output;
 use crate::api::{DRIFTED, DriftResult, DriftWatch, Finding, READY, annotation};
+use crate::cli::cluster::{Cluster, ClusterArgs};
 
 #[derive(clap::Args)]
 struct Target {
     /// The DriftWatch
     name: String,
-    /// Its namespace [default: that of the context]
-    #[arg(short, long)]
-    namespace: Option<String>,
-    /// The kubeconfig context [default: the current one]
-    #[arg(long)]
-    context: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
 }
 
 impl Target {
     async fn read(&self) -> anyhow::Result<(Api<DriftWatch>, DriftWatch)> {
-        let mut config = match self.context.clone() {
-            Some(context) => {
-                Config::from_kubeconfig(&KubeConfigOptions { context: Some(context), ..KubeConfigOptions::default() })
-                    .await?
-            }
-            None => Config::infer().await.context("no cluster found: set KUBECONFIG")?,
-        };
-        config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
-        let missing = format!("there is no DriftWatch {} in the namespace {}", self.name, config.default_namespace);
-        let api = Api::default_namespaced(Client::try_from(config)?);
+        let Cluster { client, namespace } = self.cluster.connect().await?;
+        let missing = format!("there is no DriftWatch {} in the namespace {namespace}", self.name);
+        let api = Api::namespaced(client, &namespace);
         let watch = api.get_opt(&self.name).await?.context(missing)?;
         Ok((api, watch))
     }
@@ -46,9 +35,9 @@ impl Target {
 #[derive(clap::Args)]
 pub(in crate::cli) struct ShowArgs {
     #[command(flatten)]
-    target: Target,
-    #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    target: Target,
 }
 
 pub(super) async fn show(ShowArgs { target, output }: ShowArgs) -> anyhow::Result<()> {
@@ -68,15 +57,16 @@ pub(in crate::cli) struct AcceptArgs {
     #[command(flatten)]
     target: Target,
     /// The ids of the findings, as `splitkey drift show` prints them [default: all findings]
+    #[arg(help_heading = None)]
     ids: Vec<String>,
     /// Only the findings on this resource
-    #[arg(long, conflicts_with = "ids")]
+    #[arg(long, help_heading = None, env = "SPLITKEY_DRIFT_RESOURCE", conflicts_with = "ids")]
     resource: Option<String>,
     /// Only the findings that await review, and no drift
-    #[arg(long, conflicts_with = "ids")]
+    #[arg(long, help_heading = None, env = "SPLITKEY_DRIFT_UNREVIEWED", conflicts_with = "ids")]
     unreviewed: bool,
     /// How long to wait for the observer; 0s leaves the request and returns
-    #[arg(long, default_value = "2m", value_parser = humantime::parse_duration)]
+    #[arg(long, help_heading = None, env = "SPLITKEY_TIMEOUT", default_value = "2m", value_parser = humantime::parse_duration)]
     timeout: Duration,
 }
 
