@@ -9,6 +9,7 @@ mod fleet;
 #[path = "../tests/stack/harness/mod.rs"]
 mod harness;
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use fleet::{LABEL, Member, everywhere, form, settle};
@@ -17,6 +18,7 @@ use harness::{Cluster, DEADLINE, Namespace, Nats, Proxy};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams};
+use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -154,11 +156,19 @@ async fn join(joiner: &Member, eu: &Member, us: &Member) -> Duration {
 }
 
 async fn until_all_exist(ns: &Namespace, cause: impl Future<Output = ()>) -> Duration {
-    let config_maps = writes(&api::<ConfigMap>(ns)).await.map(drop);
-    let arrivals = stream::select(config_maps, writes(&api::<Secret>(ns)).await.map(drop)).take(OBJECTS).count();
+    // A `watcher` resumes, which a bare watch does not when the API server drops it for falling behind.
+    let config = watcher::Config::default().labels(LABEL);
+    let config_maps = watcher(api::<ConfigMap>(ns), config.clone()).applied_objects().map_ok(|found| found.name_any());
+    let secrets = watcher(api::<Secret>(ns), config).applied_objects().map_ok(|found| found.name_any());
+    let (mut arrivals, mut names) = (stream::select(config_maps.boxed(), secrets.boxed()), HashSet::new());
+    let counting = async {
+        while names.len() < OBJECTS {
+            names.extend(arrivals.next().await.unwrap());
+        }
+    };
     let start = Instant::now();
-    let ((), arrived) = tokio::join!(cause, tokio::time::timeout(DEADLINE, arrivals));
-    assert_eq!(arrived, Ok(OBJECTS));
+    let ((), counted) = tokio::join!(cause, tokio::time::timeout(DEADLINE, counting));
+    assert!(counted.is_ok(), "only {} objects arrived", names.len());
     start.elapsed()
 }
 
