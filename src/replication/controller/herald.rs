@@ -68,9 +68,6 @@ impl Supervisor for Herald {
     }
 
     fn report(&self, report: Report) {
-        if let Some(standing) = self.controller.standings.lock().get_mut(&self.name) {
-            standing.progress = Ok(Some(Arc::new(report)));
-        }
-        self.controller.statuses.push(self.name.clone());
+        self.controller.show(&self.name, Ok(report));
     }
 }

@@ -5,12 +5,13 @@
 
 mod herald;
 mod metrics;
+mod restarts;
 mod setup;
 mod status;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher;
@@ -21,8 +22,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::herald::Herald;
 use self::metrics::{Counters, Gauges};
+use self::restarts::Restarts;
 use self::setup::Surroundings;
-use super::driver::{self, Launch, Report, State};
+use super::driver::{self, Ending, Launch, Report, State};
 use super::protocol::{Identity, PublicKey};
 use crate::api::{ObjectName, Problem, ReplicationGroup, Space, annotation};
 use crate::runtime::status::API_ERROR;
@@ -56,7 +58,7 @@ struct Running {
     given_identity: Option<PublicKey>,
     surroundings: Surroundings,
     stop: CancellationToken,
-    task: AbortOnDropHandle<()>,
+    task: AbortOnDropHandle<Restarts>,
 }
 
 struct Controller {
@@ -139,8 +141,8 @@ impl Controller {
         let running = match running {
             Some(running) if running.still_fits(&group, &identity, &surroundings) => Ok(running),
             outdated => {
-                stop(outdated).await;
-                self.start(&name, group, identity, surroundings).await
+                let restarts = stop(outdated).await;
+                self.start(&name, group, identity, surroundings, restarts).await
             }
         };
         match running {
@@ -178,6 +180,7 @@ impl Controller {
         group: Arc<ReplicationGroup>,
         identity: Result<Option<Identity>, Problem>,
         surroundings: Result<Surroundings, Problem>,
+        mut restarts: Restarts,
     ) -> Result<Running, Problem> {
         let (client, annotations) = (self.context.client.clone(), group.annotations());
         let given_identity = identity.as_ref().ok().and_then(|given| given.as_ref().map(Identity::public_key));
@@ -207,13 +210,25 @@ impl Controller {
         let launch = Launch { client, namespace: name.namespace.clone(), location, config, ledger, store };
         let herald = Herald { controller: self.clone(), name: name.clone(), group: group.clone() };
         let stop = CancellationToken::new();
-        let (members, name, stopped) = (self.members.clone(), name.clone(), stop.clone());
+        let (controller, name, stopped) = (self.clone(), name.clone(), stop.clone());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            Box::pin(driver::run(launch, herald, stopped.clone())).await;
+            let started = Instant::now();
+            if Box::pin(driver::run(launch, herald, stopped.clone())).await == Ending::Overtaken {
+                controller.show(&name, Err(status::overtaken()));
+                stopped.run_until_cancelled(tokio::time::sleep(restarts.pause(started.elapsed()))).await;
+            }
             stopped.cancel();
-            members.push(name);
+            controller.members.push(name);
+            restarts
         }));
         Ok(Running { group, given_identity, surroundings, stop, task })
+    }
+
+    fn show(&self, name: &ObjectName, progress: Result<Report, Problem>) {
+        if let Some(standing) = self.standings.lock().get_mut(name) {
+            standing.progress = progress.map(|report| Some(Arc::new(report)));
+        }
+        self.statuses.push(name.clone());
     }
 
     async fn write_status(self: Arc<Self>, name: ObjectName) -> Result<Next, Problem> {
@@ -249,11 +264,10 @@ impl Running {
     }
 }
 
-async fn stop(running: Option<Running>) {
-    if let Some(Running { stop, task, .. }) = running {
-        stop.cancel();
-        drop(task.await);
-    }
+async fn stop(running: Option<Running>) -> Restarts {
+    let Some(Running { stop, task, .. }) = running else { return Restarts::default() };
+    stop.cancel();
+    task.await.unwrap_or_default()
 }
 
 fn asks_the_same(old: &ReplicationGroup, new: &ReplicationGroup) -> bool {

@@ -95,18 +95,27 @@ fn synced(summary: &Summary) -> Result<(), Problem> {
     if let Some((path, problem)) = summary.problems.first_key_value() {
         let (count, first) = (summary.problems.len(), explain(path, problem).message);
         Err(Problem::waiting("ObjectsDiffer", format!("status.problems has {count}, starting with {path}: {first}")))
-    } else if summary.health != Health::InSync {
-        Err(catching_up())
     } else if !differing.is_empty() {
+        // It comes before catching up, which it can keep from ever ending.
         Err(Problem::waiting(
             "MembersDiffer",
-            format!("spec.members has other keys on {differing}: make them the same"),
+            format!("spec.members has other names, keys or readOnly on {differing}: make them the same"),
         ))
+    } else if summary.health != Health::InSync {
+        Err(catching_up())
     } else if !halted.is_empty() {
         Err(Problem::waiting("MemberHalted", format!("a fork has halted {halted}: see the conditions there")))
     } else {
         Ok(())
     }
+}
+
+pub(super) fn overtaken() -> Problem {
+    Problem::waiting(
+        "DuplicateMember",
+        "something else has written this member's Secret, so it starts again after a pause: if that is another \
+         replicator, use --leader-elect",
+    )
 }
 
 fn catching_up() -> Problem {

@@ -83,8 +83,16 @@ pub(crate) struct Launch {
     pub(crate) store: StateStore,
 }
 
+/// Why a driver has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Stopped,
+    /// Something else has written the member's Secret.
+    Overtaken,
+}
+
 /// Runs until `stop`, or until something else has written the member's Secret.
-pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: CancellationToken) {
+pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: CancellationToken) -> Ending {
     let Launch { client, namespace, location, config, ledger, store } = launch;
     let (inputs, mut inbox) = mpsc::channel(BATCH);
     let objects = Objects::new(&client, &namespace, config.stamper.clone());
@@ -114,9 +122,10 @@ pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: Cance
         tasks,
         started,
     };
-    driver.serve(&mut inbox, &stop).await;
+    let ending = driver.serve(&mut inbox, &stop).await;
     drop(inbox);
     drop(tokio::time::timeout(FAREWELL, futures::future::join(driver.leave(), saving)).await);
+    ending
 }
 
 struct Driver<S> {
@@ -139,19 +148,19 @@ struct Driver<S> {
 }
 
 impl<S: Supervisor> Driver<S> {
-    async fn serve(&mut self, inbox: &mut mpsc::Receiver<Input>, stop: &CancellationToken) {
+    async fn serve(&mut self, inbox: &mut mpsc::Receiver<Input>, stop: &CancellationToken) -> Ending {
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut batch = Vec::new();
         loop {
             tokio::select! {
-                () = stop.cancelled() => return,
+                () = stop.cancelled() => return Ending::Stopped,
                 _ = inbox.recv_many(&mut batch, BATCH) => {}
                 _ = ticks.tick() => {}
             }
             for input in batch.drain(..) {
                 if matches!(input, Input::NotSaved(SaveError::Overtaken)) {
-                    return;
+                    return Ending::Overtaken;
                 }
                 self.member.set_time(now(self.started));
                 self.take(input);

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::Input;
-use crate::replication::member::{Edit, Fate, LocalCopy, Outcome, Stamp, Stamper, Write};
+use crate::replication::member::{Edit, Fate, LocalCopy, Mutation, Outcome, Stamp, Stamper, Write};
 use crate::replication::protocol::{Content, DELETE_EVERYWHERE, Kind, Path, REFUSED, REPLICATE, STAMP};
 use crate::runtime::status::bounded;
 use crate::runtime::watch::{Change, changes};
@@ -79,10 +79,13 @@ impl Objects {
                 let Some(stored) = self.put(path, over.as_ref(), content, marks).await? else {
                     return Ok(Outcome::NotOwned);
                 };
-                self.accept_mutation(path, stored, stamp).await?;
+                return self.accept_mutation(path, stored, stamp).await;
             }
             (Edit::Annotate { stamp, refused }, Some(copy)) => {
-                self.annotate(path, copy, self.marks(path, stamp.clone(), refused.as_deref())).await?;
+                let stored = self.annotate(path, copy, self.marks(path, stamp.clone(), refused.as_deref())).await?;
+                if let Some(stamp) = stamp {
+                    return self.accept_mutation(path, stored, stamp).await;
+                }
             }
             (Edit::Delete, Some(copy)) => self.delete(path, copy).await?,
             (Edit::Annotate { .. } | Edit::Delete, None) => return Ok(Outcome::Stale),
@@ -131,19 +134,22 @@ impl Objects {
     }
 
     /// What admission adds to a copy is no edit. Were it proposed, two clusters' webhooks could take turns for ever.
-    async fn accept_mutation(&self, path: &Path, written: DynamicObject, stamp: &Stamp) -> kube::Result<()> {
+    async fn accept_mutation(&self, path: &Path, written: DynamicObject, stamp: &Stamp) -> kube::Result<Outcome> {
         let copy = self.copy(path, written);
         match stamp {
             Stamp::Synced { provenance, fingerprint } if *fingerprint != copy.fingerprint => {
                 let stamp = Stamp::Synced { provenance: provenance.clone(), fingerprint: copy.fingerprint };
-                self.annotate(path, &copy, self.marks(path, Some(stamp), copy.refused.as_deref())).await
+                let stored = self.annotate(path, &copy, self.marks(path, Some(stamp), copy.refused.as_deref())).await?;
+                let mutation =
+                    Mutation { version: provenance.version, fingerprint: self.copy(path, stored).fingerprint };
+                Ok(if mutation.fingerprint == copy.fingerprint { Outcome::Done } else { Outcome::Mutated(mutation) })
             }
-            _ => Ok(()),
+            _ => Ok(Outcome::Done),
         }
     }
 
-    async fn annotate(&self, path: &Path, copy: &LocalCopy, marks: Value) -> kube::Result<()> {
-        self.patch(path, copy, json!({ "metadata": { "annotations": marks } })).await.map(drop)
+    async fn annotate(&self, path: &Path, copy: &LocalCopy, marks: Value) -> kube::Result<DynamicObject> {
+        self.patch(path, copy, json!({ "metadata": { "annotations": marks } })).await
     }
 
     async fn patch(&self, path: &Path, copy: &LocalCopy, mut body: Value) -> kube::Result<DynamicObject> {

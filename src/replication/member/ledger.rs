@@ -22,25 +22,12 @@ impl PathId {
 }
 
 /// What a member remembers of one name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "(Version, Option<Version>)", into = "(Version, Option<Version>)")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Memory {
     /// The highest version that the group was seen to hold.
     pub(super) seen: Version,
     /// The last version that this cluster had finished with. An object that turns up unstamped was made on top of it.
     pub(super) settled: Version,
-}
-
-impl From<(Version, Option<Version>)> for Memory {
-    fn from((seen, settled): (Version, Option<Version>)) -> Self {
-        Self { seen, settled: settled.unwrap_or(seen) }
-    }
-}
-
-impl From<Memory> for (Version, Option<Version>) {
-    fn from(Memory { seen, settled }: Memory) -> Self {
-        (seen, (settled != seen).then_some(settled))
-    }
 }
 
 /// The sealing key that a member announced in its latest session.
@@ -84,6 +71,7 @@ pub(crate) struct Ledger {
     pub(super) agreed: Version,
     pub(super) announced: BTreeMap<MemberName, Announced>,
     pub(super) last_applied: Option<LastApplied>,
+    #[serde(skip)]
     names: BTreeMap<PathId, Memory>,
     tombstones: BTreeMap<Path, Provenance>,
 }
@@ -97,17 +85,27 @@ struct Stored<T> {
 impl Ledger {
     const FORMAT: u32 = 1;
 
+    /// A line of JSON, then 48 bytes for each name. As text, the largest group's names would not fit in a Secret.
     pub(crate) fn encode(&self) -> Vec<u8> {
-        wire::to_json(&Stored { format: Self::FORMAT, ledger: self })
+        let mut bytes = wire::to_json(&Stored { format: Self::FORMAT, ledger: self });
+        bytes.push(b'\n');
+        for (PathId(id), memory) in &self.names {
+            bytes.extend(id);
+            memory.seen.pack(&mut bytes);
+            memory.settled.pack(&mut bytes);
+        }
+        bytes
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> Result<Self, LedgerError> {
+        let mut parts = bytes.splitn(2, |&byte| byte == b'\n');
         let stored: Stored<&serde_json::value::RawValue> =
-            serde_json::from_slice(bytes).map_err(|_| LedgerError::Damaged)?;
-        match stored.format {
-            Self::FORMAT => serde_json::from_str(stored.ledger.get()).map_err(|_| LedgerError::Damaged),
-            newer => Err(LedgerError::Newer(newer)),
+            serde_json::from_slice(parts.next().unwrap_or_default()).map_err(|_| LedgerError::Damaged)?;
+        if stored.format != Self::FORMAT {
+            return Err(LedgerError::Newer(stored.format));
         }
+        let names = parts.next().and_then(unpack_names).ok_or(LedgerError::Damaged)?;
+        Ok(Self { names, ..serde_json::from_str(stored.ledger.get()).map_err(|_| LedgerError::Damaged)? })
     }
 
     /// Lets the member follow the bucket again after the fork at `epoch`. The two histories then merge as they do after
@@ -162,19 +160,30 @@ impl Ledger {
     }
 }
 
+fn unpack_names(mut bytes: &[u8]) -> Option<BTreeMap<PathId, Memory>> {
+    let mut names = BTreeMap::new();
+    while let Some((id, rest)) = bytes.split_first_chunk() {
+        bytes = rest;
+        let (seen, settled) = (Version::unpack(&mut bytes)?, Version::unpack(&mut bytes)?);
+        names.insert(PathId(*id), Memory { seen, settled });
+    }
+    bytes.is_empty().then_some(names)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::replication::protocol::policy::CAPACITY;
 
     #[test]
-    fn the_largest_groups_ledger_fits_in_a_secret() {
-        let version: Version = "99999.999999999.ffffffff".parse().unwrap();
+    fn the_largest_groups_ledger_fits_in_a_secret_with_every_name_behind() {
+        let version: Version = "9007199254740991.9007199254740991.ffffffff".parse().unwrap();
+        let settled = Version { revision: version.revision - 1, ..version };
         let provenance = Provenance { version, base: version, origin: "m".repeat(63).parse().unwrap(), at: 1 << 32 };
         let path = |index: usize| format!("configmap/{index:x>253}").parse::<Path>().unwrap();
         let names = (0..CAPACITY.objects + CAPACITY.tombstones).map(|index| PathId::of(&index));
         let ledger = Ledger {
-            names: names.map(|id| (id, Memory { seen: version, settled: version })).collect(),
+            names: names.map(|id| (id, Memory { seen: version, settled })).collect(),
             tombstones: (0..CAPACITY.tombstones).map(|index| (path(index), provenance.clone())).collect(),
             ..Ledger::default()
         };
@@ -182,6 +191,7 @@ mod tests {
         // The rest is for the members' keys and the lease.
         assert!(stored.len() < (1 << 20) - 32 * 1024, "{}", stored.len());
         assert!(Ledger::decode(&stored).is_ok_and(|read| read == ledger));
+        assert!(matches!(Ledger::decode(&stored[..stored.len() - 1]), Err(LedgerError::Damaged)));
     }
 
     #[test]

@@ -33,7 +33,7 @@ pub(crate) use feed::Stored;
 pub(crate) use ledger::Ledger;
 pub(crate) use outbox::{Guard, Publish};
 pub(crate) use plan::{Problem, Refusal};
-pub(crate) use stamp::{Fate, LocalCopy, Stamp, Stamper};
+pub(crate) use stamp::{Fate, LocalCopy, Mutation, Stamp, Stamper};
 pub(crate) use summary::{Health, PeerSummary, Summary};
 
 use super::protocol::policy::Capacity;

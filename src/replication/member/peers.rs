@@ -67,6 +67,7 @@ impl Member {
             role: self.role(),
             sealing: self.config.sealing[0].public_key(),
             trusts: self.config.roster.key_ids(),
+            roster: self.config.roster.digest(),
             reached: self.ledger.reached,
             floor: self.ledger.floor,
             head: self.view.head,

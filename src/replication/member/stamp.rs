@@ -112,3 +112,23 @@ impl LocalCopy {
         }
     }
 }
+
+/// What became of a copy that admission changes on every write, so that no stamp on it can have its fingerprint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Mutation {
+    /// The version that the member wrote.
+    pub(crate) version: Version,
+    /// Of what was stored.
+    pub(crate) fingerprint: Fingerprint,
+}
+
+impl Mutation {
+    /// Makes `copy` count as unedited, if it is as that write left it.
+    pub(super) fn excuse(&self, copy: &mut LocalCopy) {
+        if let Some(Stamp::Synced { provenance, fingerprint }) = &mut copy.stamp
+            && (provenance.version, copy.fingerprint) == (self.version, self.fingerprint)
+        {
+            *fingerprint = self.fingerprint;
+        }
+    }
+}

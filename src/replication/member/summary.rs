@@ -30,7 +30,7 @@ pub(crate) struct PeerSummary {
     pub(crate) name: MemberName,
     pub(crate) online: bool,
     pub(crate) halted: bool,
-    /// Whether its `members` has the same keys as this one's.
+    /// Whether its `members` has the same names, keys and `readOnly` as this one's.
     pub(crate) same_members: bool,
     pub(crate) applied: u64,
     pub(crate) lag: u64,
@@ -55,6 +55,7 @@ pub(crate) struct Summary {
 impl Member {
     pub(crate) fn summary(&self) -> Summary {
         let pending_proposals = self.pending_proposals();
+        let roster = self.config.roster.digest();
         Summary {
             health: self.health(pending_proposals),
             master: self.followed_lease().filter(|_| self.master_is_alive()).map(|lease| lease.holder.clone()),
@@ -65,7 +66,7 @@ impl Member {
             tombstones: self.view.totals.tombstones,
             pending_proposals,
             last_applied: self.ledger.last_applied.clone(),
-            members: self.config.roster.names().map(|name| self.peer_summary(name)).collect(),
+            members: self.config.roster.names().map(|name| self.peer_summary(name, roster)).collect(),
             problems: self.copies.problems.clone(),
         }
     }
@@ -104,7 +105,7 @@ impl Member {
         unsettled.count()
     }
 
-    fn peer_summary(&self, name: &MemberName) -> PeerSummary {
+    fn peer_summary(&self, name: &MemberName, roster: [u8; 16]) -> PeerSummary {
         let is_me = *name == self.config.me;
         let beat = self.peers.latest(name);
         let applied = if is_me { self.applied_revision() } else { beat.map_or(0, |beat| beat.applied) };
@@ -113,7 +114,7 @@ impl Member {
             online: self.feed.is_live()
                 && (is_me || self.peers.online(self.now.uptime).any(|(other, _)| other == name)),
             halted: (if is_me { Some(self.role()) } else { beat.map(|beat| beat.role) }) == Some(Role::Halted),
-            same_members: beat.is_none_or(|beat| beat.trusts == self.config.roster.key_ids()),
+            same_members: beat.is_none_or(|beat| beat.roster == roster),
             applied,
             lag: self.revision().saturating_sub(applied),
             problems: if is_me { self.copies.problems.len() } else { beat.map_or(0, |beat| beat.problems as usize) },

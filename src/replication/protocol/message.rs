@@ -91,6 +91,9 @@ pub(crate) struct Heartbeat {
     pub(crate) sealing: SealingPublicKey,
     /// The identities in its `members`.
     pub(crate) trusts: BTreeSet<KeyId>,
+    /// The digest of its `members`.
+    #[serde(with = "hex")]
+    pub(crate) roster: [u8; 16],
     /// The furthest it has ever got, and the highest floor it has seen. Both outlive the bucket.
     pub(crate) reached: Version,
     pub(crate) floor: Version,

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sha2::{Digest, Sha256};
+
 use super::{Content, KeyId, Kind, MemberName, Path, PublicKey, Reason};
 
 /// How many entries a group may have.
@@ -53,6 +55,13 @@ impl Roster {
 
     pub(crate) fn key_ids(&self) -> BTreeSet<KeyId> {
         self.0.values().map(|peer| peer.key.id()).collect()
+    }
+
+    /// Equal for two rosters that agree on every name, key and `readOnly`.
+    pub(crate) fn digest(&self) -> [u8; 16] {
+        let peers: Vec<_> = self.0.iter().map(|(name, peer)| (name, peer.key.id(), peer.read_only)).collect();
+        let hash = Sha256::digest(super::wire::to_json(&peers));
+        std::array::from_fn(|index| hash[index])
     }
 
     pub(crate) fn is_read_only(&self, member: &MemberName) -> bool {

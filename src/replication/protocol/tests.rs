@@ -63,6 +63,7 @@ fn samples(identity: &Identity, rng: &mut StdRng) -> Vec<Message> {
             role: Role::Master(TermId(3)),
             sealing,
             trusts: roster(identity).key_ids(),
+            roster: roster(identity).digest(),
             reached: at,
             floor: at,
             head: at,

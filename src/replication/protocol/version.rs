@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use bytes::{Buf, BufMut};
 use serde::{Deserialize, Serialize};
 
 use super::names::InvalidName;
@@ -22,6 +23,22 @@ pub(crate) struct Version {
     pub(crate) epoch: u64,
     pub(crate) revision: u64,
     pub(crate) term: TermId,
+}
+
+impl Version {
+    /// Appends it as 20 bytes, for where text is too long.
+    pub(crate) fn pack(self, bytes: &mut Vec<u8>) {
+        bytes.put_u64(self.epoch);
+        bytes.put_u64(self.revision);
+        bytes.put_u32(self.term.0);
+    }
+
+    /// Takes what [`pack`](Self::pack) wrote from the front of `bytes`.
+    pub(crate) fn unpack(bytes: &mut &[u8]) -> Option<Self> {
+        let mut counter = || bytes.try_get_u64().ok().filter(|&count| count <= MAX_COUNTER);
+        let (epoch, revision) = (counter()?, counter()?);
+        Some(Self { epoch, revision, term: TermId(bytes.try_get_u32().ok()?) })
+    }
 }
 
 impl FromStr for Version {

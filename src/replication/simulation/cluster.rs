@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use crate::replication::member::{Edit, Fate, LocalCopy, Outcome, Stamp, Stamper, Write};
+use crate::replication::member::{Edit, Fate, LocalCopy, Mutation, Outcome, Stamp, Stamper, Write};
 use crate::replication::protocol::{Content, Path, Version};
 
 #[derive(Clone, Debug)]
@@ -29,13 +29,15 @@ pub(super) struct Cluster {
     pub(super) stamped: Vec<(Path, Version, String)>,
     /// Every object that the member has deleted.
     pub(super) deleted: Vec<Path>,
+    /// Admission puts a new value in an annotation each time that the member writes.
+    pub(super) mutates: bool,
     clock: u64,
 }
 
 impl Cluster {
     pub(super) fn new(stamper: Stamper) -> Self {
         let (objects, events) = (BTreeMap::new(), VecDeque::new());
-        Self { stamper, objects, events, writes: 0, stamped: Vec::new(), deleted: Vec::new(), clock: 0 }
+        Self { stamper, objects, events, writes: 0, stamped: Vec::new(), deleted: Vec::new(), mutates: false, clock: 0 }
     }
 
     pub(super) fn value(&self, path: &Path) -> Option<&str> {
@@ -96,25 +98,34 @@ impl Cluster {
             Edit::Put { content, stamp, refused } => {
                 assert!(!object.edited || refused.is_some(), "an edit of {path} was overwritten in silence");
                 (object.content, object.fate) = ((*content).clone(), Fate::Keep);
-                self.annotate(&path, object, Some(stamp), refused);
+                self.annotate(&path, object, Some(stamp), refused)
             }
             Edit::Annotate { stamp, refused } => self.annotate(&path, object, stamp, refused),
             Edit::Delete => {
                 self.deleted.push(path.clone());
                 self.set(&path, None);
+                Outcome::Done
             }
         }
-        Outcome::Done
     }
 
-    fn annotate(&mut self, path: &Path, mut object: Object, stamp: Option<Stamp>, refused: Option<String>) {
+    fn annotate(&mut self, path: &Path, mut object: Object, stamp: Option<Stamp>, refused: Option<String>) -> Outcome {
+        let mut outcome = Outcome::Done;
+        if self.mutates {
+            object.content.annotations.insert("modified".to_owned(), self.clock.to_string());
+        }
         if let Some(Stamp::Synced { provenance, .. }) = &stamp {
             object.edited = false;
             self.stamped.push((path.clone(), provenance.version, object.content.data["value"].clone()));
+            if self.mutates {
+                let fingerprint = self.stamper.fingerprint(path, &object.content);
+                outcome = Outcome::Mutated(Mutation { version: provenance.version, fingerprint });
+            }
         }
         object.stamp = stamp.map(|stamp| self.stamper.encode(path, stamp)).or(object.stamp);
         object.refused = refused;
         self.set(path, Some(object));
+        outcome
     }
 }
 

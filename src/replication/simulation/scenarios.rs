@@ -319,3 +319,24 @@ fn the_others_see_how_far_an_absent_member_lags() {
     });
     assert_eq!(origins.collect::<Vec<_>>(), ["us", "us"]);
 }
+
+#[test]
+fn a_webhook_that_changes_every_write_adds_no_commit() {
+    let mut world = fleet();
+    for node in &mut world.nodes {
+        node.cluster.mutates = true;
+    }
+    let writes = |world: &World| world.nodes.iter().map(|node| node.cluster.writes).sum::<usize>();
+    for (node, value) in [(US, "two"), (AP, "three")] {
+        let before = world.nodes[EU].summary().revision;
+        world.put(node, APP, value);
+        world.settle();
+        let at_rest = writes(&world);
+        world.run(10);
+        assert_eq!(world.values(APP), [value; 3]);
+        assert_eq!((world.nodes[EU].summary().revision, writes(&world)), (before + 1, at_rest));
+    }
+    world.start(US);
+    world.settle();
+    assert_eq!(world.values(APP), ["three"; 3]);
+}

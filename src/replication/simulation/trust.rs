@@ -348,3 +348,41 @@ fn a_master_that_cannot_open_a_secret_gets_it_from_a_standby() {
     world.start(EU);
     world.until("us has it", |world| world.values(TLS)[US] == "one");
 }
+
+#[test]
+fn no_hash_of_a_secret_follows_from_its_content_alone() {
+    let mut world = fleet();
+    let digest = |world: &World| {
+        let Body::Entry(entry) = read(world, &Key::Entry(path(TLS))).body else { panic!("not an entry") };
+        serde_json::json!(entry.live.unwrap().payload)["digest"].as_str().unwrap().to_owned()
+    };
+    let first = digest(&world);
+    for value in ["two", "one"] {
+        world.put(EU, TLS, value);
+        world.settle();
+    }
+    assert_ne!(digest(&world), first);
+    let [eu, us] = [EU, US].map(|node| world.nodes[node].cluster.copy(&path(TLS)).unwrap());
+    assert_eq!(eu.content, us.content);
+    assert_ne!(eu.fingerprint, us.fingerprint);
+}
+
+#[test]
+fn members_that_disagree_only_on_who_is_read_only_say_so() {
+    let mut world = fleet();
+    let differing = |world: &World, node: usize| {
+        let members = world.nodes[node].summary().members.into_iter();
+        members.filter(|peer| peer.online && !peer.same_members).map(|peer| peer.name.to_string()).collect::<Vec<_>>()
+    };
+    let ap = world.nodes[AP].name.clone();
+    world.nodes[US].roster.0.get_mut(&ap).unwrap().read_only = true;
+    world.start(US);
+    world.put(AP, APP, "two");
+    world.run(10);
+    assert_eq!([EU, US, AP].map(|node| differing(&world, node).join(" ")), ["us", "ap eu", "us"]);
+
+    world.change_roster(|roster| roster.0.get_mut(&ap).unwrap().read_only = false);
+    world.settle();
+    assert!([EU, US, AP].iter().all(|&node| differing(&world, node).is_empty()));
+    assert_eq!(world.values(APP), ["two"; 3]);
+}

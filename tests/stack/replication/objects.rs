@@ -1,5 +1,6 @@
 //! Joining, editing and deleting, and every sort of object.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -120,7 +121,20 @@ async fn every_sort_of_object_replicates_and_no_secret_shows_anywhere_else() {
     settle(&all).await;
     assert!(eu.value("secret/large").await.unwrap() == Some(mebibyte));
     assert_eq!(ap.value("configmap/large").await.unwrap().map(|value| value.len()), Some(1 << 20));
+    assert_keyed("secret/large", &all).await;
     assert_unseen(secret, &nats, &all).await;
+}
+
+/// A hash that anyone could compute from the content would be the same in every cluster.
+async fn assert_keyed(object: &str, members: &[&Member]) {
+    let mut fingerprints = BTreeSet::new();
+    for member in members {
+        let copy = member.get(object).await.unwrap().unwrap();
+        let stamp = copy["metadata"]["annotations"]["splitkey.dev/replicated"].as_str().unwrap();
+        let stamp: serde_json::Value = serde_json::from_str(stamp).unwrap();
+        fingerprints.insert(stamp["fingerprint"].as_str().unwrap().to_owned());
+    }
+    assert_eq!(fingerprints.len(), members.len(), "{fingerprints:?}");
 }
 
 async fn assert_unseen(secret: &str, nats: &Nats, members: &[&Member]) {

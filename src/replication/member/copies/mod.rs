@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
-use super::{Action, LocalCopy, Member, Notice, Problem, Stamp};
+use super::{Action, LocalCopy, Member, Mutation, Notice, Problem, Stamp};
 use crate::replication::protocol::{Content, Kind, Path, SealingPublicKey};
 
 /// How many writes to the API server may be under way.
@@ -54,6 +54,8 @@ pub(crate) struct Write {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Done,
+    /// It is done, but admission changed the object again when its stamp was corrected.
+    Mutated(Mutation),
     /// The object has changed, and the watch will say how.
     Stale,
     /// An object without the group's label has the name.
@@ -88,6 +90,7 @@ pub(super) struct Copies {
     alarms: BTreeSet<(Duration, Path)>,
     writing: BTreeMap<Path, Writing>,
     pacing: BTreeMap<Path, Pacing>,
+    mutations: BTreeMap<Path, Mutation>,
     outlook: Outlook,
 }
 
@@ -141,8 +144,11 @@ impl Member {
     }
 
     /// The watch has shown a labelled object, or that there no longer is one.
-    pub(crate) fn observe(&mut self, path: &Path, copy: Option<LocalCopy>) {
+    pub(crate) fn observe(&mut self, path: &Path, mut copy: Option<LocalCopy>) {
         let copies = &mut self.copies;
+        if let Some((mutation, copy)) = copies.mutations.get(path).zip(copy.as_mut()) {
+            mutation.excuse(copy);
+        }
         if copies.objects.get(path) == copy.as_ref() {
             return;
         }
@@ -164,10 +170,16 @@ impl Member {
     /// Answers an [`Action::Write`].
     pub(crate) fn written(&mut self, path: &Path, outcome: Outcome) {
         let Some(Writing { notices, shown }) = self.copies.writing.remove(path) else { return };
+        if let Outcome::Mutated(mutation) = outcome {
+            self.copies.mutations.insert(path.clone(), mutation);
+            if let Some(copy) = self.copies.objects.get_mut(path) {
+                mutation.excuse(copy);
+            }
+        }
         let pause = match outcome {
-            Outcome::Done | Outcome::Stale => {
+            Outcome::Done | Outcome::Mutated(_) | Outcome::Stale => {
                 self.copies.pacing(path).backoff = None;
-                notices.into_iter().filter(|_| outcome == Outcome::Done).for_each(|notice| self.announce(notice));
+                notices.into_iter().filter(|_| outcome != Outcome::Stale).for_each(|notice| self.announce(notice));
                 WATCH_LAG
             }
             Outcome::NotOwned => {

@@ -210,6 +210,9 @@ impl Member {
     fn rest(&mut self, path: &Path, standing: Standing) {
         self.ledger_changed |= self.ledger.settle(path);
         self.copies.problems.remove(path);
+        if !self.copies.objects.contains_key(path) {
+            self.copies.mutations.remove(path);
+        }
         let lost = self.current_entry(path).is_none();
         let damaged = self.master_key().is_some_and(|key| self.view.folder(path).is_damaged_for(&key));
         match self.current(path).cloned() {
