@@ -1,10 +1,11 @@
 //! Follows Records, the typed resources as their CRDs come and go, and the ConfigMaps that they read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
@@ -23,6 +24,10 @@ use crate::operator::kind::crd;
 use crate::operator::world::{Source, Topic};
 use crate::runtime::watch::{Change, changes};
 use crate::runtime::{Decoded, Health, Unready};
+
+/// A watch that was open when its CRD changed goes on pruning by the old schema, and would deliver a value without its
+/// new fields. So it is closed at once, and a new one starts when the API server has had this long to switch.
+const SCHEMA_SETTLES: Duration = Duration::from_secs(2);
 
 /// `Record`, or one typed resource.
 #[derive(Debug, PartialEq)]
@@ -77,48 +82,79 @@ pub(in crate::operator) fn watch(operator: &Arc<Operator>, listing: &Health, tas
 }
 
 async fn follow_records(operator: Arc<Operator>, resource: Arc<RecordResource>, unlisted: Unready) {
-    operator.world.lock().add_resource(resource.clone());
+    // Those that an earlier watch of this resource reported, and that may have gone since.
+    let mut unconfirmed: HashSet<RecordId> = {
+        let mut world = operator.world.lock();
+        world.add_resource(resource.clone());
+        let known = world.slots().map(|slot| &slot.object.id);
+        known.filter(|id| id.resource() == resource.api_resource.kind).cloned().collect()
+    };
     let mut unlisted = Some(unlisted);
     let apis = operator.context.scope.decoded_apis(&resource.api_resource);
     let mut changes = pin!(changes(apis, &watcher::Config::default()));
     while let Some(change) = changes.next().await {
         match change {
-            Change::Listed(object) => resource.ingest(&operator, object, Source::List),
-            Change::Applied(object) => resource.ingest(&operator, object, Source::Watch),
+            Change::Listed(object) => {
+                unconfirmed.remove(&resource.id(&ObjectName::of(&object.metadata)));
+                resource.ingest(&operator, object, Source::List);
+            }
+            Change::Applied(object) => {
+                unconfirmed.remove(&resource.id(&ObjectName::of(&object.metadata)));
+                resource.ingest(&operator, object, Source::Watch);
+            }
             Change::Removed(name) => operator.world.lock().remove_record(&resource.id(&name)),
-            Change::Synced => drop(unlisted.take()),
+            Change::Synced => {
+                unconfirmed.drain().for_each(|id| operator.world.lock().remove_record(&id));
+                unlisted.take();
+            }
         }
     }
 }
 
+/// The watch of one typed resource, as of one generation of its CRD.
+struct Followed {
+    resource: Arc<RecordResource>,
+    generation: Option<i64>,
+    task: AbortOnDropHandle<()>,
+}
+
 async fn follow_typed_resources(operator: Arc<Operator>, listing: Health, unlisted: Unready) {
     let mut unlisted = Some(unlisted);
-    let mut followed: HashMap<ObjectName, (Arc<RecordResource>, AbortOnDropHandle<()>)> = HashMap::new();
+    let mut followed: HashMap<ObjectName, Followed> = HashMap::new();
     let api = Api::all_with(operator.context.client.clone(), &ApiResource::erase::<CustomResourceDefinition>(&()));
     let mut changes = pin!(changes::<Decoded>(vec![api], &watcher::Config::default().labels(crd::SELECTOR)));
     while let Some(change) = changes.next().await {
-        let (name, served) = match change {
-            Change::Listed(found) | Change::Applied(found) => (ObjectName::of(&found.metadata), crd::served(&found)),
-            Change::Removed(name) => (name, None),
+        let (name, served, generation) = match change {
+            Change::Listed(crd) | Change::Applied(crd) => {
+                (ObjectName::of(&crd.metadata), crd::served(&crd), crd.metadata.generation)
+            }
+            Change::Removed(name) => (name, None, None),
             Change::Synced => {
-                drop(unlisted.take());
+                unlisted.take();
                 continue;
             }
         };
-        let served = served.map(|(api_resource, kind)| RecordResource { api_resource, typed_kind: Some(kind) });
-        if followed.get(&name).map(|(resource, _)| &**resource) != served.as_ref() {
-            if let Some((resource, task)) = followed.remove(&name) {
+        let served =
+            served.map(|(api_resource, kind)| Arc::new(RecordResource { api_resource, typed_kind: Some(kind) }));
+        let watch = followed.get(&name);
+        let same_resource = watch.map(|watch| &watch.resource) == served.as_ref();
+        if !same_resource || watch.is_some_and(|watch| watch.generation != generation) {
+            if let Some(Followed { resource, task, .. }) = followed.remove(&name) {
                 task.abort();
                 drop(task.await);
-                operator.world.lock().remove_resource(&resource.api_resource.kind);
+                if !same_resource {
+                    operator.world.lock().remove_resource(&resource.api_resource.kind);
+                }
             }
-            if let Some(resource) = served.map(Arc::new) {
+            if let Some(resource) = served {
                 let records = follow_records(operator.clone(), resource.clone(), listing.wait_for(name.name.as_str()));
-                followed.insert(name.clone(), (resource, AbortOnDropHandle::new(tokio::spawn(records))));
+                let pause = tokio::time::sleep(if same_resource { SCHEMA_SETTLES } else { Duration::ZERO });
+                let task = AbortOnDropHandle::new(tokio::spawn(pause.then(|()| records)));
+                followed.insert(name.clone(), Followed { resource, generation, task });
             }
         }
         // Objects that wait for NATS to delete their keys are let go once their CRD is being deleted.
-        if let Some(kind) = followed.get(&name).and_then(|(resource, _)| resource.typed_kind.as_ref()) {
+        if let Some(kind) = followed.get(&name).and_then(|watch| watch.resource.typed_kind.as_ref()) {
             operator.world.lock().wake(Topic::Kind(kind));
         }
         operator.kinds.all().iter().for_each(|kind| operator.queues.kinds.push(ObjectName::of(&kind.metadata)));
