@@ -121,7 +121,7 @@ impl Catalog {
             RecordObject::GENERIC => self.declared(&object.spec.kind),
             typed => self.typed(typed),
         };
-        let core = || Definition::core(&object.spec.kind, &object.spec.qualifiers).map(Arc::new);
+        let core = || Definition::core(&object.spec.kind, &object.qualifiers()).map(Arc::new);
         declared.map(|declared| declared.definition.clone()).or_else(core)
     }
 

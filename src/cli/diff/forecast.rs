@@ -94,7 +94,7 @@ impl<'a> Outlook<'a> {
         let allowed = self.spaces.get(&object.space()).map(|space| space.spec.allow_core_kinds.as_slice());
         kind.check_access(object.spec.observe_only, allowed.unwrap_or_default())?;
         if object.spec.observe_only {
-            change.key = Some(kind.exact_key(&object.spec.qualifiers)?.to_string());
+            change.key = Some(kind.exact_key(&object.qualifiers())?.to_string());
             if self.live.is_some() && self.member(&object.id).is_none() {
                 (change.action, change.note) = (Action::Create, Some("it only observes".to_owned()));
             }
@@ -102,7 +102,7 @@ impl<'a> Outlook<'a> {
         }
 
         let value = self.after.value_of(object)?;
-        let desired = kind.desired(object, kind.key(&object.spec.qualifiers)?, &value);
+        let desired = kind.desired(object, kind.key(&object.qualifiers())?, &value);
         kind.check_spec(&value)?;
         let (me, row) = self.past(object, &kind);
         let replaced = row.current.as_ref().filter(|current| desired.replaces(current)).map(|old| old.place.clone());

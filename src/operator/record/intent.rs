@@ -38,7 +38,7 @@ pub(super) async fn prepare(operator: &Operator, object: Arc<RecordObject>) -> R
         desired_value(operator, &object).await?
     };
     let desired = definition.clone().and_then(|kind| {
-        let key = kind.key(&object.spec.qualifiers)?;
+        let key = kind.key(&object.qualifiers())?;
         let value = &composed.as_ref().map_err(Clone::clone)?.value;
         if !object.is_terminating() && !object.spec.observe_only {
             kind.check_spec(value)?;
@@ -53,7 +53,7 @@ fn definition(world: &World, object: &RecordObject) -> Result<Arc<Definition>, P
     let name = &object.spec.kind;
     match world.kind(name) {
         Some(kind) => kind.definition.clone(),
-        None => Definition::core(name, &object.spec.qualifiers).map(Arc::new).ok_or_else(|| {
+        None => Definition::core(name, &object.qualifiers()).map(Arc::new).ok_or_else(|| {
             Problem::waiting("UnknownKind", format!("there is no RecordKind {name}: create it, or correct spec.kind"))
         }),
     }

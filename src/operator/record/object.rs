@@ -1,5 +1,6 @@
 //! A Record or a typed resource, in the compact form that the operator keeps.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -15,8 +16,10 @@ pub(crate) struct RecordObject {
     pub(crate) id: RecordId,
     pub(crate) uid: Arc<str>,
     pub(crate) metadata: ObjectMeta,
-    /// Without its value.
+    /// Without its value and its qualifiers.
     pub(crate) spec: RecordSpec,
+    /// A map would take half a kilobyte, even for one.
+    qualifiers: Box<[(String, String)]>,
     /// As text, which takes a fraction of the memory of a parsed tree and may be nested too deeply for one.
     pub(crate) value: Option<Box<str>>,
 }
@@ -37,13 +40,18 @@ impl RecordObject {
         if let Some(kind) = &kind {
             fields.set("kind", kind);
         }
-        let spec = fields.parse()?;
+        let mut spec: RecordSpec = fields.parse()?;
+        let qualifiers = std::mem::take(&mut spec.qualifiers).into_iter().collect();
         // A status that cannot be read is no worse than one that was never written.
         let status = object.status().and_then(crate::runtime::Fields::parse).unwrap_or_default();
         let metadata = object.metadata;
         let ObjectName { namespace, name } = ObjectName::of(&metadata);
         let uid = metadata.uid.as_deref().unwrap_or_default().into();
-        Ok((Self { id: RecordId::new(resource, &namespace, &name), uid, metadata, spec, value }, status))
+        Ok((Self { id: RecordId::new(resource, &namespace, &name), uid, metadata, spec, qualifiers, value }, status))
+    }
+
+    pub(crate) fn qualifiers(&self) -> BTreeMap<String, String> {
+        self.qualifiers.iter().cloned().collect()
     }
 
     pub(crate) fn is_terminating(&self) -> bool {
@@ -80,9 +88,9 @@ impl RecordObject {
         ObjectReference {
             api_version: Some(format!("{group}/{VERSION}")),
             kind: Some(self.id.resource().to_owned()),
-            namespace: self.metadata.namespace.clone(),
-            name: self.metadata.name.clone(),
-            uid: self.metadata.uid.clone(),
+            namespace: Some(self.id.namespace().to_owned()),
+            name: Some(self.id.name().to_owned()),
+            uid: Some(self.uid.to_string()),
             ..ObjectReference::default()
         }
     }

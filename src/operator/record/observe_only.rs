@@ -78,7 +78,7 @@ fn look(pass: &Pass, prepared: &Prepared) -> Look {
 
 fn place(prepared: &Prepared) -> Result<Place, Problem> {
     let (object, kind) = (&prepared.object, prepared.definition.as_ref().map_err(Clone::clone)?);
-    Ok(Place { space: object.space(), mode: object.spec.provider_mode, key: kind.exact_key(&object.spec.qualifiers)? })
+    Ok(Place { space: object.space(), mode: object.spec.provider_mode, key: kind.exact_key(&object.qualifiers())? })
 }
 
 fn show(place: &Place, pair: &Pair, status: &mut RecordStatus) -> Readiness {

@@ -9,7 +9,7 @@ use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
-use kube::api::ApiResource;
+use kube::api::{ApiResource, ObjectMeta};
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher;
 use tokio::task::JoinSet;
@@ -55,7 +55,9 @@ impl RecordResource {
         let reference = kube::Resource::object_ref(&object, &self.api_resource);
         match RecordObject::decode(object, &self.api_resource.kind, self.typed_kind.as_deref()) {
             Ok((mut object, status)) => {
-                object.metadata.labels = None;
+                // The id has these, or nothing needs them.
+                let ObjectMeta { name, namespace, uid, labels, .. } = &mut object.metadata;
+                (*name, *namespace, *uid, *labels) = (None, None, None, None);
                 operator.world.lock().apply_record(object, status, source);
             }
             // The schema rules this out, unless the CRD is of a later release. What was known of the object stands.
@@ -104,7 +106,9 @@ async fn follow_records(operator: Arc<Operator>, resource: Arc<RecordResource>, 
             }
             Change::Removed(name) => operator.world.lock().remove_record(&resource.id(&name)),
             Change::Synced => {
-                unconfirmed.drain().for_each(|id| operator.world.lock().remove_record(&id));
+                for id in unconfirmed.drain() {
+                    operator.world.lock().remove_record(&id);
+                }
                 unlisted.take();
             }
         }

@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Seen, Slot, Topic, View, World};
 use crate::api::{ObjectName, OrphanedKeys, Problem, ProviderMode, Space};
 use crate::contract::RecordKey;
-use crate::lifecycle::{BucketId, Mark};
+use crate::lifecycle::{Author, BucketId, Mark};
 use crate::operator::space::{Brake, Settings};
 use crate::runtime::status::has_finalizer;
 
@@ -178,19 +178,21 @@ impl World {
         key: &str,
         seen: Seen,
     ) {
-        let author = seen.entry.mark.as_ref().map(|mark| mark.author.record.clone());
+        let author = seen.entry.mark.as_ref().map(|mark| mark.author.clone());
         let Some(view) = self.view_mut(&id.space, mode, bucket) else { return };
-        let was_signed = view.get(key).is_some_and(|before| before.entry.mark.is_some());
+        let earlier = view.get(key).and_then(|before| before.entry.mark.clone());
         if !view.advance(key, seen) {
             return;
         }
-        if was_signed || author.is_some() {
+        let is_gone =
+            |author: &Author| self.records.get(&author.record).is_none_or(|slot| slot.object.uid != author.uid);
+        if earlier.is_some_and(|mark| is_gone(&mark.author)) || author.as_ref().is_some_and(is_gone) {
             // An orphan may have come or gone.
             self.tally_space(id.space.clone());
         }
         self.wake_key(&id.space, key, None);
         if let Some(author) = author {
-            self.wake_record(&author);
+            self.wake_record(&author.record);
         }
     }
 

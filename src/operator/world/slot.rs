@@ -1,6 +1,6 @@
 //! One Record in the world: the object, the status in the API server, and the status on its way there.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use kube::api::ObjectMeta;
@@ -8,13 +8,19 @@ use tokio::time::Instant;
 
 use super::topic::TopicId;
 use super::{Topic, World};
-use crate::api::{Claim, ObjectName, READY, RecordStatus, SYNCED};
+use crate::api::{Claim, ObjectName, Observation, READY, RecordStatus, SYNCED};
 use crate::lifecycle::{Place, RecordId};
 use crate::operator::record::RecordObject;
 use crate::runtime::status::has_finalizer;
 
 /// Counts in the statuses of Spaces and kinds follow their Records after this long, which folds a burst into one.
 const TALLY_DELAY: Duration = Duration::from_secs(1);
+
+/// The status that every new object has, shared by a whole backlog of them.
+static UNOBSERVED: LazyLock<Arc<RecordStatus>> = LazyLock::new(|| {
+    let observation = Observation { observed_generation: Some(-1), ..Observation::default() };
+    Arc::new(RecordStatus { observation, ..RecordStatus::default() })
+});
 
 pub(in crate::operator) struct Slot {
     pub(in crate::operator) object: Arc<RecordObject>,
@@ -107,7 +113,12 @@ impl Slot {
 
     /// The metadata that a write is pinned to.
     pub(in crate::operator) fn metadata(&self) -> ObjectMeta {
-        ObjectMeta { resource_version: Some(self.resource_version.clone()), ..self.object.metadata.clone() }
+        ObjectMeta {
+            name: Some(self.object.id.name().to_owned()),
+            uid: Some(self.object.uid.to_string()),
+            resource_version: Some(self.resource_version.clone()),
+            ..self.object.metadata.clone()
+        }
     }
 
     pub(super) fn claimed(&self) -> impl Iterator<Item = &Claim> {
@@ -193,15 +204,20 @@ impl World {
     fn announce_edit(&mut self, before: &RecordObject) {
         self.subscribe(&before.id, [].iter());
         self.tell_neighbours(before);
-        if let Some(slot) = self.records.get(&before.id) {
+        let Some(slot) = self.records.get(&before.id) else { return };
+        self.wake_slot(slot);
+        // A Space's counts take a look at all its keys, which an ordinary edit should not have to wait behind.
+        if slot.object.is_terminating() || slot.object.space() != before.space() {
+            self.tally_space(before.space());
             self.tell_all(slot);
-            self.wake_slot(slot);
+        } else {
+            self.tell_neighbours(&slot.object);
         }
     }
 
     fn insert_record(&mut self, object: RecordObject, resource_version: String, status: RecordStatus, source: Source) {
         let id = object.id.clone();
-        let status = Arc::new(status);
+        let status = if status == **UNOBSERVED { UNOBSERVED.clone() } else { Arc::new(status) };
         let unplanned = object.config_maps().next().is_some();
         let slot = Slot {
             unplanned,
@@ -247,6 +263,10 @@ impl World {
         } else if before.value != status.value {
             self.wake(Topic::Answer(id));
         }
+        if let Some(slot) = self.records.get(id).filter(|_| before.current.key != status.current.key) {
+            // It may have come to want an orphan.
+            self.tally_space(slot.object.space());
+        }
         let kept = |claim: &Claim| claimed(&status).any(|kept| (&kept.space, &kept.key) == (&claim.space, &claim.key));
         for dropped in claimed(&before).filter(|claim| !kept(claim)) {
             if let Some((space, key)) = dropped.space.as_deref().zip(dropped.key.as_deref()) {
@@ -280,6 +300,7 @@ impl World {
     }
 
     fn tell_all(&self, slot: &Slot) {
+        self.tally_space(slot.object.space());
         self.tell_neighbours(&slot.object);
         for (space, key) in slot.claims() {
             self.tell_of_key(&space, key);
@@ -289,7 +310,6 @@ impl World {
     fn tell_neighbours(&self, object: &RecordObject) {
         self.wake(Topic::Record(&object.id));
         object.dependencies().for_each(|upstream| self.wake_record(&upstream));
-        self.tally_space(object.space());
         self.queues.kinds.push_after((), ObjectName::new("", &object.spec.kind), TALLY_DELAY);
     }
 
