@@ -72,14 +72,6 @@ enum Command {
 }
 
 impl Command {
-    fn threads(&self) -> usize {
-        match self {
-            // It decides under one lock, so a second thread would add only hand-overs and a heap of its own.
-            Self::Operator(_) => 1,
-            _ => std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS),
-        }
-    }
-
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::ForPeople(command) => Ok(command.run().await),
@@ -110,7 +102,8 @@ fn parse() -> Cli {
 pub fn main() -> ExitCode {
     let Cli { command } = parse();
     runtime::install_crypto_provider();
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(command.threads()).enable_all().build();
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let outcome = runtime.map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(command.run());
         // A name lookup that hangs must not hold up the exit.

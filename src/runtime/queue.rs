@@ -94,7 +94,7 @@ where
                 while running.len() < total
                     && let Some((lane, key)) = state.start(per_lane)
                 {
-                    let work = work(key.clone());
+                    let work = Box::pin(work(key.clone()));
                     running.spawn(async move { (lane, key, work.await) });
                 }
                 self.depth.set(i64::try_from(state.waiting).unwrap_or(i64::MAX));
