@@ -14,7 +14,7 @@ use crate::contract::{BucketName, Kind, RecordKey};
 pub(super) struct Args {
     /// What the NATS user does
     role: Role,
-    /// The Space whose bucket it uses. If the cluster has no such Space, the bucket is cotal_records_<SPACE>
+    /// The Space whose bucket it uses. If the cluster has no such Space, the bucket is `cotal_records_<SPACE>`
     #[arg(long, env = "SPLITKEY_SPACE", required_unless_present = "bucket")]
     space: Option<String>,
     /// The bucket, by its own name, in place of the Space's

@@ -17,7 +17,7 @@ use crate::store::{self, Bucket, ConnectOptions, Connection, ErrorKind};
 #[command(next_help_heading = "Which bucket")]
 pub(super) struct BucketArgs {
     /// The Space, as NAME or NAMESPACE/NAME [default: the namespace's only one]. With --server, the name that gives the
-    /// bucket cotal_records_<SPACE>
+    /// bucket `cotal_records_<SPACE>`
     #[arg(long, env = "SPLITKEY_SPACE")]
     space: Option<String>,
     /// The bucket, by its own name, in place of the Space's
