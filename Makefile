@@ -5,7 +5,7 @@ LEAN := --no-default-features --features kubernetes
 IMAGE ?= splitkey:$(shell sed -n 's/^appVersion: //p' charts/splitkey/Chart.yaml)
 CONTAINER_TOOL ?= docker
 # Most of a test's time is spent waiting for a server, so more run at once than a small machine has cores.
-TEST_THREADS ?= 6
+TEST_THREADS ?= 4
 # An operator written with Kopf, which the benchmark compares with if the file exists.
 KOPF_PEER ?= ../shared/peers/kopf_records.py
 SEEDS ?= 1 2 3 4

@@ -7,7 +7,7 @@ use serde_json::json;
 use splitkey::api::{Lifecycle, annotation};
 
 use crate::fixture::{Site, condition, message};
-use crate::harness::{Cmd, Nats, consistently, eventually, eventually_eq, repo_path, shared_operator};
+use crate::harness::{Cmd, Nats, consistently, eventually, eventually_eq, repo_path, scratch_dir, shared_operator};
 
 #[tokio::test]
 async fn the_samples_turn_ready_when_the_example_worker_answers() {
@@ -23,7 +23,14 @@ async fn the_samples_turn_ready_when_the_example_worker_answers() {
     site.ns.kubectl(&["wait", "records", "--all", "--for=condition=Ready", "--timeout=2m"]).await;
 
     let revision = site.is("lobby", "Confirmed").await.current.spec_revision.unwrap().to_string();
-    let table = site.ns.kubectl(&["get", "splitkey"]).await;
+    // Other tests' typed resources come and go in this category, and kubectl fails on one that has just gone.
+    let table = eventually("kubectl lists the category", async || {
+        let kubectl = site.ns.user().running(Cmd::tool("kubectl")).arg("--cache-dir").arg(scratch_dir("discovery"));
+        let listed = kubectl.args(["get", "splitkey"]).output().await;
+        ensure!(listed.code == Some(0), "{}", listed.stderr);
+        Ok(listed.stdout)
+    })
+    .await;
     let row = table.lines().find(|line| line.starts_with("record.splitkey.dev/lobby")).expect(&table);
     let columns: Vec<&str> = row.split_whitespace().skip(1).take(6).collect();
     assert_eq!(columns, ["com_example_thermostat.berlin.lobby", "Created", &revision, &revision, "True", "Confirmed"]);
