@@ -8,13 +8,18 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::{
-    BucketInfo, BucketSettings, Connection, Entry, Error, ErrorKind, Feed, entry::KV_OPERATION,
-    error::NO_MESSAGE_FOUND, feed::Pace, settings::StreamInfo,
+    BucketInfo, BucketSettings, Connection, Entry, Error, ErrorKind, Feed,
+    entry::KV_OPERATION,
+    error::{NO_MESSAGE_FOUND, TOO_MANY_CONSUMERS},
+    feed::Pace,
+    settings::StreamInfo,
 };
 use crate::contract::{BucketName, RecordKey, Revision};
 
 /// The most entries that one [`Bucket::poll`] returns.
 const POLL_BATCH: usize = 256;
+/// Each device's watch is a consumer, and a stream that names no limit gets the server's default of 1,000.
+const MAX_WATCHES: u32 = 1_000_000;
 
 /// A KV bucket, entry by entry. It knows nothing of kinds, and so enforces none of their write rules.
 ///
@@ -59,8 +64,15 @@ impl Bucket {
     /// # Errors
     /// [`BucketExists`](ErrorKind::BucketExists) if it exists with others.
     pub async fn create(&self, settings: &BucketSettings) -> Result<BucketInfo, Error> {
-        let info = self.stream_api("CREATE", &settings.stream_config(&self.name)).await?;
-        Ok(BucketInfo::new(&self.name, info))
+        let config = settings.stream_config(&self.name);
+        let mut roomy = config.clone();
+        roomy["max_consumers"] = MAX_WATCHES.into();
+        let created = match self.stream_api("CREATE", &roomy).await {
+            // The account has a limit of its own, which a stream may not exceed.
+            Err(error) if error.broker_code() == Some(TOO_MANY_CONSUMERS) => self.stream_api("CREATE", &config).await,
+            created => created,
+        };
+        Ok(BucketInfo::new(&self.name, created?))
     }
 
     /// Changes the number of replicas and the history, and nothing else.

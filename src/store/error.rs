@@ -105,6 +105,7 @@ pub(super) struct Refusal {
 }
 
 pub(super) const NO_MESSAGE_FOUND: u32 = 10037;
+pub(super) const TOO_MANY_CONSUMERS: u32 = 10026;
 const CLUSTER_UNAVAILABLE: u32 = 10008;
 const NOT_LEADER: u32 = 10009;
 const MESSAGE_TOO_LARGE: u32 = 10054;

@@ -191,3 +191,24 @@ async fn a_write_while_the_link_is_down_fails_and_is_not_sent_later() {
     nats.restart().await;
     assert_eq!(eventually("the client is back", async || Ok(bucket.read_entry(SPEC).await?)).await, None);
 }
+
+#[tokio::test]
+async fn a_new_bucket_takes_more_watches_than_the_servers_default() {
+    let nats = Nats::start().await;
+    let bucket = open(nats.url(), patient(), None).await;
+    bucket.create(&BucketSettings::default()).await.unwrap();
+    let mut watches = Vec::new();
+    for _ in 0..1001 {
+        watches.push(bucket.feed(SPEC).await.unwrap());
+    }
+    assert_eq!(nats.monitor("/jsz").await.unwrap()["consumers"], watches.len());
+}
+
+#[tokio::test]
+async fn a_bucket_is_made_in_an_account_that_limits_consumers() {
+    let limited =
+        "accounts { A { jetstream { max_consumers: 10 }, users: [{user: a, password: a}] } }\nno_auth_user: a";
+    let nats = Nats::with_config(limited).await;
+    let bucket = open(nats.url(), patient(), None).await;
+    assert_eq!(bucket.create(&BucketSettings::default()).await.unwrap().weaknesses(), []);
+}
