@@ -41,6 +41,7 @@ impl Sort {
 struct Sent {
     version: Version,
     adds: Option<Sort>,
+    growth: usize,
 }
 
 /// The master's work in hand.
@@ -199,7 +200,8 @@ impl Member {
         if self.may_be_replayed(proposal) {
             return Err(Reason::Outdated);
         }
-        if content.is_some() && listing.is_none() && self.is_full(Sort::Live) {
+        let outgrows = folder.growth(proposal.payload.as_ref(), attachment) > self.room();
+        if outgrows || (content.is_some() && listing.is_none() && self.is_full(Sort::Live)) {
             return Err(Reason::OverLimit);
         }
         let live = proposal.payload.as_ref().map(|payload| {
@@ -208,6 +210,12 @@ impl Member {
             sealed.map(|payload| Listing { payload, source: source.and_then(|name| name.parse().ok()) })
         });
         Ok(Entry { path: path.clone(), commit, live: live.transpose().map_err(|_| Reason::Outdated)?, provenance })
+    }
+
+    /// The bytes that the group has to spare, once the entries that are on their way have landed.
+    fn room(&self) -> usize {
+        let coming: usize = self.desk.unconfirmed.values().map(|sent| sent.growth).sum();
+        self.config.capacity.bytes.saturating_sub(self.view.totals.bytes + coming)
     }
 
     /// Counts the entries that are on their way too.
@@ -283,8 +291,10 @@ impl Member {
     }
 
     fn commit(&mut self, entry: Entry, attachment: Bytes) {
-        let (sort, was) = (Sort::of(&entry), self.view.folder(&entry.path).entry.as_ref().map(Sort::of));
-        let sent = Sent { version: entry.provenance.version, adds: (was != Some(sort)).then_some(sort) };
+        let folder = self.view.folder(&entry.path);
+        let (sort, was) = (Sort::of(&entry), folder.entry.as_ref().map(Sort::of));
+        let growth = folder.growth(entry.live.as_ref().map(|live| &live.payload), &attachment);
+        let sent = Sent { version: entry.provenance.version, adds: (was != Some(sort)).then_some(sort), growth };
         self.desk.unconfirmed.insert(entry.path.clone(), sent);
         self.desk.issued = entry.commit.revision;
         self.write_fenced(Body::Entry(entry), attachment);

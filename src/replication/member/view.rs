@@ -38,6 +38,16 @@ impl Folder {
         self.entry.as_ref().map(|entry| entry.provenance.version).unwrap_or_default()
     }
 
+    /// The size of the entry's content.
+    fn size(&self) -> usize {
+        self.entry.as_ref().and_then(|entry| entry.live.as_ref()).map_or(0, |live| live.payload.size(&self.attachment))
+    }
+
+    /// By how much the group would grow if this took the entry's place.
+    pub(super) fn growth(&self, payload: Option<&Payload>, attachment: &Bytes) -> usize {
+        payload.map_or(0, |payload| payload.size(attachment).saturating_sub(self.size()))
+    }
+
     /// The bytes of a payload that came with `attachment`.
     pub(super) fn bytes(&self, payload: &Payload, attachment: &Bytes) -> Result<Bytes, Unreadable> {
         let Some(chunks) = self.chunks_of(payload) else { return Ok(attachment.clone()) };
@@ -88,6 +98,7 @@ pub(super) struct Totals {
     pub(super) config_maps: usize,
     pub(super) secrets: usize,
     pub(super) tombstones: usize,
+    pub(super) bytes: usize,
     /// Of the live entries' paths and commits, in any order.
     pub(super) digest: [u8; 16],
 }
@@ -149,7 +160,10 @@ impl View {
             return;
         };
         match key {
-            Key::Entry(_) => folder.entry.take().into_iter().for_each(|entry| self.totals.count(&entry, -1)),
+            Key::Entry(_) => {
+                self.totals.bytes -= folder.size();
+                folder.entry.take().into_iter().for_each(|entry| self.totals.count(&entry, -1));
+            }
             Key::Proposal(member, _) => drop(folder.slots.remove(member)),
             Key::Chunk(_, blob, index) => drop(folder.chunks.remove(&(*blob, *index))),
             Key::Lease | Key::Heartbeat(_) => {}
@@ -189,6 +203,7 @@ impl View {
                 self.totals.count(&entry, 1);
                 let folder = self.folders.entry(entry.path.clone()).or_default();
                 (folder.entry, folder.attachment) = (Some(entry), attachment);
+                self.totals.bytes += folder.size();
             }
             Body::Proposal(proposal) => {
                 let slots = &mut self.folders.entry(proposal.path.clone()).or_default().slots;

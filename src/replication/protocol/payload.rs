@@ -95,6 +95,11 @@ impl Payload {
         self.blob
     }
 
+    /// Its size, to the next whole chunk if it has any.
+    pub(crate) fn size(&self, attachment: &Bytes) -> usize {
+        self.blob.map_or(attachment.len(), |(_, chunks)| usize::from(chunks) * CHUNK_BYTES)
+    }
+
     pub(crate) fn is_sealed_to(&self, key: &SealingPublicKey) -> bool {
         self.keys.iter().any(|wrapped| wrapped.to == key.id())
     }

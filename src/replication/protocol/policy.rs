@@ -6,17 +6,19 @@ use sha2::{Digest, Sha256};
 
 use super::{Content, KeyId, Kind, MemberName, Path, PublicKey, Reason};
 
-/// How many entries a group may have.
+/// How much a group may hold.
 #[derive(Clone, Copy)]
 pub(crate) struct Capacity {
     /// Past it a new object is refused.
     pub(crate) objects: usize,
+    /// Past it an object that is new or has grown is refused.
+    pub(crate) bytes: usize,
     /// Past it the oldest expire early.
     pub(crate) tombstones: usize,
 }
 
-/// What keeps a member's ledger within one Secret.
-pub(crate) const CAPACITY: Capacity = Capacity { objects: 10_000, tombstones: 1_000 };
+/// What keeps a member's ledger within one Secret, and its memory within the chart's limit.
+pub(crate) const CAPACITY: Capacity = Capacity { objects: 10_000, bytes: 100 << 20, tombstones: 1_000 };
 
 /// The start of the name of the Secret in which a member keeps its keys and its ledger.
 pub(crate) const STATE_SECRET_PREFIX: &str = "splitkey-group-";

@@ -15,7 +15,7 @@ use crate::replication::protocol::policy::Capacity;
 use crate::replication::protocol::wire::Dropped;
 use crate::replication::protocol::{Identity, Kind, MemberName, Roster, SealingKey};
 
-pub(super) const CAPACITY: Capacity = Capacity { objects: 100, tombstones: 20 };
+pub(super) const CAPACITY: Capacity = Capacity { objects: 100, bytes: 4 << 20, tombstones: 20 };
 
 /// Everything that a kill loses.
 struct Process {

@@ -101,6 +101,21 @@ fn a_full_group_refuses_a_new_object_until_there_is_room() {
 }
 
 #[test]
+fn a_group_at_its_size_refuses_growth_until_something_shrinks() {
+    let (mut world, large) = (fleet(), "x".repeat(CAPACITY.bytes / 4 - 1000));
+    for name in ["configmap/a", "configmap/b", "configmap/c"] {
+        world.put(US, name, &large);
+        world.settle();
+    }
+    world.put(US, "configmap/d", &large);
+    world.until("it is refused", |world| refusal(world, US, "configmap/d").starts_with("OverLimit: "));
+    assert_eq!(world.values("configmap/d")[EU], "-");
+
+    world.put(EU, "configmap/a", "small");
+    world.until("it is let in", |world| world.values("configmap/d") == [large.as_str(); 3]);
+}
+
+#[test]
 fn an_edit_undone_while_its_member_is_down_ends_undone() {
     let mut world = fleet();
     world.put(US, APP, "two");
