@@ -8,6 +8,7 @@ use granit_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::{Number, Value, json};
 
 use super::value::{Object, depth, elements, weight};
+use crate::contract::{RESERVED_NAME, parse_json};
 
 /// Four times what CloudFormation itself accepts.
 pub(crate) const MAX_BYTES: usize = 4 << 20;
@@ -34,7 +35,7 @@ pub(crate) fn parse(text: &str) -> Result<Value, DocumentError> {
     }
     let text = text.trim_start_matches('\u{feff}');
     // Nearly all JSON is YAML too, but not its escaped surrogate pairs.
-    let document = serde_json::from_str(text).or_else(|_| Loader::new(text).document())?;
+    let document = parse_json(text.as_bytes()).or_else(|_| Loader::new(text).document())?;
     if depth(&document) > MAX_DEPTH { Err(DocumentError::TooDeep) } else { Ok(document) }
 }
 
@@ -121,6 +122,9 @@ impl<'a> Loader<'a> {
         let mut fields = Object::new();
         while let Some(event) = self.next()? {
             let Event::Scalar(key, ..) = event else { return Err(self.syntax("a key must be plain text")) };
+            if key == RESERVED_NAME {
+                return Err(self.syntax("this key's name is reserved"));
+            }
             let event = self.next()?.ok_or_else(|| self.syntax("a key has no value"))?;
             let value = self.node(event, level + 1)?;
             if key != "<<" {
@@ -197,11 +201,16 @@ mod tests {
 
     #[test]
     fn input_past_a_limit_is_refused() {
-        let mut bomb = String::from("a0: &a0 [x, x]\n");
-        for level in 1..40 {
-            writeln!(bomb, "a{level}: &a{level} [*a{0}, *a{0}]", level - 1).unwrap();
+        // Two thousand copies of these objects are little text, and 50 MB of memory.
+        let objects = format!("{}x{}", "{a: ".repeat(40), "}".repeat(40));
+        for (seed, doublings) in [("[x, x]", 40), (&objects, 11)] {
+            let mut bomb = format!("a0: &a0 {seed}\n");
+            for level in 1..=doublings {
+                writeln!(bomb, "a{level}: &a{level} [*a{0}, *a{0}]", level - 1).unwrap();
+            }
+            assert_eq!(parse(&bomb).err(), Some(DocumentError::AliasesTooLarge));
         }
-        assert_eq!(parse(&bomb), Err(DocumentError::AliasesTooLarge));
+        assert!(parse(&json!({RESERVED_NAME: "[1]"}).to_string()).unwrap_err().to_string().contains("reserved"));
         assert_eq!(parse(&format!("{}{}", "[".repeat(100), "]".repeat(100))), Err(DocumentError::TooDeep));
         assert_eq!(parse(&" ".repeat(MAX_BYTES + 1)), Err(DocumentError::TooLarge));
     }

@@ -17,6 +17,8 @@ const REDACTED: &str = "[REDACTED]";
 const MAX_VALUE_BYTES: usize = 1024;
 /// A deeper value is shown as text, so that no client fails to parse the status that holds it.
 const MAX_VALUE_DEPTH: usize = 16;
+/// What lies deeper is not looked at, and so not shown. JSON within strings could otherwise nest without end.
+const MAX_MASKED_DEPTH: usize = 64;
 /// A longer step of a path is replaced by its hash.
 const MAX_STEP_BYTES: usize = 160;
 
@@ -86,7 +88,7 @@ impl<'a> Mask<'a> {
         match value {
             Value::Null | Value::Bool(_) => value.clone(),
             _ if is_unresolved(value) => "[UNRESOLVED]".into(),
-            _ if self.is_secret(path) => REDACTED.into(),
+            _ if path.steps().len() > MAX_MASKED_DEPTH || self.is_secret(path) => REDACTED.into(),
             Value::Object(fields) => {
                 let fields = fields.iter().filter(|(_, value)| !value.is_null());
                 fields.map(|(key, value)| (key.clone(), self.value(&path.key(key), value))).collect()
@@ -131,4 +133,31 @@ fn bounded(value: Value) -> Value {
         return if depth(&value) <= MAX_VALUE_DEPTH { value } else { written.into() };
     }
     format!("{}... ({} bytes)", &written[..written.floor_char_boundary(MAX_VALUE_BYTES)], written.len()).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn shown(value: &Value) -> Value {
+        let (schema, key) = (Schema::default(), serde_json::from_value(json!("00".repeat(32))).unwrap());
+        bounded(Mask::new("AWS::S3::Bucket", &schema, &key).value(&Path::default(), value))
+    }
+
+    #[test]
+    fn json_within_strings_is_followed_only_so_deep() {
+        let within = |inner: Value, _| {
+            let quoted = inner.to_string().replace(r"\\", r"\u005c").replace(r#"\""#, r"\u0022");
+            json!(format!("{}{quoted}{}", "[".repeat(120), "]".repeat(120)))
+        };
+        let shown = shown(&(0..80).fold(json!("innermost"), within)).to_string();
+        assert!(shown.contains(REDACTED) && !shown.contains("innermost"), "{shown}");
+    }
+
+    #[test]
+    fn a_long_value_is_cut_short() {
+        assert_eq!(shown(&json!("€".repeat(1000))), format!("{}... (3000 bytes)", "€".repeat(341)));
+    }
 }

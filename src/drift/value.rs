@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
 
+use crate::contract::parse_json;
+
 pub(crate) type Object = Map<String, Value>;
 
 const UNRESOLVED: &str = "$unresolved";
@@ -75,9 +77,9 @@ pub(crate) fn elements(value: &Value) -> &[Value] {
 pub(crate) fn embedded_json(value: &Value) -> Option<Value> {
     let text = value.as_str()?.trim_start();
     if text.starts_with("%7B") {
-        return serde_json::from_str(&percent_encoding::percent_decode_str(text).decode_utf8().ok()?).ok();
+        return parse_json(&Cow::from(percent_encoding::percent_decode_str(text))).ok();
     }
-    text.starts_with(['{', '[']).then(|| serde_json::from_str(text).ok())?
+    text.starts_with(['{', '[']).then(|| parse_json(text.as_bytes()).ok())?
 }
 
 /// Follows a dotted name such as `Endpoint.Port` or `Addresses.0`.
@@ -101,12 +103,19 @@ pub(crate) fn sorted(value: &Value) -> Value {
 
 /// Roughly the bytes that the tree takes in memory, for budgets.
 pub(crate) fn weight(value: &Value) -> usize {
-    let own = match value {
-        Value::String(text) => text.len(),
-        Value::Object(fields) => fields.keys().map(String::len).sum(),
-        _ => 0,
-    };
-    size_of::<Value>() + own + children(value).map(weight).sum::<usize>()
+    own_weight(value) + children(value).map(weight).sum::<usize>()
+}
+
+/// The same, without its children.
+pub(crate) fn own_weight(value: &Value) -> usize {
+    /// A map takes its memory in nodes of eleven entries, even for one.
+    const NODE: usize = 11 * size_of::<(String, Value)>();
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Object(fields) => NODE + fields.keys().map(|key| size_of::<String>() + key.len()).sum::<usize>(),
+            _ => 0,
+        }
 }
 
 pub(crate) fn depth(value: &Value) -> usize {

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
+use crate::contract::parse_json;
 use crate::drift::document::MAX_BYTES;
 use crate::drift::offline::Case;
 
@@ -33,7 +34,7 @@ pub(super) fn run(Args { file }: &Args) -> anyhow::Result<ExitCode> {
         ensure!(line.len() <= MAX_BYTES, "line {number} is longer than {} MiB", MAX_BYTES >> 20);
         match line.trim_start_matches('\u{feff}').trim() {
             "" => {}
-            line => match serde_json::from_str::<Case>(line) {
+            line => match parse_json(line.as_bytes()).and_then(serde_json::from_value::<Case>) {
                 Ok(case) => writeln!(io::stdout(), "{}", case.answer())?,
                 Err(error) => {
                     let error = crate::api::printable(&error.to_string().replace(" at line 1 ", " at "));

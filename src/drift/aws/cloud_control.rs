@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use super::{Failure, Session, all_pages};
+use crate::contract::parse_json;
 
 impl Session {
     pub(crate) async fn resource(&self, type_name: &str, identifier: &str) -> Result<Value, Failure> {
         let request = self.control.get_resource().type_name(type_name).identifier(identifier);
         let description = self.call("GetResource", request.send()).await?.resource_description;
-        let model = description.and_then(|it| serde_json::from_str(&it.properties?).ok()).filter(Value::is_object);
+        let model = description.and_then(|it| parse_json(it.properties?.as_bytes()).ok()).filter(Value::is_object);
         model.ok_or_else(|| Failure::unreadable("GetResource: the properties are not a JSON object"))
     }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use aws_sdk_cloudformation::types::{RegistryType, ResourceStatus, TemplateStage};
 
 use super::{Failure, Session, all_pages};
+use crate::contract::parse_json;
 use crate::drift::schema::{Schema, SchemaFacts};
 
 const SCHEMA_LIFETIME: Duration = Duration::from_hours(24);
@@ -103,7 +104,7 @@ impl Session {
         let request = self.formation.describe_type().r#type(RegistryType::Resource).type_name(type_name);
         let text = self.call("DescribeType", request.send()).await?.schema.unwrap_or_default();
         let schema =
-            serde_json::from_str(&text).map_err(|_| Failure::unreadable("DescribeType: the schema is not JSON"))?;
+            parse_json(text.as_bytes()).map_err(|_| Failure::unreadable("DescribeType: the schema is not JSON"))?;
         Ok(Arc::new(SchemaFacts::from_registry(&schema).into()))
     }
 }

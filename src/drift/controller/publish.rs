@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::outcome::{Outcome, drifted};
 use crate::api::{DriftWatch, ObjectName, Problem, ProviderMode, Space};
-use crate::contract::{Kind, OBSERVED_SPEC_REVISION, RecordKey, Revision};
+use crate::contract::{Kind, OBSERVED_SPEC_REVISION, RecordKey, Revision, parse_json};
 use crate::drift::assess::Report;
 use crate::runtime::{Context, Identity, Login, nats_problem, status};
 use crate::store::{self, Bucket};
@@ -105,7 +105,7 @@ impl Half {
     async fn put(&self, value: &Value) -> Result<Revision, store::Error> {
         let entry = self.reader.read_entry(&self.key).await?;
         let revision = entry.as_ref().map_or(Revision::NONE, |entry| entry.revision);
-        let stored = entry.and_then(|entry| serde_json::from_slice::<Value>(&entry.value?).ok());
+        let stored = entry.and_then(|entry| parse_json(&entry.value?).ok());
         if stored.as_ref() == Some(value) {
             return Ok(revision);
         }

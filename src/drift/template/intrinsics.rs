@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::{Attributes, Deployment, Template, TemplateError};
-use crate::drift::value::{Object, holds_unresolved, is_unresolved, lookup, text, unresolved, weight};
+use crate::drift::value::{Object, holds_unresolved, is_unresolved, lookup, own_weight, text, unresolved, weight};
 
 /// What evaluating one template may produce, intermediate results included.
 pub(super) const MAX_RESOLVED_BYTES: usize = 64 << 20;
@@ -56,6 +56,8 @@ impl<'a> Resolver<'a> {
     /// Null is `AWS::NoValue`, and leaves the object or list that holds it.
     fn resolve(&mut self, value: &Value) -> Value {
         self.nested(|this| match value {
+            // Literals count too, as a mapping's are copied anew at each lookup.
+            _ if !this.afford(own_weight(value)) => None,
             Value::Object(fields) => match function(fields) {
                 Some((name, argument)) => this.call(name, argument).filter(|result| this.afford(weight(result))),
                 None if fields.contains_key("Fn::Transform") => None,

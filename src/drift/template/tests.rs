@@ -104,6 +104,21 @@ fn functions_that_multiply_their_input_are_stopped() {
 }
 
 #[test]
+fn a_mapping_that_looks_itself_up_is_stopped() {
+    let (again, literals) = ("!FindInMap [M, k, v]", "1, ".repeat(50_000));
+    for value in [format!("[{literals} {again}]"), format!("{{'Fn::Length': [{again}, {again}, {literals}]}}")] {
+        let text = format!(
+            "Mappings: {{M: {{k: {{v: {value}}}}}}}\nResources: {{A: {{Type: T, Properties: {{P: {again}}}}}}}"
+        );
+        let (template, deployment, attributes) =
+            (Template::parse(&text).unwrap(), Deployment::default(), Attributes::new());
+        let resolved =
+            Resolver::new(&template, &deployment, &attributes).properties(&template.resources["A"].properties);
+        assert_eq!(resolved.err(), Some(TemplateError::ExpandsTooFar));
+    }
+}
+
+#[test]
 fn a_document_that_is_no_template_is_refused() {
     assert_eq!(Template::parse("[]").unwrap_err(), TemplateError::NoResources);
     assert_eq!(Template::parse("Resources: {A: {}}").unwrap_err(), TemplateError::Untyped("A".into()));
