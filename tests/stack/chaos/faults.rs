@@ -14,7 +14,9 @@ use crate::harness::{Direction, Flow, Process, Proxy, eventually};
 /// Each way.
 const DELAY: Duration = Duration::from_millis(300);
 /// Long enough for the workload to cause some writes.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const LAST_WORDS: Duration = Duration::from_secs(2);
+const FIRST_WRITE: &[u8; 20] = b"Subject-Sequence: 0\r";
+const SPOILED: &[u8; 20] = b"Subject-Sequence: x\r";
 
 /// Returns once every fault of the burst is healed, which is before anything has recovered from it.
 pub(super) async fn inflict(burst: &[Planned], stage: &Stage, history: &History) {
@@ -34,14 +36,17 @@ async fn strike(fault: Fault, lasts: Duration, stage: &Stage, leader: usize) {
         Fault::Standby(signal) => send(signal, &stage.operators[1 - leader], lasts).await,
         Fault::LeaderOutlivesLease => send(Signal::Pause, &stage.operators[leader], lasts).await,
         Fault::WritesFromTheGrave => {
-            let link = &stage.operator_links[stage.operators_node().await];
-            link.set_both(Flow::Hold);
+            // A key's first write is spoiled on its way, since no pin can stop that one: see docs/faults.md.
+            for link in &stage.operator_links {
+                link.strand();
+                link.rewrite(FIRST_WRITE, SPOILED);
+            }
             sleep(LAST_WORDS).await;
             stage.operators[leader].kill();
-            sleep(lasts).await;
-            link.set(Direction::ToServer, Flow::Pass);
             sleep(DELAY).await;
-            link.heal();
+            stage.operator_links.iter().for_each(|link| link.rewrite(FIRST_WRITE, FIRST_WRITE));
+            sleep(lasts).await;
+            stage.operator_links.iter().for_each(Proxy::deliver_stranded);
         }
         Fault::WritesOvertaken => {
             let held = join_all(stage.operator_links.iter().map(|link| disturb(link, Trouble::Partition, lasts)));

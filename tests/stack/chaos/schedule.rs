@@ -99,7 +99,7 @@ fn draw(rng: &mut StdRng) -> Planned {
         (Fault::Leader(signal), 12),
         (Fault::Standby(signal), 4),
         (Fault::LeaderOutlivesLease, 2),
-        (Fault::WritesFromTheGrave, 2),
+        (Fault::WritesFromTheGrave, 4),
         (Fault::WritesOvertaken, 6),
         (Fault::NatsNode(rng.random_range(0..3), signal), 14),
         (Fault::ApiServerRestart, 2),

@@ -97,15 +97,6 @@ impl Stage {
             .await
     }
 
-    /// The NATS node that the leader is connected to, or the first if none says so.
-    pub(super) async fn operators_node(&self) -> usize {
-        let has_it = join_all(self.nats.nodes.iter().map(async |node| {
-            let connections = timeout(PATIENCE / 4, node.monitor("/connz")).await;
-            matches!(connections, Ok(Ok(page)) if page.to_string().contains("splitkey default/"))
-        }));
-        has_it.await.into_iter().position(|has_it| has_it).unwrap_or(0)
-    }
-
     /// Does a kubelet's job. An operator may end by a signal or by losing its Lease, and in no other way.
     pub(super) async fn restart_operators(&self, history: &History) -> ! {
         loop {

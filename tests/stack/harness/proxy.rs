@@ -1,5 +1,6 @@
 //! A TCP proxy that misbehaves on request.
 
+use std::collections::HashMap;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -39,13 +40,27 @@ struct Rules {
     /// Lets a connection notice a cut that was healed before it had a turn to run.
     cuts: u64,
     flows: [Flow; 2],
+    /// Connections are numbered from 1. Those up to this one are stranded.
+    stranded: u64,
+    accepted: u64,
+    stranded_to_server: Flow,
+}
+
+impl Rules {
+    fn flow(&self, connection: u64, direction: Direction) -> Flow {
+        match direction {
+            _ if connection > self.stranded => self.flows[direction as usize],
+            Direction::ToServer => self.stranded_to_server,
+            Direction::ToClient => Flow::Drop,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
 struct Shared {
     rules: watch::Sender<Rules>,
     recordings: Mutex<Option<[Vec<u8>; 2]>>,
-    rewrite: Mutex<Option<[&'static [u8]; 2]>>,
+    rewrites: Mutex<HashMap<&'static [u8], &'static [u8]>>,
 }
 
 /// Forwards a port of its own to a server. It runs on the caller's runtime, until dropped.
@@ -81,7 +96,7 @@ impl Proxy {
 
     /// Lets everything pass again.
     pub(crate) fn heal(&self) {
-        self.shared.rules.send_modify(|rules| *rules = Rules { cuts: rules.cuts, ..Rules::default() });
+        self.shared.rules.send_modify(|rules| *rules = Rules { is_cut: false, flows: Default::default(), ..*rules });
     }
 
     pub(crate) fn set(&self, direction: Direction, flow: Flow) {
@@ -93,9 +108,21 @@ impl Proxy {
         self.shared.rules.send_modify(|rules| rules.flows = [flow; 2]);
     }
 
-    /// From now on replaces some bytes wherever they arrive in one piece.
+    /// Holds what the clients that are connected now send, and drops what they are sent. New connections work as usual.
+    pub(crate) fn strand(&self) {
+        self.shared
+            .rules
+            .send_modify(|rules| (rules.stranded, rules.stranded_to_server) = (rules.accepted, Flow::Hold));
+    }
+
+    /// Delivers what stranded clients sent, even if they have died since.
+    pub(crate) fn deliver_stranded(&self) {
+        self.shared.rules.send_modify(|rules| rules.stranded_to_server = Flow::Pass);
+    }
+
+    /// From now on replaces some bytes wherever they arrive in one piece. Replacing them by themselves ends that.
     pub(crate) fn rewrite<const N: usize>(&self, from: &'static [u8; N], to: &'static [u8; N]) {
-        *self.shared.rewrite.lock() = Some([from, to]);
+        self.shared.rewrites.lock().insert(from, to);
     }
 
     /// Starts a new recording of all that the proxy receives, whether or not it passes it on.
@@ -113,31 +140,36 @@ async fn accept(listener: TcpListener, server: SocketAddr, shared: Arc<Shared>) 
     while let Ok((client, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
         let (shared, mut rules) = (shared.clone(), shared.rules.subscribe());
-        let cuts_so_far = rules.borrow().cuts;
+        shared.rules.send_if_modified(|rules| {
+            rules.accepted += 1;
+            false
+        });
+        let Rules { cuts: cuts_so_far, accepted: number, .. } = *rules.borrow();
         connections.spawn(async move {
             tokio::select! {
                 biased;
                 _ = rules.wait_for(|rules| rules.is_cut || rules.cuts > cuts_so_far) => {}
-                _ = relay(client, server, &shared) => {}
+                _ = relay(number, client, server, &shared) => {}
             }
         });
     }
 }
 
-async fn relay(mut client: TcpStream, server: SocketAddr, shared: &Shared) -> io::Result<()> {
+async fn relay(number: u64, mut client: TcpStream, server: SocketAddr, shared: &Shared) -> io::Result<()> {
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
     tokio::try_join!(
-        forward(from_client, to_server, Direction::ToServer, shared),
-        forward(from_server, to_client, Direction::ToClient, shared),
+        forward(number, from_client, to_server, Direction::ToServer, shared),
+        forward(number, from_server, to_client, Direction::ToClient, shared),
     )?;
     Ok(())
 }
 
 /// Reads ahead of writing, so that a delay adds latency without limiting throughput.
 async fn forward(
+    connection: u64,
     mut from: ReadHalf<'_>,
     mut to: WriteHalf<'_>,
     direction: Direction,
@@ -151,7 +183,7 @@ async fn forward(
             if let Some(recordings) = shared.recordings.lock().as_mut() {
                 recordings[side].extend(&buffer[..length]);
             }
-            if let Some([from, to]) = *shared.rewrite.lock() {
+            for (&from, &to) in shared.rewrites.lock().iter().filter(|(from, to)| from != to) {
                 while let Some(at) = buffer[..length].windows(from.len()).position(|window| window == from) {
                     buffer[at..at + to.len()].copy_from_slice(to);
                 }
@@ -161,10 +193,9 @@ async fn forward(
         Ok(())
     };
     let write = async {
-        let mut rules = shared.rules.subscribe();
+        let (mut rules, flow_by) = (shared.rules.subscribe(), |rules: &Rules| rules.flow(connection, direction));
         while let Some((received, bytes)) = queued.recv().await {
-            let flow =
-                rules.wait_for(|rules| rules.flows[side] != Flow::Hold).await.map_err(io::Error::other)?.flows[side];
+            let flow = flow_by(&*rules.wait_for(|rules| flow_by(rules) != Flow::Hold).await.map_err(io::Error::other)?);
             if let Flow::Delay(delay) = flow {
                 sleep_until(received + delay).await;
             }
