@@ -182,9 +182,10 @@ impl Stack {
         .await
     }
 
-    /// The bucket's latest revision, which counts its writes.
+    /// The bucket's latest revision, which counts its writes. A server under a stampede may need asking twice.
     pub(crate) async fn revision(&self) -> u64 {
-        self.bucket.info().await.unwrap().expect("a bucket").last_sequence.get()
+        let info = eventually("NATS answers", async || Ok(self.bucket.info().await?)).await;
+        info.expect("a bucket").last_sequence.get()
     }
 
     /// The time at which the bucket has taken `count` writes since `revision`.

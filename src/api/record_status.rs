@@ -40,6 +40,9 @@ pub struct RecordStatus {
     /// When the spec at `specRevision` was written or taken over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec_written_at: Option<Time>,
+    /// True once that spec has been confirmed, even if its worker is no longer ready.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub spec_confirmed: bool,
     /// The spec revision that the worker's status names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_spec_revision: Option<i64>,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use kube::api::{ApiResource, ListParams};
+use kube::api::{ApiResource, ListParams, WatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource};
 use serde::de::DeserializeOwned;
@@ -99,6 +99,16 @@ impl Cluster {
         params: &ListParams,
     ) -> Result<Vec<Decoded>, Unread> {
         Ok(request(&resource.plural, self.api(resource, namespace).list(params)).await?.items)
+    }
+
+    /// Opens a watch and closes it again, since a watcher would retry a refusal for ever.
+    pub(super) async fn check_watch(&self, resource: &ApiResource, namespace: Option<&str>) -> Result<(), Unread> {
+        let requests = kube::core::Request::new(self.api(resource, namespace).resource_url());
+        let open = async {
+            let watch = requests.watch(&WatchParams::default().fields("metadata.name="), "0");
+            self.client.request_stream(watch.map_err(kube::Error::BuildRequest)?).await.map(drop)
+        };
+        request(&resource.plural, open).await
     }
 
     pub(super) async fn get<K>(&self, name: &ObjectName) -> Result<Option<K>, Unread>

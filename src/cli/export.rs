@@ -14,7 +14,7 @@ use super::nats::{BucketArgs, explain};
 use super::output::{self, counted, print, warn};
 use super::tail::{Extent, Snapshot, Tail};
 use crate::api::{GROUP, ObjectName, ProviderMode, TYPED_GROUP, VERSION};
-use crate::contract::{Kind, Part, RecordKey};
+use crate::contract::{Kind, Part, RecordKey, parse_json};
 use crate::lifecycle::{Digest, RecordId};
 use crate::operator::headers;
 use crate::operator::record::value::{MAX_DEPTH, depth};
@@ -180,8 +180,7 @@ impl Draft {
 
 /// The value, if a Record can hold it unchanged. Adopting any other would overwrite the key.
 fn storable(entry: &Entry) -> Result<Value, String> {
-    let value: Value =
-        serde_json::from_slice(entry.value.as_deref().unwrap_or_default()).map_err(|_| "it is not JSON")?;
+    let value = parse_json(entry.value.as_deref().unwrap_or_default()).map_err(|_| "it is not JSON")?;
     let mut stored = value.clone();
     store_as_kubernetes_will(&mut stored);
     if value.is_null() || depth(&value) > MAX_DEPTH || Digest::of(&stored) != Digest::of(&value) {

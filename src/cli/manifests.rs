@@ -4,13 +4,16 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use crate::api::{GROUP, TYPED_GROUP, VERSION};
+use crate::contract::PlainJson;
+use crate::operator::record::value::yaml_fault;
 
-/// Room for a `List` of 50,000 Records as kubectl prints them. The parser also stops at 256 MiB.
+/// Room for a `List` of 50,000 Records as kubectl prints them.
 const MAX_NODES: usize = 20_000_000;
+const MAX_BYTES: usize = 256 << 20;
 /// The deepest value, inside an object, inside a `List`.
 const MAX_DEPTH: usize = crate::operator::record::value::MAX_DEPTH + 8;
 
@@ -70,10 +73,11 @@ fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
 
 fn parse(file: &str, reader: &mut impl Read, manifests: &mut Vec<Manifest>) -> Result<()> {
     // YAML 1.1, as kubectl reads it: `on` is true, and `010` is 8.
-    let budget = serde_saphyr::budget! { max_nodes: MAX_NODES, max_events: 2 * MAX_NODES, max_depth: MAX_DEPTH };
+    let budget = serde_saphyr::budget! { max_nodes: MAX_NODES, max_events: 2 * MAX_NODES, max_depth: MAX_DEPTH,
+    max_total_scalar_bytes: MAX_BYTES, max_reader_input_bytes: Some(MAX_BYTES) };
     let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false, budget: budget };
     for (index, document) in serde_saphyr::read_with_options(reader, options).enumerate() {
-        let document = document.map_err(|error| anyhow::anyhow!("{file} is not valid YAML or JSON: {error}"))?;
+        let PlainJson(document) = document.map_err(|error| anyhow!("{file} {}", yaml_fault(&error)))?;
         collect(&format!("{file}, document {}", index + 1), document, manifests)?;
     }
     Ok(())
@@ -142,8 +146,8 @@ mod tests {
     fn what_kubectl_would_refuse_is_refused_with_its_place() {
         let deep = "[".repeat(100_000);
         let cases = [
-            ("a: [1", "file is not valid YAML or JSON"),
-            (&deep, "file is not valid YAML or JSON"),
+            ("a: [1", "file is not valid JSON or YAML"),
+            (&deep, "file is not valid JSON or YAML"),
             ("apiVersion: v1\nkind: Pod\n---\njust text", "file, document 2 is not a Kubernetes object"),
             ("apiVersion: splitkey.dev/v1\nkind: Record", "there is no Record in splitkey.dev/v1"),
             ("apiVersion: v1\nkind: ConfigMap", "give it a metadata.name"),

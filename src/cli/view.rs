@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::catalog::Catalog;
 use super::output::{excerpt, or_none};
 use super::tail::Snapshot;
-use crate::contract::{Form, Merge, Merged, OBSERVED_SPEC_REVISION, RecordKey, Stored, StoredStatus};
+use crate::contract::{Form, Merge, Merged, OBSERVED_SPEC_REVISION, RecordKey, Stored, StoredStatus, parse_json};
 
 pub(super) const HEADER: &str = "KEY STATE SPEC-REV OBSERVED-REV SPEC STATUS";
 
@@ -85,7 +85,7 @@ impl View {
 fn merge(snapshot: &Snapshot, key: &RecordKey) -> Result<Option<Merged>, String> {
     let half = |name: Option<String>| {
         let Some(entry) = name.and_then(|name| snapshot.get(&name)) else { return Ok(None) };
-        let value = entry.value.as_deref().map(serde_json::from_slice).transpose();
+        let value = entry.value.as_deref().map(parse_json).transpose();
         let value = value.map_err(|error| format!("{} is not JSON: {error}", entry.key))?;
         Ok::<_, String>(value.map(|value| Stored { value, revision: entry.revision }))
     };

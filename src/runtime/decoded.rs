@@ -11,9 +11,11 @@ use kube::Resource;
 use kube::api::{ApiResource, ObjectMeta};
 use kube::core::DynamicResourceScope;
 use serde::de::DeserializeOwned;
-use serde::de::value::MapDeserializer;
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
+
+use crate::contract::parse_json;
 
 const ANNOTATION_PREFIX: &str = "splitkey.dev/";
 
@@ -53,7 +55,8 @@ impl<'a> Fields<'a> {
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(self) -> serde_json::Result<T> {
-        T::deserialize(MapDeserializer::new(self.0.into_iter()))
+        let members = self.0.into_iter().map(|(name, text)| Ok((name, parse_json(text.get().as_bytes())?)));
+        T::deserialize(members.collect::<serde_json::Result<Value>>()?)
     }
 }
 

@@ -87,13 +87,25 @@ pub(crate) fn changes<K>(apis: Vec<Api<K>>, config: &watcher::Config) -> impl St
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
+    changes_telling(apis, config, |resource, error| warn!(resource, %error, "a watch failed and will be retried"))
+}
+
+/// The same, for a caller that has no log.
+pub(crate) fn changes_telling<K>(
+    apis: Vec<Api<K>>,
+    config: &watcher::Config,
+    tell: fn(&str, &watcher::Error),
+) -> impl Stream<Item = Change<K>> + Send + use<K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
     let mut unsynced = apis.len();
     let watches = apis.into_iter().map(|api| {
         let resource = api.resource_url().to_owned();
         let mut known = Known::default();
         let events = watcher(api, config.clone()).backoff(Retries(retry_delays()));
         let changes = events.flat_map(move |event| {
-            let event = event.inspect_err(|error| warn!(resource, %error, "a watch failed and will be retried"));
+            let event = event.inspect_err(|error| tell(&resource, error));
             stream::iter(event.map(|event| known.changes(event)).unwrap_or_default())
         });
         changes.boxed()

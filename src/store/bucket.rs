@@ -16,8 +16,9 @@ use super::{
 };
 use crate::contract::{BucketName, RecordKey, Revision};
 
-/// The most entries that one [`Bucket::poll`] returns.
-const POLL_BATCH: usize = 256;
+/// A [`Bucket::poll`] ends at this many entries, or once their values come to this size.
+const POLL_ENTRIES: usize = 256;
+const POLL_BYTES: usize = 4 << 20;
 /// Each device's watch is a consumer, and a stream that names no limit gets the server's default of 1,000.
 const MAX_WATCHES: u32 = 1_000_000;
 
@@ -152,14 +153,15 @@ impl Bucket {
         Feed::open(self, &key.pattern(), Pace::SINGLE).await
     }
 
-    /// The next entries after the revision `from`, in order, by leader reads alone. It returns at most 256, and none
-    /// once there are no more. Unlike a feed it cannot notice that the bucket was replaced: [`info`](Self::info) can.
+    /// The next entries after the revision `from`, in order, by leader reads alone. It stops at 256 or at 4 MiB, and
+    /// returns none once there are no more. Unlike a feed it cannot notice that the bucket was replaced:
+    /// [`info`](Self::info) can.
     ///
     /// # Errors
     /// [`NoSuchBucket`](ErrorKind::NoSuchBucket).
     pub async fn poll(&self, mut from: Revision) -> Result<Vec<Entry>, Error> {
         let (mut entries, any_key) = (Vec::new(), self.name.subject(">"));
-        while entries.len() < POLL_BATCH
+        while !Self::fills_a_poll(&entries)
             && let Some(entry) =
                 self.get(&json!({"seq": from.get().saturating_add(1), "next_by_subj": any_key})).await?
         {
@@ -167,6 +169,12 @@ impl Bucket {
             entries.push(entry);
         }
         Ok(entries)
+    }
+
+    /// Whether a poll that returned these may have stopped before the end of the stream.
+    pub(crate) fn fills_a_poll(entries: &[Entry]) -> bool {
+        let values = entries.iter().filter_map(|entry| entry.value.as_ref());
+        entries.len() >= POLL_ENTRIES || values.map(Bytes::len).sum::<usize>() >= POLL_BYTES
     }
 
     async fn get(&self, request: &Value) -> Result<Option<Entry>, Error> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::cli::{Typed, apply_sidecars};
 use crate::fixture::{Site, merged};
-use crate::harness::{Cmd, Nats, eventually_eq, repo_path};
+use crate::harness::{Cmd, Nats, eventually_eq, repo_path, scratch_dir};
 
 /// The fenced blocks of one language in a page of the manual.
 pub(crate) fn blocks(page: &str, language: &str) -> Vec<String> {
@@ -62,7 +62,8 @@ async fn assert_argo_shows(site: &Site, name: &str, expected: &str) {
     assert!(health.starts_with(expected), "{name}: {health}");
 }
 
-/// Records in every state that a health check tells apart. Those named `closed-*` bear the manual's annotation.
+/// Records in every state that a health check tells apart. Those named `closed-*` bear the manual's annotation,
+/// and `gated-*` its other value.
 async fn shop() -> Site {
     let fails = json!({"failedWhen": {"path": "/state", "in": ["failed"], "messagePath": "/error"}});
     let site = Site::with_kind(fails).await;
@@ -77,14 +78,24 @@ async fn shop() -> Site {
         ("closed-overdue", json!({"confirmWithin": "1s"}), "ConfirmationOverdue"),
         ("closed-failed", json!({}), "NeverConfirmed"),
         ("closed-clash", json!({}), "Conflict"),
+        ("closed-behind", json!({"dependsOn": [{"name": "silent"}]}), "DependencyNotReady"),
+        ("gated-behind", json!({"dependsOn": [{"name": "silent"}]}), "DependencyNotReady"),
+        ("gated-failed", json!({}), "NeverConfirmed"),
+        ("gated-unknown", json!({"qualifiers": {"floor": "3"}}), "InvalidQualifiers"),
     ] {
-        let annotations = if name.starts_with("closed") { closed.clone() } else { json!({}) };
+        let annotations = match name.split_once('-') {
+            Some(("closed", _)) => closed.clone(),
+            Some(_) => json!({"metadata": {"annotations": {"splitkey.dev/healthy-when": "Accepted"}}}),
+            None => json!({}),
+        };
         site.ns.apply(&merged(site.record_manifest(name, &changes), &annotations).to_string()).await;
         site.is(name, reason).await;
     }
     site.confirm("ready").await;
-    site.answer("closed-failed", json!({"state": "failed", "error": "valve stuck"})).await;
-    site.is("closed-failed", "WorkerFailed").await;
+    for name in ["closed-failed", "gated-failed"] {
+        site.answer(name, json!({"state": "failed", "error": "valve stuck"})).await;
+        site.is(name, "WorkerFailed").await;
+    }
     site
 }
 
@@ -104,6 +115,10 @@ async fn argo_cds_check_judges_each_state_and_a_closed_shop_holds_up_nothing() {
         ("record/closed-overdue", "Healthy ConfirmationOverdue"),
         ("record/closed-failed", "Degraded WorkerFailed: valve stuck"),
         ("record/closed-clash", "Degraded Conflict"),
+        ("record/closed-behind", "Progressing DependencyNotReady"),
+        ("record/gated-behind", "Healthy DependencyNotReady"),
+        ("record/gated-failed", "Healthy WorkerFailed"),
+        ("record/gated-unknown", "Degraded InvalidQualifiers"),
     ] {
         assert_argo_shows(&site, name, expected).await;
     }
@@ -166,6 +181,7 @@ async fn fluxs_expressions_let_a_closed_shop_pass_and_fail_a_broken_one() {
         ("ready", "current"),
         ("silent", "current"),
         ("overdue", "current"),
+        ("closed-behind", "current"),
         ("paused", "in progress"),
         ("closed-failed", "failed"),
         ("closed-clash", "failed"),
@@ -177,5 +193,32 @@ async fn fluxs_expressions_let_a_closed_shop_pass_and_fail_a_broken_one() {
             Ok(denial.message.rsplit("verdict ").next().unwrap_or_default().to_owned())
         })
         .await;
+    }
+}
+
+#[tokio::test]
+async fn the_gate_changes_with_its_rings_value_and_passes_under_its_own_rights() {
+    let (site, folder) = (Site::start().await, scratch_dir("ring"));
+    fs::write(folder.join("kustomization.yaml"), recipe("replacements").to_string()).unwrap();
+    fs::copy(repo_path("manifests/rollout-gate.yaml"), folder.join("rollout-gate.yaml")).unwrap();
+    let source = json!({"value": null, "valueFrom": {"configMapKeyRef": {"name": "ring-1", "key": "value"}}});
+    let record = merged(site.record_manifest("lobby", &source), &json!({"metadata": {"labels": {"ring": "1"}}}));
+    for value in ["target: 19\n", "target: 22\n"] {
+        let ring =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "ring-1"}, "data": {"value": value}});
+        fs::write(folder.join("ring-1.yaml"), format!("{ring}\n---\n{record}")).unwrap();
+        site.ns.kubectl(&["delete", "job/ring-1-gate", "--ignore-not-found"]).await;
+        site.ns.kubectl(&["apply", "--kustomize", folder.to_str().unwrap()]).await;
+        let pod = object(&site, "job/ring-1-gate").await["spec"]["template"].take();
+        assert_eq!(pod["metadata"]["annotations"]["rolls-out"], value);
+
+        let account = pod["spec"]["serviceAccountName"].as_str().unwrap();
+        let account = site.ns.cluster().service_account(site.ns.name(), account).await;
+        let args = pod["spec"]["containers"][0]["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap());
+        let gate = account.running(Cmd::splitkey().args(args)).spawn();
+        gate.wait_for_log("0 of 1 ready").await;
+        site.holds("lobby", Some(yaml(value))).await;
+        site.confirm("lobby").await;
+        assert!(gate.wait_for_exit().await.success(), "{}", gate.logs());
     }
 }

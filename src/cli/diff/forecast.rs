@@ -11,6 +11,7 @@ use crate::api::{ObjectName, Problem, RemovalPolicy, Severity, Space};
 use crate::cli::catalog::Catalog;
 use crate::cli::fleet::Member;
 use crate::cli::sources::Ingredients;
+use crate::contract::parse_json;
 use crate::lifecycle::{
     self, Author, Body, BucketId, CONFLICT, Cause, Deletable, Desired, Digest, Generation, Goal, InstanceId, Mark,
     Notice, Observed, Pair, Place, Plan, Progress, RecordId, Rival, Row, SpecEntry, Step, Tenure, Wish, Writer,
@@ -163,9 +164,7 @@ impl<'a> Outlook<'a> {
 
     fn value_at(&self, place: &Place, object: &RecordObject) -> Option<Value> {
         match self.contents(place) {
-            Contents::Read(listing) => {
-                serde_json::from_slice(listing.entries.get(&place.key.spec())?.value.as_deref()?).ok()
-            }
+            Contents::Read(listing) => parse_json(listing.entries.get(&place.key.spec())?.value.as_deref()?).ok(),
             _ => self.before.value_of(&self.member(&object.id)?.object).ok(),
         }
     }
@@ -236,7 +235,7 @@ impl<'a> Outlook<'a> {
 /// All of the spec, the Record's own value included.
 fn settings(object: &RecordObject) -> Value {
     let mut spec = json!(object.spec);
-    spec["value"] = object.value.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    spec["value"] = object.value.as_deref().and_then(|text| parse_json(text.as_bytes()).ok()).unwrap_or_default();
     spec
 }
 

@@ -26,7 +26,7 @@ use super::sources::{Ingredients, read_config_maps};
 use crate::lifecycle::RecordId;
 use crate::operator::record::RecordObject;
 use crate::runtime::Decoded;
-use crate::runtime::watch::{Change, changes};
+use crate::runtime::watch::{Change, changes_telling};
 
 /// Changes are gathered for this long, so that a burst is judged once.
 const GATHER: Duration = Duration::from_millis(250);
@@ -111,9 +111,13 @@ impl<'a> Rollout<'a> {
         let (selection, namespace) = (&args.selection, args.selection.namespace(&cluster));
         // A watch retries whatever fails, so a list that matches nothing finds a bad selector or a missing right first.
         let listable = fleet::list_each(&cluster, namespace, &selection.params().fields("metadata.name=")).await?;
+        for (resource, _) in &listable {
+            cluster.check_watch(resource, namespace).await?;
+        }
         let config = watcher::Config { label_selector: selection.selector.clone(), ..watcher::Config::default() };
         let follow = |(resource, _): (ApiResource, _)| {
-            let changes = changes(vec![cluster.api(&resource, namespace)], &config);
+            let tell = |_: &str, error: &_| warn(format_args!("{error}: trying again"));
+            let changes = changes_telling(vec![cluster.api(&resource, namespace)], &config, tell);
             changes.map(move |change| (resource.kind.clone(), change)).boxed()
         };
         let changes = stream::select_all(listable.into_iter().map(follow));

@@ -42,7 +42,8 @@ impl Verdict {
         };
         let of_another_value = status.desired_digest.is_some() && status.desired_digest != digest;
         // With no digest, a complaint about the value may be about one that has been corrected since.
-        let may_be_mended = digest.is_some() && [INVALID_VALUE, INVALID_SOURCE].contains(&member.why().0);
+        let may_be_mended =
+            digest != status.desired_digest && [INVALID_VALUE, INVALID_SOURCE].contains(&member.why().0);
         match member.summary() {
             _ if !member.is_seen() || of_another_value => verdict(State::Waiting, NOT_SEEN),
             Summary::Ready if status.confirmed_digest == digest => verdict(State::Ready, member.why()),
@@ -96,5 +97,6 @@ mod tests {
     fn a_complaint_about_a_value_that_is_sound_now_is_no_failure() {
         assert_eq!(judge(2, None, "Stalled", "InvalidSource").0, State::Waiting);
         assert_eq!(judge(2, None, "Stalled", "UnknownKind").0, State::Failed);
+        assert_eq!(judge(2, Some(2), "Stalled", "InvalidValue").0, State::Failed);
     }
 }

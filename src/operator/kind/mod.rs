@@ -41,11 +41,15 @@ fn api(operator: &Operator) -> Api<Decoded> {
 }
 
 fn define(operator: &Operator, name: ObjectName) {
-    let known = operator.kinds.get(&name).map(|object| KnownKind {
-        terminating: object.metadata.deletion_timestamp.is_some(),
-        definition: in_force(&object).map(Arc::new).map_err(|problem| {
-            Problem::stalled("InvalidKind", format!("the RecordKind {name} cannot be used: {problem}"))
-        }),
+    let known = operator.kinds.get(&name).map(|object| {
+        let terminating = object.metadata.deletion_timestamp.is_some();
+        let unusable =
+            |problem| Problem::stalled("InvalidKind", format!("the RecordKind {name} cannot be used: {problem}"));
+        KnownKind {
+            definition: in_force(&object).map(Arc::new).map_err(unusable),
+            pending: terminating || !status_of(&object).observation.is_ready_at(object.metadata.generation),
+            terminating,
+        }
     });
     operator.world.lock().set_kind(&name.name, known);
     operator.queues.kinds.push(name);

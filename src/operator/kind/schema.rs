@@ -8,6 +8,8 @@ use crate::contract::OBSERVED_SPEC_REVISION;
 use crate::operator::record::value::{MAX_DEPTH, depth};
 
 pub(super) const INVALID_SCHEMA: &str = "InvalidSchema";
+/// Every value and status of the kind is checked against it, and a typed CRD that holds two must fit in etcd.
+const MAX_SCHEMA_BYTES: usize = 256 << 10;
 const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 
 type Node = Map<String, Value>;
@@ -19,6 +21,9 @@ impl Schema {
         let invalid = |why: String| Problem::stalled(INVALID_SCHEMA, format!("{field} {why}"));
         if depth(&schema) > MAX_DEPTH {
             return Err(invalid(format!("is nested more than {MAX_DEPTH} levels deep")));
+        }
+        if schema.to_string().len() > MAX_SCHEMA_BYTES {
+            return Err(invalid(format!("is larger than {} KiB", MAX_SCHEMA_BYTES >> 10)));
         }
         // A reference could lead round in a circle, and CRDs forbid them too.
         if mentions_reference(&schema) {
@@ -128,6 +133,13 @@ pub(super) fn breaking_edit(old: &Value, new: &Value, path: &str) -> Option<Stri
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_schema_may_nest_as_deep_as_a_value_and_no_deeper() {
+        let nested = |levels| Schema::compile("spec", (1..levels).fold(json!({}), |inner, _| json!({"items": inner})));
+        assert!(nested(MAX_DEPTH).is_ok());
+        assert!(nested(MAX_DEPTH + 1).err().unwrap().message.contains("more than 64 levels"));
+    }
 
     fn object(properties: &Value) -> Value {
         json!({"type": "object", "properties": properties})

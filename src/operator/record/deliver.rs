@@ -43,6 +43,9 @@ pub(super) enum Decision {
     Stop(Next),
 }
 
+/// For a Record that has changed meanwhile, whose bucket is still opening, or that is done. Each wakes it if need be.
+const UNTIL_WOKEN: Decision = Decision::Stop(Next::OnChange);
+
 pub(super) async fn run(operator: Arc<Operator>, id: RecordId) -> Result<Next, Problem> {
     let mut pass = Pass {
         operator,
@@ -101,46 +104,69 @@ impl Pass {
 
     /// Plans, and notes the outcome, in one hold of the lock.
     fn decide(&self, prepared: &Prepared) -> Decision {
-        let mut world = self.operator.world.lock();
-        self.decide_in(&mut world, prepared).unwrap_or(Decision::Stop(Next::OnChange))
+        let (world, object) = (&mut *self.operator.world.lock(), &prepared.object);
+        let Some(slot) = world.slot(&self.id).filter(|slot| Arc::ptr_eq(&slot.object, object)) else {
+            return UNTIL_WOKEN;
+        };
+        let row = read_row(world, slot);
+        let Some(wish) = self.wish(world, prepared, &row) else { return Decision::Stop(Next::After(WHILE_OPENING)) };
+        let mut places: Vec<_> = row.generations().map(|generation| generation.place.clone()).collect();
+        if let Goal::Present(desired) = &wish.goal {
+            places.push(desired.place(wish.spare_instance));
+        }
+        let Some(observed) = self.look(world, prepared, places) else { return UNTIL_WOKEN };
+        if let Some(decision) = self.forestall(world, &wish, &row, &observed) {
+            return decision;
+        }
+
+        let mut plan = lifecycle::plan(&wish, row, &observed);
+        plan.notices.iter().for_each(|notice| self.announce(object, notice));
+        self.hold_after_failure(&mut plan);
+        let release = self.bound_removal(world, object, &mut plan);
+        if plan.step == Step::Finish {
+            world.finish(&self.id);
+            return UNTIL_WOKEN;
+        }
+        let recheck = self.note(world, prepared, &wish, &observed, &plan);
+        if execute::does_io(&plan.step) {
+            self.operator.queues.statuses.push_after(object.space(), self.id.clone(), SLOW_STEP);
+            return world.slot_mut(&self.id).map_or(UNTIL_WOKEN, |slot| execute::paced(slot, plan.step));
+        }
+        self.rest(world);
+        Decision::Stop(recheck.into_iter().chain(release).min().map_or(Next::OnChange, Next::After))
     }
 
-    /// `None` if the object has changed or a bucket is still opening. Either will wake the Record again.
-    fn decide_in(&self, world: &mut World, prepared: &Prepared) -> Option<Decision> {
-        let object = &prepared.object;
-        let slot = world.slot(&self.id).filter(|slot| Arc::ptr_eq(&slot.object, object))?;
-        let row = read_row(world, slot);
+    /// `None` while it is too early to say what a deletion has to remove.
+    fn wish(&self, world: &mut World, prepared: &Prepared, row: &Row) -> Option<Wish> {
+        let (object, slot) = (&prepared.object, world.slot(&self.id)?);
         let recorded = slot.stored.current.instance_id.as_ref().and_then(|instance| instance.parse().ok());
         let mut policy = intent::policy(object);
         if self.resource_departing {
             policy.removal = RemovalPolicy::Retain;
         }
         let goal = if object.is_terminating() {
-            removal::goal(world, object, &row, policy.removal)
+            removal::goal(world, object, row, policy.removal)?
         } else {
-            Some(intent::goal(&self.operator, world, slot, prepared))
+            intent::goal(&self.operator, world, slot, prepared)
         };
-        let Some(goal) = goal else { return Some(Decision::Stop(Next::After(WHILE_OPENING))) };
+        let me = object.author(&self.operator.cluster);
+        Some(Wish { me, goal, policy, recorded, spare_instance: InstanceId(rand::random()) })
+    }
 
-        let spare_instance = InstanceId(rand::random());
-        let mut places: Vec<_> = row.generations().map(|generation| generation.place.clone()).collect();
-        if let Goal::Present(desired) = &goal {
-            places.push(desired.place(spare_instance));
+    /// What comes before any plan: a status that is still to be read, the start of an outage, and a requested check.
+    fn forestall(&self, world: &mut World, wish: &Wish, row: &Row, observed: &Observed) -> Option<Decision> {
+        if let Some(place) = observed.0.keys().find(|place| world.lacks_status_text(place) && self.failure.is_none()) {
+            world.subscribe(&self.id, observed.0.keys());
+            return Some(Decision::Take(Step::Verify(place.clone())));
         }
-        let observed = self.look(world, prepared, places)?;
-        let wish = Wish { me: object.author(&self.operator.cluster), goal, policy, recorded, spare_instance };
-        if let Some(current) = &row.current {
-            let slot = world.slot(&self.id)?;
-            let unchanged = matches!(&wish.goal, Goal::Present(desired) if Some(desired.digest) == current.tenure().map(|t| t.digest));
-            if let Some(left) = grace_left(world, slot, &current.place).filter(|_| unchanged) {
-                return Some(Decision::Stop(Next::After(left)));
-            }
-            if self.is_check_requested(slot) && observed.at(&current.place).is_ok() {
-                return Some(Decision::Take(Step::Verify(current.place.clone())));
-            }
+        let (current, slot) = row.current.as_ref().zip(world.slot(&self.id))?;
+        let written = current.tenure().map(|tenure| tenure.digest);
+        let unchanged = matches!(&wish.goal, Goal::Present(desired) if Some(desired.digest) == written);
+        if let Some(left) = grace_left(world, slot, &current.place).filter(|_| unchanged) {
+            return Some(Decision::Stop(Next::After(left)));
         }
-        let plan = lifecycle::plan(&wish, row, &observed);
-        self.settle(world, prepared, &wish, &observed, plan)
+        let checks = self.is_check_requested(slot) && observed.at(&current.place).is_ok();
+        checks.then(|| Decision::Take(Step::Verify(current.place.clone())))
     }
 
     /// `splitkey.dev/reconcile-at` asks for the key to be read afresh, even though nothing seems to have changed.
@@ -150,62 +176,58 @@ impl Pass {
         requested && self.verified.is_empty() && self.failure.is_none()
     }
 
-    /// Notes the plan as the Record's status, and says whether to go on.
-    fn settle(
+    /// After a failed step the next one is reported, and left to the queue's retry.
+    fn hold_after_failure(&self, plan: &mut Plan) {
+        let Some(failure) = self.failure.as_ref().filter(|_| execute::does_io(&plan.step)) else { return };
+        if plan.synced.is_err() || matches!(plan.step, Step::Answer { .. }) {
+            plan.synced = Err(failure.clone());
+        }
+        plan.step = Step::Blocked(failure.clone());
+    }
+
+    /// Ends a blocked deletion whose `release-after` has run out, or else says how long that has to run.
+    fn bound_removal(&self, world: &World, object: &RecordObject, plan: &mut Plan) -> Option<Duration> {
+        let (Step::Blocked(cause), true) = (&plan.step, object.is_terminating()) else { return None };
+        match removal::blocked(world, object, &plan.row, cause, Timestamp::now()) {
+            Blocked::Waiting(problem, left) => {
+                plan.synced = Err(problem);
+                left
+            }
+            Blocked::Released(message) => {
+                self.operator.context.events.warning(object.reference(), "Released", &message);
+                plan.step = Step::Finish;
+                None
+            }
+        }
+    }
+
+    /// Notes the plan as the Record's status, and says how soon that changes by time alone.
+    fn note(
         &self,
         world: &mut World,
         prepared: &Prepared,
         wish: &Wish,
         observed: &Observed,
-        plan: Plan,
-    ) -> Option<Decision> {
-        let (object, now) = (&prepared.object, Timestamp::now());
-        let Plan { row, mut step, mut synced, notices } = plan;
-        for notice in &notices {
-            self.announce(object, notice);
-        }
-        if let Some(failure) = self.failure.as_ref().filter(|_| execute::does_io(&step)) {
-            let answering = matches!(step, Step::Answer { .. });
-            synced = if synced.is_err() || answering { Err(failure.clone()) } else { Ok(()) };
-            step = Step::Blocked(failure.clone());
-        }
-        let mut release = None;
-        if let (Step::Blocked(cause), true) = (&step, object.is_terminating()) {
-            match removal::blocked(world, object, &row, cause, now) {
-                Blocked::Waiting(problem, left) => (synced, release) = (Err(problem), left),
-                Blocked::Released(message) => {
-                    self.operator.context.events.warning(object.reference(), "Released", &message);
-                    step = Step::Finish;
-                }
-            }
-        }
-        if step == Step::Finish {
-            world.finish(&self.id);
-            return Some(Decision::Stop(Next::OnChange));
-        }
-
+        plan: &Plan,
+    ) -> Option<Duration> {
         let slot = world.slot(&self.id)?;
         let report = Report {
-            object,
+            object: &prepared.object,
             stored: &slot.stored,
             previous: &slot.latest,
             goal: &wish.goal,
-            row: &row,
+            row: &plan.row,
             observed,
-            synced: synced.as_ref().copied(),
-            blocked: if let Step::Blocked(problem) = &step { Some(problem) } else { None },
+            synced: plan.synced.as_ref().copied(),
+            blocked: if let Step::Blocked(problem) = &plan.step { Some(problem) } else { None },
+            misfit: prepared.misfit,
             bindings: prepared.bindings.clone(),
             downstream: world.downstream(slot),
-            now,
+            now: Timestamp::now(),
         };
         let (status, recheck) = report.status();
         world.set_latest(&self.id, Arc::new(status), observed.0.keys());
-        if execute::does_io(&step) {
-            self.operator.queues.statuses.push_after(object.space(), self.id.clone(), SLOW_STEP);
-            return Some(execute::paced(world.slot_mut(&self.id)?, step));
-        }
-        self.rest(world);
-        Some(Decision::Stop(recheck.into_iter().chain(release).min().map_or(Next::OnChange, Next::After)))
+        recheck
     }
 
     /// Queues the status, if it has changed. In-flight states that were passed on the way here cost no API write.

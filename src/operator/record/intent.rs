@@ -15,7 +15,7 @@ use crate::api::{
     BoundValue, ConfigMapKeyRef, ObjectName, Problem, RecordStatus, RemovalPolicy, Space, StatusRef, annotation,
 };
 use crate::contract::Revision;
-use crate::lifecycle::{Desired, Goal, InstanceId, Mark, Policy, RecordId};
+use crate::lifecycle::{Desired, Digest, Goal, InstanceId, Mark, Policy, RecordId};
 use crate::operator::kind::Definition;
 use crate::operator::world::{Slot, World};
 use crate::operator::{Operator, headers};
@@ -25,6 +25,8 @@ pub(super) struct Prepared {
     pub(super) object: Arc<RecordObject>,
     pub(super) definition: Result<Arc<Definition>, Problem>,
     pub(super) desired: Result<Desired, Problem>,
+    /// The digest of a value that its kind's schema refuses, by which `splitkey wait` knows which value that was.
+    pub(super) misfit: Option<Digest>,
     pub(super) body: Bytes,
     pub(super) bindings: Vec<BoundValue>,
 }
@@ -37,16 +39,17 @@ pub(super) async fn prepare(operator: &Operator, object: Arc<RecordObject>) -> R
     } else {
         desired_value(operator, &object).await?
     };
+    let mut misfit = None;
     let desired = definition.clone().and_then(|kind| {
         let key = kind.key(&object.qualifiers())?;
         let value = &composed.as_ref().map_err(Clone::clone)?.value;
         if !object.is_terminating() && !object.spec.observe_only {
-            kind.check_spec(value)?;
+            kind.check_spec(value).inspect_err(|_| misfit = Some(Digest::of(value)))?;
         }
         Ok(kind.desired(&object, key, value))
     });
     let (body, bindings) = composed.map(|made| (made.value.to_string().into(), made.bindings)).unwrap_or_default();
-    Ok(Prepared { object, definition, desired, body, bindings })
+    Ok(Prepared { object, definition, desired, misfit, body, bindings })
 }
 
 fn definition(world: &World, object: &RecordObject) -> Result<Arc<Definition>, Problem> {

@@ -62,18 +62,16 @@ fn look(pass: &Pass, prepared: &Prepared) -> Look {
     let observed = pass.look(&world, prepared, place.iter().cloned().collect());
     let Some((slot, observed)) = world.slot(&pass.id).zip(observed) else { return Look::Later(Next::OnChange) };
     let seen = place.clone().and_then(|place| observed.at(&place).cloned());
-    if let Ok(place) = &place {
-        if let Some(left) = grace_left(&world, slot, place) {
-            return Look::Later(Next::After(left));
-        }
-        if pass.is_check_requested(slot) && seen.is_ok() {
-            return Look::Afresh(place.clone());
-        }
+    if let Some(left) = place.as_ref().ok().and_then(|place| grace_left(&world, slot, place)) {
+        return Look::Later(Next::After(left));
     }
-    // Subscribed before the spec's value is read, so that no change during that is missed.
-    let previous = slot.latest.clone();
-    world.set_latest(&pass.id, previous.clone(), place.iter());
-    Look::At { place, seen: Box::new(seen), previous }
+    let (previous, checks) = (slot.latest.clone(), pass.is_check_requested(slot) && seen.is_ok());
+    // Subscribed before anything is read, so that no change during that is missed.
+    world.subscribe(&pass.id, place.iter());
+    match place {
+        Ok(place) if checks || world.lacks_status_text(&place) => Look::Afresh(place),
+        place => Look::At { place, seen: Box::new(seen), previous },
+    }
 }
 
 fn place(prepared: &Prepared) -> Result<Place, Problem> {

@@ -9,7 +9,7 @@ use super::answer::INVALID_STATUS;
 use super::stored::{stored_revision, write_row};
 use crate::api::{BoundValue, Problem, RecordStatus, SYNCED, Severity, stored_time};
 use crate::contract::Form;
-use crate::lifecycle::{Answer, Generation, Goal, Heard, Observed, Row};
+use crate::lifecycle::{Answer, Digest, Generation, Goal, Heard, Observed, Row};
 
 /// Present, and false, while a key of an earlier generation is due for removal and cannot be removed.
 const CLEANED_UP: &str = "CleanedUp";
@@ -24,6 +24,7 @@ pub(super) struct Report<'a> {
     pub(super) observed: &'a Observed,
     pub(super) synced: Result<(), &'a Problem>,
     pub(super) blocked: Option<&'a Problem>,
+    pub(super) misfit: Option<Digest>,
     pub(super) bindings: Vec<BoundValue>,
     pub(super) downstream: Vec<String>,
     pub(super) now: Timestamp,
@@ -35,7 +36,7 @@ impl Report<'_> {
         let mut status = write_row(self.row);
         status.lifecycle = Some(self.row.lifecycle(self.goal));
         let desired = if let Goal::Present(desired) = self.goal { Some(desired) } else { None };
-        status.desired_digest = desired.map(|desired| desired.digest.to_string());
+        status.desired_digest = desired.map(|desired| desired.digest).or(self.misfit).map(|digest| digest.to_string());
         if self.row.current.is_none() {
             let fixed = desired.filter(|desired| desired.key.instance_token.is_none());
             status.current.key = fixed.map(|desired| desired.key.key.to_string());
@@ -45,16 +46,16 @@ impl Report<'_> {
             (&previous.current.bucket, previous.current.spec_revision) == (&current.bucket, current.spec_revision);
         let written = previous.spec_written_at.clone().filter(|_| same_spec).unwrap_or_else(|| stored_time(self.now));
         status.spec_written_at = current.spec_revision.map(|_| written);
+        status.spec_confirmed = same_spec && previous.spec_confirmed;
 
         let heard = self.heard();
         self.mirror(heard.as_ref(), &mut status);
         let (ready, recheck) = self.readiness(heard.as_ref(), &status);
-        let newly =
-            !same_spec || previous.confirmed_digest != status.desired_digest || previous.stale_projection == Some(true);
         (status.confirmed_digest, status.last_confirmed_at) = match ready {
-            Ok(_) if newly => (status.desired_digest.clone(), Some(stored_time(self.now))),
+            Ok(_) if !status.spec_confirmed => (status.desired_digest.clone(), Some(stored_time(self.now))),
             _ => (previous.confirmed_digest.clone(), previous.last_confirmed_at.clone()),
         };
+        status.spec_confirmed |= ready.is_ok();
 
         let synced = self.synced.map(|()| ("Written", "the bucket holds this value"));
         let mut next = self.stored.observation.next(&self.object.metadata, self.now).outcome(SYNCED, synced);
@@ -94,8 +95,8 @@ impl Report<'_> {
             return (Err(problem.clone()), None);
         }
         let ready = confirmation(heard.unwrap_or(&Heard::Nothing), status, self.previous.last_confirmed_at.is_some());
-        // The deadline is for a value's first confirmation. A worker that later turns unready has met it.
-        let met = matches!(heard, Some(Heard::Current(_))) && self.previous.confirmed_digest == status.desired_digest;
+        // The deadline is for a spec's first confirmation. A worker that later turns unready has met it.
+        let met = matches!(heard, Some(Heard::Current(_))) && status.spec_confirmed;
         let within = self.object.spec.confirm_within.as_deref().filter(|_| !met);
         let limit = within.and_then(|within| humantime::parse_duration(within).ok());
         match (&ready, within.zip(limit), &status.spec_written_at) {

@@ -12,8 +12,11 @@ use crate::lifecycle::Digest;
 /// The deepest nesting of a value or a status. Well within what common JSON parsers accept.
 pub(crate) const MAX_DEPTH: usize = 64;
 
-/// Without it, 64 bindings to one large ConfigMap would be built and hashed only to be refused.
-const MAX_BOUND_TEXT: usize = 1 << 20;
+/// Without it, 64 bindings to one large source would be built and hashed only to be refused.
+const MAX_BOUND_BYTES: usize = 1 << 20;
+/// What a ConfigMap's document may come to, aliases expanded. It is kept in memory, and copied for each Record.
+const MAX_DOCUMENT_TEXT: usize = 2 << 20;
+const MAX_DOCUMENT_NODES: usize = 250_000;
 
 pub(crate) const INVALID_VALUE: &str = "InvalidValue";
 pub(crate) const INVALID_SOURCE: &str = "InvalidSource";
@@ -45,12 +48,12 @@ pub(crate) fn compose(object: &RecordObject, sources: &impl Sources) -> Result<C
             document
         }
     };
-    let (mut bindings, mut bound_text) = (Vec::new(), 0);
+    let (mut bindings, mut bound_bytes) = (Vec::new(), 0);
     for binding in &object.spec.bindings {
         let bound = resolve(binding, sources)?;
-        bound_text += bound.as_str().map_or(0, str::len);
-        if bound_text > MAX_BOUND_TEXT {
-            let message = format!("the bindings copy more than {MAX_BOUND_TEXT} bytes of text: bind less");
+        bound_bytes += bound.as_str().map_or_else(|| bound.to_string().len(), str::len);
+        if bound_bytes > MAX_BOUND_BYTES {
+            let message = format!("the bindings copy more than {MAX_BOUND_BYTES} bytes: bind less");
             return Err(Problem::stalled("ValueTooLarge", message));
         }
         bindings.push(BoundValue { path: binding.path.clone(), digest: Digest::of(&bound).to_string() });
@@ -114,13 +117,23 @@ pub(crate) fn parse_document(key: &ConfigMapKeyRef, text: &str) -> Result<Value,
         Problem::stalled(INVALID_SOURCE, format!("the key {} of the ConfigMap {} {why}", key.key, key.name))
     };
     // YAML 1.2, in which `no` and `on` are text.
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    let budget = serde_saphyr::budget! { max_total_scalar_bytes: MAX_DOCUMENT_TEXT, max_nodes: MAX_DOCUMENT_NODES };
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
     match serde_saphyr::from_str_with_options(text, options).map(|PlainJson(document)| document) {
         Ok(document @ (Value::Object(_) | Value::Array(_))) => Ok(document),
         Ok(Value::Null) => Err(invalid("is empty: put a JSON or YAML document in it")),
         // Nearly any text is a YAML scalar, so this is how most mistakes parse.
         Ok(_) => Err(invalid("holds a single value: put a JSON or YAML object or list in it")),
-        Err(error) => Err(invalid(&format!("is not valid JSON or YAML: {error}"))),
+        Err(error) => Err(invalid(&yaml_fault(&error))),
+    }
+}
+
+/// What is wrong with a document, to follow its name.
+pub(crate) fn yaml_fault(error: &serde_saphyr::Error) -> String {
+    match error {
+        serde_saphyr::Error::AliasError { error, .. } => yaml_fault(error),
+        serde_saphyr::Error::Budget { .. } => format!("is too large or too deep, counting its aliases: {error}"),
+        _ => format!("is not valid JSON or YAML: {error}"),
     }
 }
 
@@ -159,6 +172,54 @@ mod tests {
         let deep = "[".repeat(100_000);
         for text in ["", "# nothing\n", "target 21", "{\"a\": 1", "a: 1\na: 2", "a: 1\n---\na: 2", "a: .nan", &deep] {
             assert_eq!(parse(text).map_err(|problem| problem.reason), Err("InvalidSource"), "{text:.20?}");
+        }
+    }
+
+    #[test]
+    fn a_small_document_that_expands_past_the_limit_is_refused_as_too_large() {
+        let tenfold = |name: &str| format!("[{}]", format!("*{name}, ").repeat(10));
+        let bomb =
+            format!("a: &a {}\nb: &b {}\nc: &c {}\nd: {}", "x".repeat(5000), tenfold("a"), tenfold("b"), tenfold("c"));
+        for text in [bomb, format!("[{}]", "1,".repeat(MAX_DOCUMENT_NODES))] {
+            let refusal = parse(&text).err().unwrap().message;
+            assert!(refusal.contains("is too large"), "{refusal}");
+        }
+    }
+
+    /// Every source holds this.
+    impl Sources for Value {
+        fn document(&self, _: &ConfigMapKeyRef) -> Result<Arc<Value>, Problem> {
+            Ok(Arc::new(self.clone()))
+        }
+
+        fn text(&self, _: &ConfigMapKeyRef) -> Result<String, Problem> {
+            Ok(self.to_string())
+        }
+
+        fn status(&self, _: &StatusRef) -> Option<&Value> {
+            Some(self)
+        }
+    }
+
+    #[test]
+    fn bindings_copy_no_more_than_the_limit_whatever_they_are_bound_to() {
+        let status = json!({"list": ["x".repeat(60_000)]});
+        let bind = |count: usize, source: &Value| {
+            let binding = |n| {
+                let mut binding = source.clone();
+                binding["path"] = format!("/{n}").into();
+                binding
+            };
+            let spec = json!({"spaceRef": {"name": "demo"}, "kind": "a.b", "bindings": (0..count).map(binding).collect::<Value>()});
+            let object = serde_json::from_str(&json!({"metadata": {}, "spec": spec}).to_string()).unwrap();
+            let (object, _) = RecordObject::decode(object, RecordObject::GENERIC, None).unwrap();
+            compose(&object, &status).err().map(|problem| problem.reason)
+        };
+        for source in [
+            json!({"recordRef": {"name": "a", "path": "/list"}}),
+            json!({"configMapKeyRef": {"name": "a", "key": "b"}}),
+        ] {
+            assert_eq!([bind(17, &source), bind(18, &source)], [None, Some("ValueTooLarge")]);
         }
     }
 

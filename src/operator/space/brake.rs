@@ -1,6 +1,7 @@
 //! `maxDeletions`: lets a number of deletions through in a period, and then holds all until a person has looked.
 
 use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -9,13 +10,15 @@ use tokio::time::Instant;
 
 use crate::api::{MaxDeletions, ObjectName, Problem, Space, annotation};
 use crate::lifecycle::RecordId;
-use crate::operator::world::World;
+use crate::operator::world::{Slot, World};
 
 #[derive(Default)]
 pub(in crate::operator) struct Brake {
     /// The deletions let through in the period, oldest first. One that takes several steps counts once.
     recent: VecDeque<(Instant, RecordId)>,
     admitted: HashSet<RecordId>,
+    /// The UIDs of the Records that were held when a person let the hold through. They are not counted.
+    allowed: HashSet<Arc<str>>,
     /// Time does not lift a hold: a prune would otherwise trickle through over a weekend.
     pub(super) held_since: Option<String>,
 }
@@ -66,11 +69,12 @@ impl Brake {
 
 /// Counts a Record's deletion against its Space's limit, and says why it must wait if it must.
 pub(in crate::operator) fn apply_brake(world: &mut World, name: &ObjectName, id: &RecordId) -> Option<Problem> {
+    lift_if_allowed(world, name);
     let link = world.link(name)?;
     let space = link.space.clone();
     let limits = space.spec.max_deletions.as_ref()?;
     let brake = &link.brake;
-    if brake.is_lifted_by(&space) {
+    if world.slot(id).is_some_and(|slot| brake.allowed.contains(&slot.object.uid)) {
         return None;
     }
     let was_holding = brake.held_since.is_some();
@@ -87,17 +91,28 @@ pub(in crate::operator) fn apply_brake(world: &mut World, name: &ObjectName, id:
     world.link(name)?.brake.problem(name)
 }
 
-/// Ends a hold that has nothing left to hold.
-pub(super) fn release_if_idle(world: &mut World, name: &ObjectName) {
-    let Some(link) = world.link(name).filter(|link| link.brake.held_since.is_some()) else { return };
-    if link.space.spec.max_deletions.is_some() && world.is_any_departing_from(name) {
+/// Lets through what is held now, and no more: the brake is on again at once, even if one of those never finishes.
+fn lift_if_allowed(world: &mut World, name: &ObjectName) {
+    if !world.link(name).is_some_and(|link| link.brake.is_lifted_by(&link.space)) {
         return;
     }
-    let Some(link) = world.link_mut(name) else { return };
-    if link.brake.is_lifted_by(&link.space) {
-        link.brake = Brake::default();
-    } else {
-        // The count stands. A prune that is undone while it still runs would otherwise get a new budget at each pause.
+    let allowed = world.departing_from(name).map(|slot| slot.object.uid.clone()).collect();
+    if let Some(link) = world.link_mut(name) {
+        link.brake = Brake { allowed, ..Brake::default() };
+    }
+    world.wake_space(name);
+}
+
+/// Ends a hold that has been let through, or has nothing left to hold.
+pub(super) fn release_if_due(world: &mut World, name: &ObjectName) {
+    lift_if_allowed(world, name);
+    let Some(link) = world.link(name).filter(|link| link.brake.held_since.is_some()) else { return };
+    let is_held = |slot: &Slot| !link.brake.allowed.contains(&slot.object.uid);
+    if link.space.spec.max_deletions.is_some() && world.departing_from(name).any(is_held) {
+        return;
+    }
+    // The count stands. A prune that is undone while it still runs would otherwise get a new budget at each pause.
+    if let Some(link) = world.link_mut(name) {
         link.brake.held_since = None;
     }
 }

@@ -100,7 +100,7 @@ async fn publish(
     let name = ObjectName::of(&space.metadata);
     let next = {
         let mut world = operator.world.lock();
-        brake::release_if_idle(&mut world, &name);
+        brake::release_if_due(&mut world, &name);
         let orphans = world.orphans(&name, &operator.cluster);
         world.link(&name).and_then(|link| report::status(space, link, orphans, obstacle, Timestamp::now()))
     };

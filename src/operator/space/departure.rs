@@ -53,6 +53,12 @@ async fn remove_buckets(operator: &Operator, name: &ObjectName, space: &Space) -
         return Ok(());
     }
     let Some(live) = live_bucket(&operator.world.lock(), name, space)? else { return Ok(()) };
+    // Undoing a held prune lets the Records go without their keys, and the Space may have been pruned with them.
+    if space.spec.max_deletions.is_some() && operator.world.lock().holds_specs_of(name, &operator.cluster) {
+        let message = format!("the bucket {} stays, as maxDeletions guards the specs that are left in it", live.name());
+        operator.context.events.normal(space.object_ref(&()), "Retained", &message);
+        return Ok(());
+    }
     if space.spec.suspend {
         return Err(Problem::waiting("Suspended", "the Space is suspended"));
     }

@@ -18,7 +18,7 @@ use crate::lifecycle::BucketId;
 use crate::operator::Operator;
 use crate::operator::world::{LinkId, Reach, Seen, View, World};
 use crate::runtime::{Identity, Login, nats_problem, retry_delays};
-use crate::store::{self, Bucket, BucketInfo, Connection, FeedEvent};
+use crate::store::{self, Bucket, BucketInfo, Connection, Entry, FeedEvent};
 
 /// How often the bucket's identity, configuration and last revision are read back.
 const INSPECT_EVERY: Duration = Duration::from_secs(5);
@@ -150,7 +150,11 @@ impl Session {
         let mut tail = Tail::open(&bucket, self.settings.watch).await?;
         let handle = Handle { id, bucket, status_bucket, inspection: Mutex::new(inspection) };
         let mut view = View::new(Arc::new(handle));
-        let read_to = snapshot(&mut tail, &mut view, &info).await?;
+        let take = |entry: &Entry| {
+            let seen = Seen::of(entry);
+            view.advance(&entry.key, self.operator.world.lock().trimmed(&self.id.space, &entry.key, seen));
+        };
+        let read_to = snapshot(&mut tail, &info, take).await?;
 
         let handle = view.handle.clone();
         let mut world = self.operator.world.lock();
@@ -255,9 +259,9 @@ fn down(failure: Failure) -> Reach {
     Reach::Down { problem, held_by, since: Instant::now() }
 }
 
-/// Fills the view up to the revision that the leader named, and returns how far it got. A consumer may be served by a
+/// Reads up to the revision that the leader named, and returns how far it got. A consumer may be served by a
 /// replica that lags, whose own snapshot would take statuses backwards.
-async fn snapshot(tail: &mut Tail, view: &mut View, info: &BucketInfo) -> Result<Revision, store::Error> {
+async fn snapshot(tail: &mut Tail, info: &BucketInfo, mut take: impl FnMut(&Entry)) -> Result<Revision, store::Error> {
     let is_empty = info.first_sequence > info.last_sequence || info.last_sequence == Revision::NONE;
     let (mut read_to, mut caught_up) = (Revision::NONE, false);
     while !caught_up || (read_to < info.last_sequence && !is_empty) {
@@ -265,7 +269,7 @@ async fn snapshot(tail: &mut Tail, view: &mut View, info: &BucketInfo) -> Result
         match event.transpose()? {
             Some(FeedEvent::Entry(entry)) => {
                 read_to = entry.revision;
-                view.advance(&entry.key, Seen::of(&entry));
+                take(&entry);
             }
             Some(FeedEvent::CaughtUp) => caught_up = true,
             None => break,

@@ -10,8 +10,6 @@ use crate::contract::Revision;
 use crate::store::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// The most entries that [`Bucket::poll`] promises to return.
-const POLL_BATCH: usize = 256;
 
 pub(super) enum Tail {
     Consumer(Box<Feed>),
@@ -65,15 +63,16 @@ impl Poller {
                 }
                 tokio::time::sleep_until(due).await;
             }
-            self.unread = self.bucket.poll(self.read_to).await?.into();
+            let batch = self.bucket.poll(self.read_to).await?;
             // A server that was back between two polls may hold less than it did, under revisions that were read.
             if losses(&self.bucket) != self.losses {
                 return Err(Error::new(ErrorKind::Unavailable, "the connection to NATS was lost"));
             }
             // A poll stops short only at the end of the stream, and a busy worker may never leave one empty.
-            if self.unread.len() < POLL_BATCH {
+            if !Bucket::fills_a_poll(&batch) {
                 self.next_poll = Some(Instant::now() + POLL_INTERVAL);
             }
+            self.unread = batch.into();
         }
     }
 }

@@ -7,6 +7,9 @@ use super::{Slot, Topic, World};
 use crate::api::{Problem, RemovalPolicy};
 use crate::lifecycle::RecordId;
 
+pub(super) const CHAIN_TOO_LONG: &str = "ChainTooLong";
+/// The most Records that one may depend on, however indirectly. They are walked whenever it is planned.
+const MAX_UPSTREAM: usize = 1000;
 const MAX_DOWNSTREAM: usize = 32;
 const NAMED_BLOCKERS: usize = 5;
 
@@ -24,7 +27,8 @@ impl World {
     }
 
     /// Everything that a Record depends on, however indirectly, each with the Record through which it was reached.
-    fn upstream(&self, slot: &Slot) -> BTreeMap<RecordId, RecordId> {
+    /// `None` if that is too much.
+    fn upstream(&self, slot: &Slot) -> Option<BTreeMap<RecordId, RecordId>> {
         let mut reached = BTreeMap::new();
         let mut frontier = VecDeque::from([slot]);
         while let Some(from) = frontier.pop_front() {
@@ -34,11 +38,14 @@ impl World {
                     unreached.insert(from.object.id.clone());
                 }
             }
+            if reached.len() > MAX_UPSTREAM {
+                return None;
+            }
         }
-        reached
+        Some(reached)
     }
 
-    /// What no wait will mend: a cycle, or a dependency that another shard serves.
+    /// What no wait will mend: a cycle, too long a chain, or a dependency that another shard serves.
     pub(in crate::operator) fn check_dependencies(&self, slot: &Slot) -> Result<(), Problem> {
         let me = &slot.object.id;
         for id in slot.object.dependencies() {
@@ -49,15 +56,15 @@ impl World {
                 return Err(Problem::stalled("CrossShard", message));
             }
         }
-        if self.dependants(slot).next().is_none() {
-            return Ok(());
-        }
-        let upstream = self.upstream(slot);
+        let upstream = self.upstream(slot).ok_or_else(|| {
+            let message = format!("it depends on more than {MAX_UPSTREAM} Records, directly or not: shorten the chain");
+            Problem::stalled(CHAIN_TOO_LONG, message)
+        })?;
         let Some(last) = upstream.get(me) else { return Ok(()) };
         let back = std::iter::successors(Some(last), |id| upstream.get(*id).filter(|_| *id != me));
         let mut cycle: Vec<String> = [me].into_iter().chain(back).map(short_name).collect();
         cycle.reverse();
-        Err(Problem::stalled("DependencyCycle", format!("{} is a cycle: remove one of its links", cycle.join(" -> "))))
+        Err(Problem::stalled("DependencyCycle", format!("remove one link of the cycle {}", cycle.join(" -> "))))
     }
 
     /// The first dependency that holds up a write.
@@ -79,9 +86,10 @@ impl World {
         view.is_some_and(|view| slot.latest.current.bucket.as_deref() != Some(&*view.id().0))
     }
 
-    /// The dependants that must be removed before this Record. Members of its own cycle never are.
+    /// The dependants that must be removed before this Record. Members of its own cycle never are, and past the limit
+    /// on chains, where no cycle can be told, none is.
     pub(in crate::operator) fn remaining_dependants(&self, slot: &Slot) -> Option<Problem> {
-        let upstream = self.upstream(slot);
+        let upstream = self.upstream(slot)?;
         let blocks = |dependant: &&Slot| {
             dependant.claims().next().is_some()
                 && dependant.object.spec.removal_policy == RemovalPolicy::Delete

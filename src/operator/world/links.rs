@@ -134,10 +134,10 @@ impl World {
         live.filter(move |slot| is_local(slot) || holds_keys_in(slot, space))
     }
 
-    /// Whether a deleted Record with a key in this Space still has its finalizer, even if only that is left to remove.
-    pub(in crate::operator) fn is_any_departing_from(&self, space: &ObjectName) -> bool {
+    /// The deleted Records with a key in this Space that still have their finalizer, even if only that is left.
+    pub(in crate::operator) fn departing_from<'a>(&'a self, space: &'a ObjectName) -> impl Iterator<Item = &'a Slot> {
         let departing = |slot: &Slot| slot.object.is_terminating() && has_finalizer(&slot.object.metadata);
-        self.subscribers(Topic::Space(space)).any(|slot| departing(slot) && holds_keys_in(slot, space))
+        self.subscribers(Topic::Space(space)).filter(move |slot| departing(slot) && holds_keys_in(slot, space))
     }
 
     pub(in crate::operator) fn wake_space(&self, space: &ObjectName) {
@@ -169,6 +169,12 @@ impl World {
         }
     }
 
+    /// Drops the text of a status that concerns no Record. A shared bucket may hold any number of those.
+    pub(in crate::operator) fn trimmed(&self, space: &ObjectName, key: &str, seen: Seen) -> Seen {
+        let is_wanted = |base| self.subscribers(Topic::Key(space, base)).next().is_some();
+        Seen { text: seen.text.filter(|_| key.strip_suffix(".status").is_some_and(is_wanted)), ..seen }
+    }
+
     /// Takes an entry from a bucket's feed, and wakes the Records that it concerns.
     pub(in crate::operator) fn feed(
         &mut self,
@@ -178,6 +184,7 @@ impl World {
         key: &str,
         seen: Seen,
     ) {
+        let seen = self.trimmed(&id.space, key, seen);
         let author = seen.entry.mark.as_ref().map(|mark| mark.author.clone());
         let Some(view) = self.view_mut(&id.space, mode, bucket) else { return };
         let earlier = view.get(key).and_then(|before| before.entry.mark.clone());
@@ -194,6 +201,12 @@ impl World {
         if let Some(author) = author {
             self.wake_record(&author.record);
         }
+    }
+
+    /// Whether the Space's bucket holds a spec that this cluster wrote.
+    pub(in crate::operator) fn holds_specs_of(&self, space: &ObjectName, cluster: &str) -> bool {
+        let mut signed = self.view(space, ProviderMode::Live).into_iter().flat_map(View::signed);
+        signed.any(|(_, mark)| *mark.author.cluster == *cluster)
     }
 
     /// The keys that this cluster wrote for objects that are gone, and that no Record claims or wants.

@@ -44,6 +44,8 @@ pub(super) struct World {
 pub(super) struct KnownKind {
     pub(super) definition: Result<Arc<Definition>, Problem>,
     pub(super) terminating: bool,
+    /// Its deletion or its last edit is not through, which a change to one of its Records may bring about.
+    pub(super) pending: bool,
 }
 
 impl World {

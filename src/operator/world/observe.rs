@@ -4,7 +4,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use tokio::time::Instant;
 
-use super::{Link, Reach, Slot, Topic, View, World};
+use super::{Link, Reach, Seen, Slot, Topic, View, World};
 use crate::api::{Claim, ObjectName, Problem, ProviderMode};
 use crate::contract::Revision;
 use crate::lifecycle::{Body, Deletable, Mark, Observed, Pair, Place, Rival, StatusEntry, Writer};
@@ -84,6 +84,12 @@ impl World {
         }
     }
 
+    /// Whether the status at this place came before any Record cared, and must be read again now that one does.
+    pub(in crate::operator) fn lacks_status_text(&self, place: &Place) -> bool {
+        let status = || self.view(&place.space, place.mode)?.get(&place.key.status()?);
+        status().is_some_and(Seen::lacks_text)
+    }
+
     pub(in crate::operator) fn down_since(&self, place: &Place) -> Option<Instant> {
         match self.links.get(&place.space)?.reach(place.mode) {
             Reach::Down { since, .. } => Some(*since),
@@ -96,7 +102,12 @@ impl World {
         let status = place.key.status().and_then(|key| {
             let seen = view.get(&key)?;
             let live = seen.entry.body != Body::Tombstone;
-            let answer = live.then(|| read_answer(&key, seen.size, seen.text.as_deref(), sight.definition));
+            let answer = live.then(|| {
+                if seen.lacks_text() {
+                    return Err(Problem::waiting("Progressing", format!("{key} has not been read yet")));
+                }
+                read_answer(&key, seen.size, seen.text.as_deref(), sight.definition)
+            });
             Some(StatusEntry { revision: seen.entry.revision, answer })
         });
         let spec_revision = spec.as_ref().map_or(Revision::NONE, |entry| entry.revision);

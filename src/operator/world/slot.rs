@@ -206,6 +206,9 @@ impl World {
         self.tell_neighbours(before);
         let Some(slot) = self.records.get(&before.id) else { return };
         self.wake_slot(slot);
+        if !slot.object.dependencies().eq(before.dependencies()) {
+            self.wake(Topic::Dependencies);
+        }
         // A Space's counts take a look at all its keys, which an ordinary edit should not have to wait behind.
         if slot.object.is_terminating() || slot.object.space() != before.space() {
             self.tally_space(before.space());
@@ -310,7 +313,9 @@ impl World {
     fn tell_neighbours(&self, object: &RecordObject) {
         self.wake(Topic::Record(&object.id));
         object.dependencies().for_each(|upstream| self.wake_record(&upstream));
-        self.queues.kinds.push_after((), ObjectName::new("", &object.spec.kind), TALLY_DELAY);
+        if self.kind(&object.spec.kind).is_some_and(|kind| kind.pending) {
+            self.queues.kinds.push_after((), ObjectName::new("", &object.spec.kind), TALLY_DELAY);
+        }
     }
 
     fn tell_of_key(&self, space: &ObjectName, key: &str) {

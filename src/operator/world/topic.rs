@@ -3,8 +3,9 @@
 use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 
+use super::graph::CHAIN_TOO_LONG;
 use super::{Slot, World};
-use crate::api::ObjectName;
+use crate::api::{ObjectName, READY};
 use crate::lifecycle::{Place, RecordId};
 
 /// Something that Records wait for.
@@ -19,6 +20,8 @@ pub(in crate::operator) enum Topic<'a> {
     /// Its subscribers are the Records that are bound to this one's status.
     Answer(&'a RecordId),
     ConfigMap(&'a ObjectName),
+    /// Any Record's dependencies. Its subscribers have too many, perhaps through that one.
+    Dependencies,
 }
 
 /// A topic's keyed hash, which takes a tenth of the memory of its names.
@@ -53,8 +56,8 @@ impl World {
         self.queues.deliveries.push_in(slot.object.space(), slot.object.id.clone());
     }
 
-    /// Subscribes a Record to what its spec names, to what it claims, and to these further places.
-    pub(super) fn subscribe<'a>(&mut self, id: &RecordId, places: impl Iterator<Item = &'a Place>) {
+    /// Subscribes a Record to what its spec names, to what its status names, and to these further places.
+    pub(in crate::operator) fn subscribe<'a>(&mut self, id: &RecordId, places: impl Iterator<Item = &'a Place>) {
         let Some(slot) = self.records.get(id) else { return };
         let object = &slot.object;
         let mut topics =
@@ -63,10 +66,15 @@ impl World {
         let bound = object.spec.bindings.iter().filter_map(|binding| binding.record_ref.as_ref());
         topics.extend(bound.map(|source| self.topic_id(Topic::Answer(&object.resolve(&source.record)))));
         topics.extend(object.config_maps().map(|name| self.topic_id(Topic::ConfigMap(&name))));
+        if slot.latest.observation.condition(READY).is_some_and(|ready| ready.reason == CHAIN_TOO_LONG) {
+            topics.push(self.topic_id(Topic::Dependencies));
+        }
         let mut watch = |space: &ObjectName, key: &str| {
             topics.extend([self.topic_id(Topic::Space(space)), self.topic_id(Topic::Key(space, key))]);
         };
         slot.claims().for_each(|(space, key)| watch(&space, key));
+        let unclaimed = Some(&slot.latest.current).filter(|shown| shown.instance_id.is_none());
+        unclaimed.iter().filter_map(|shown| shown.key.as_deref()).for_each(|key| watch(&object.space(), key));
         places.for_each(|place| watch(&place.space, place.key.base()));
         topics.sort_unstable();
         topics.dedup();

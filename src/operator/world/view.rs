@@ -15,7 +15,7 @@ use crate::store::Entry;
 pub(in crate::operator) struct Seen {
     pub(in crate::operator) entry: SpecEntry,
     pub(in crate::operator) size: usize,
-    /// The bytes of a `.status` that is small enough to mirror.
+    /// The bytes of a `.status` that is small enough to mirror, unless it concerned no Record when it came.
     pub(in crate::operator) text: Option<Arc<[u8]>>,
     /// What its mark says that it is.
     pub(in crate::operator) part: Option<Part>,
@@ -43,6 +43,11 @@ impl Seen {
             text: value.filter(|bytes| is_status && bytes.len() <= MAX_STATUS_BYTES).map(Arc::from),
             part,
         }
+    }
+
+    /// Whether this `.status` has to be read again before it can be mirrored.
+    pub(super) fn lacks_text(&self) -> bool {
+        self.text.is_none() && self.entry.body != Body::Tombstone && self.size <= MAX_STATUS_BYTES
     }
 
     /// The author of a live spec, and its key.

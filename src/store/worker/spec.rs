@@ -1,7 +1,7 @@
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use crate::contract::{RecordKey, Revision};
+use crate::contract::{RecordKey, Revision, parse_json};
 
 /// One revision of a record's desired state.
 ///
@@ -34,6 +34,6 @@ impl Spec {
     /// # Errors
     /// If it does not fit. Answer with that error, so that whoever wrote the spec sees it.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
-        serde_json::from_slice(&self.value)
+        parse_json(&self.value).and_then(T::deserialize)
     }
 }

@@ -7,7 +7,7 @@ use splitkey::store::{Worker, WorkerEvent};
 
 use super::*;
 use crate::gitops::blocks;
-use crate::harness::tool_path;
+use crate::harness::{User, eventually, tool_path};
 
 #[tokio::test]
 async fn an_old_ready_never_counts_even_before_the_operator_has_seen_the_edit() {
@@ -73,11 +73,44 @@ async fn a_wait_spares_a_share_and_gives_up_once_too_many_have_failed() {
     assert!(half.wait_for_exit().await.success());
 }
 
-/// Thermostats that refuse more than 30 degrees.
+#[tokio::test]
+async fn a_user_of_one_namespace_hears_at_once_of_a_missing_right_and_of_a_value_that_does_not_fit() {
+    let site = Site::with_kind(json!({"schema": {"spec": {"properties": {"target": {"type": "number"}}}}})).await;
+    site.apply("lobby", json!({"value": {"target": "warm"}})).await;
+    for line in [
+        "create serviceaccount ci",
+        "create role ci --verb=list --resource=records.splitkey.dev",
+        "create rolebinding ci --role=ci --serviceaccount=NS:ci",
+    ] {
+        site.ns.kubectl(&line.replace("NS", site.ns.name()).split(' ').collect::<Vec<_>>()).await;
+    }
+    let ci = site.ns.cluster().service_account(site.ns.name(), "ci").await;
+    until_wait_says(&ci, 2, "cannot watch resource").await;
+
+    let add_watch = r#"[{"op": "add", "path": "/rules/0/verbs/-", "value": "watch"}]"#;
+    site.ns.kubectl(&["patch", "role/ci", "--type=json", "-p", add_watch]).await;
+    until_wait_says(&ci, 3, "InvalidValue").await;
+}
+
+/// A new right takes a moment to come into force.
+async fn until_wait_says(user: &User, code: i32, text: &str) {
+    eventually(&format!("wait says {text}"), async || {
+        let outcome = user.running(offline("wait")).output().await;
+        anyhow::ensure!(
+            outcome.code == Some(code) && (outcome.stdout.contains(text) || outcome.stderr.contains(text)),
+            "{outcome:?}"
+        );
+        Ok(())
+    })
+    .await;
+}
+
+/// Thermostats that refuse more than 30 degrees, or the one in the hall more than 25.
 async fn thermostats(mut worker: Worker) -> anyhow::Result<()> {
     loop {
         if let WorkerEvent::Spec(spec) = worker.next().await? {
-            let too_hot = spec.parse::<Value>()?["target"].as_i64() > Some(30);
+            let limit = if spec.key().base().ends_with("hall") { 25 } else { 30 };
+            let too_hot = spec.parse::<Value>()?["target"].as_i64() > Some(limit);
             worker.answer(&spec, &json!({"state": if too_hot { "failed" } else { "ready" }})).await?;
         }
     }
@@ -89,7 +122,8 @@ async fn the_manuals_script_rolls_a_change_through_two_rings_and_rolls_a_bad_one
     let worker = Worker::for_kind(site.bucket().await, Kind::split(&site.kind, &["device"]).unwrap()).unwrap();
     let _worker = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(thermostats(worker)));
     for (name, ring) in [("canary", "1"), ("lobby", "2"), ("hall", "2")] {
-        site.ns.apply(&config_map(&format!("ring-{ring}"), "target: 19\n").to_string()).await;
+        let source = merged(config_map(&format!("ring-{ring}"), "target: 19\n"), &json!({"data": {"other": "kept"}}));
+        site.ns.kubectl(&["apply", "-f", &saved(&source.to_string())]).await;
         apply_labelled(&site, name, json!({"ring": ring}), &value_from(&format!("ring-{ring}"))).await;
     }
     let script = saved(&blocks("docs/rollouts.md", "bash")[0]);
@@ -109,5 +143,11 @@ async fn the_manuals_script_rolls_a_change_through_two_rings_and_rolls_a_bad_one
     assert_row(&refused.stdout, "canary Failed WorkerFailed");
     assert_eq!(site.spec("canary").await, Some(json!({"target": 22})));
     assert_eq!(site.entry("lobby", "spec").await, untouched);
+
+    assert_row(&ending(1, roll_out("target: 28\n")).await.stdout, "hall Failed WorkerFailed");
+    for name in ["canary", "lobby", "hall"] {
+        assert_eq!(site.spec(name).await, Some(json!({"target": 22})));
+    }
     ending(0, splitkey(&site, "wait --timeout 0s")).await;
+    assert_eq!(site.ns.kubectl(&["get", "configmap/ring-2", "-o", "jsonpath={.data.other}"]).await, "kept");
 }

@@ -89,6 +89,12 @@ async fn a_kind_that_could_not_work_is_refused_at_apply_time_or_by_its_status() 
     assert_mentions(&site.edit_kind(with_schema(&json!({"a": {"type": "word"}})), "InvalidSchema").await, &["/a/type"]);
     site.apply("lobby", json!({})).await;
     site.is("lobby", "InvalidKind").await;
+    for (property, cause) in [
+        (json!({"description": "x".repeat(256 << 10)}), "larger than 256 KiB"),
+        (json!({"$serde_json::private::RawValue": "{}"}), "is reserved"),
+    ] {
+        assert_mentions(&site.edit_kind(with_schema(&json!({"a": property})), "InvalidSchema").await, &[cause]);
+    }
     site.edit_kind(json!({}), "Accepted").await;
     site.is_synced("lobby").await;
 }

@@ -95,6 +95,11 @@ async fn polling_returns_what_came_after_a_revision_in_order() {
     let entries = bucket.poll(start).await.unwrap().into_iter().map(|entry| (entry.key, entry.value));
     assert_eq!(entries.collect::<Vec<_>>(), [("c".to_owned(), Some(Bytes::from("1"))), ("b".to_owned(), None)]);
     assert_eq!(bucket.poll(end).await, Ok(vec![]));
+
+    for n in 0..6 {
+        put(&bucket, &format!("large-{n}"), "1".repeat(1_000_000)).await;
+    }
+    assert_eq!(bucket.poll(end).await.unwrap().len(), 5, "it stops once it has 4 MiB");
 }
 
 /// One bucket of three replicas, as reached through each node.

@@ -3,7 +3,8 @@
 use super::feed::{fill, snapshot};
 use super::grants::{assert_denied, try_create};
 use super::*;
-use crate::harness::{HubAndLeaf, eventually, scratch_dir};
+use crate::fixture::Site;
+use crate::harness::{HubAndLeaf, eventually, scratch_dir, unique};
 
 async fn shop(grant: Grant) -> (HubAndLeaf, Bucket, Bucket) {
     let servers = HubAndLeaf::with_config("", &authorization(&[("shop", grant.in_domain("hub"))]), None).await;
@@ -36,6 +37,46 @@ async fn a_device_that_was_cut_off_and_rebooted_gets_the_last_spec_and_confirms_
     }
     assert!(!servers.leaf.logs().contains("Violation"), "{}", servers.leaf.logs());
     assert_denied(try_create(&in_shop, SPEC).await, SPEC);
+}
+
+#[tokio::test]
+async fn a_record_awaits_its_device_while_the_shop_is_cut_off_and_is_ready_once_the_link_heals() {
+    let kind = Kind::split(&format!("test.{}", unique("kind")), &["device"]).unwrap();
+    let of_the_kind = Grant::new(Role::Worker, BucketName::for_space("demo"), [kind.clone()]).in_domain("hub");
+    let of_the_link = of_the_kind.clone().with_inbox_prefix("_INBOX_berlin");
+    let of_the_device = of_the_kind.for_key(kind.key(&["lobby"]).unwrap()).with_inbox_prefix("_INBOX_berlin.lobby");
+    let HubAndLeaf { hub, leaf, link, .. } = HubAndLeaf::with_config(
+        &format!("{}\nno_auth_user: admin", authorization(&[("berlin", of_the_link)])),
+        &authorization(&[("lobby", of_the_device)]),
+        Some(&format!("berlin:{PASSWORD}")),
+    )
+    .await;
+    let site = Site { kind: kind.name().to_owned(), ..Site::empty(hub).await };
+    site.apply_kind(json!({})).await;
+    site.apply_space(json!({})).await;
+    let options =
+        login("lobby").custom_inbox_prefix("_INBOX_berlin.lobby").request_timeout(Some(Duration::from_secs(5)));
+    let device = Worker::for_record(open(leaf.url(), options, Some("hub")).await, kind, &["lobby"]).unwrap();
+    let mut device = Echo::start(device.with_heartbeat(Duration::from_millis(300)));
+    site.apply("lobby", json!({"value": 1})).await;
+    site.is("lobby", "Confirmed").await;
+    assert_eq!(device.next_job().await, "1");
+
+    link.cut();
+    device.until_waiting().await;
+    site.is("lobby", "Confirmed").await;
+    for value in [2, 3] {
+        site.apply("lobby", json!({"value": value})).await;
+        site.is("lobby", "AwaitingWorker").await;
+    }
+    link.heal();
+    assert_eq!(device.next_job().await, "3");
+    assert_eq!(site.is("lobby", "Confirmed").await.value, Some(json!({"saw": 3})));
+
+    // Not even the shop's administrator gets a spec past the hub.
+    let insider = open(leaf.url(), login("admin").request_timeout(Some(Duration::from_secs(1))), Some("hub")).await;
+    assert!(try_create(&insider, &format!("{}.spec", site.key("attic"))).await.is_err());
+    assert_eq!(site.live_keys().await, ["lobby.spec", "lobby.status"]);
 }
 
 #[tokio::test]

@@ -1,6 +1,9 @@
 //! Bad input is refused at apply time, or stops its own object and no other.
 
+use async_nats::HeaderMap;
+use bytes::Bytes;
 use serde_json::{Value, json};
+use splitkey::contract::Revision;
 
 use crate::fixture::{Site, message};
 use crate::harness::Cmd;
@@ -114,4 +117,41 @@ async fn a_bad_status_is_reported_on_its_record_until_the_worker_mends_it() {
     site.delete("large").await;
     site.is_gone("large").await;
     assert!(site.entry("large", "status").await.unwrap().value.is_none());
+}
+
+#[tokio::test]
+async fn an_observed_spec_past_the_limit_is_left_out_of_the_status() {
+    let site = Site::start().await;
+    site.put("lobby", "spec", Some("[1]")).await;
+    site.apply("lobby", json!({"observeOnly": true})).await;
+    assert_eq!(site.is_synced("lobby").await.spec_value, Some(json!([1])));
+    let revision = site.put("lobby", "spec", Some(&json!(["x".repeat(70_000)]).to_string())).await;
+    let shown = site.until("lobby", "shows it", |status| status.current.spec_revision == Some(revision.cast_signed()));
+    assert_eq!(shown.await.spec_value, None);
+}
+
+#[tokio::test]
+async fn the_statuses_of_strangers_take_no_memory_until_a_record_asks_for_one() {
+    const STRANGERS: u32 = 1000;
+    const PADDING: u32 = 60_000;
+    let (site, operator) = Site::with_own_operator().await;
+    let resident = async || operator.metric("process_resident_memory_bytes", &[]).await.unwrap();
+    let (bucket, padding) = (site.bucket().await, "x".repeat(PADDING as usize));
+    let spec = site.put("stranger-0", "spec", Some("{}")).await;
+    let status = Bytes::from(json!({"observedSpecRevision": spec, "padding": padding}).to_string());
+    let before = resident().await;
+    // In batches that the operator has read, or those that wait in its connection would count.
+    for batch in 0..STRANGERS / 100 {
+        for n in batch * 100..(batch + 1) * 100 {
+            let key = format!("{}.status", site.key(&format!("stranger-{n}")));
+            bucket.write_entry(&key, Revision::NONE, HeaderMap::new(), status.clone()).await.unwrap();
+        }
+        site.apply(&format!("own-{batch}"), json!({})).await;
+        site.confirm(&format!("own-{batch}")).await;
+    }
+    let growth = resident().await - before;
+    assert!(growth < f64::from(STRANGERS * PADDING) / 2.0, "it grew by {growth} bytes");
+
+    site.apply("stranger-0", json!({"observeOnly": true})).await;
+    assert_eq!(site.is("stranger-0", "Confirmed").await.value.unwrap()["padding"], padding);
 }

@@ -46,7 +46,7 @@ async fn a_cycle_is_named_on_each_member_and_blocks_no_deletion() {
         for (name, cycle) in [("a", "a c b a"), ("b", "b a c b"), ("c", "c b a c")] {
             let path = cycle.split(' ').map(|name| format!("Record/{name}")).collect::<Vec<_>>().join(" -> ");
             let status = site.is(name, "DependencyCycle").await;
-            assert!(message(&status.observation).starts_with(&path), "{}", json!(status));
+            assert!(message(&status.observation).ends_with(&path), "{}", json!(status));
         }
     };
     close_cycle().await;
@@ -64,4 +64,21 @@ async fn a_cycle_is_named_on_each_member_and_blocks_no_deletion() {
     }
     site.is("b", "Confirmed").await;
     assert_eq!(site.spec("a").await, None);
+}
+
+#[tokio::test]
+async fn a_record_with_more_than_a_thousand_above_it_is_stalled_until_the_chain_is_shorter() {
+    let site = Site::start().await;
+    let after_many = |prefix: &str, count| json!({"dependsOn": (0..count).map(|n| json!({"name": format!("{prefix}-{n}")})).collect::<Value>()});
+    // A Record that does not exist counts too, which spares making a thousand.
+    for n in 0..16 {
+        site.apply(&format!("rack-{n}"), after_many(&format!("slot-{n}"), if n == 0 { 24 } else { 64 })).await;
+    }
+    site.apply("hall", after_many("rack", 16)).await;
+    site.apply("site", after("hall")).await;
+    assert!(message(&site.is("site", "ChainTooLong").await.observation).contains("more than 1000"));
+    site.is("hall", "DependencyNotReady").await;
+
+    site.apply("rack-0", after_many("slot-0", 23)).await;
+    site.is("site", "DependencyNotReady").await;
 }

@@ -188,6 +188,24 @@ async fn a_silent_worker_stalls_its_record_after_confirm_within() {
     assert!(!site.is("lobby", "WorkerNotReady").await.observation.holds("Stalled"));
 }
 
+#[tokio::test]
+async fn a_value_that_is_rolled_back_to_has_to_be_confirmed_in_time_again() {
+    let site = Site::with_kind(json!({"readyWhen": {"path": "/state", "in": ["ready"]}})).await;
+    let within = |target: u8| json!({"confirmWithin": "1s", "value": {"target": target}});
+    site.apply("lobby", within(21)).await;
+    let first = site.confirm("lobby").await.last_confirmed_at;
+    site.apply("lobby", within(99)).await;
+    site.is("lobby", "ConfirmationOverdue").await;
+
+    site.apply("lobby", within(21)).await;
+    site.is_synced("lobby").await;
+    site.answer("lobby", json!({"state": "applying"})).await;
+    let hung = site.until("lobby", "shows the answer", |status| status.stale_projection == Some(false)).await;
+    assert_eq!(hung.last_confirmed_at, first);
+    site.is("lobby", "ConfirmationOverdue").await;
+    assert!(site.confirm("lobby").await.last_confirmed_at > first);
+}
+
 async fn shared_operator_writes(site: &Site) -> usize {
     let writes = shared_operator().await.user().requests().writes().in_namespace(site.ns.name());
     writes.matching(|request| request.resource.starts_with("records")).count()

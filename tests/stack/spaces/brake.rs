@@ -9,7 +9,7 @@ const DEVICES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 
 /// Fills the Space, deletes everything, and returns the Records that are held once two have gone.
 async fn prune(site: &Site, limits: Value) -> Vec<String> {
-    site.apply_space(json!({"maxDeletions": limits})).await;
+    site.apply_space(json!({"maxDeletions": limits, "removalPolicy": "Delete"})).await;
     site.space_is("Connected").await;
     for name in DEVICES {
         site.deliver(name, 21).await;
@@ -43,6 +43,9 @@ async fn a_prune_is_held_across_a_restart_until_it_is_let_through() {
 
     site.annotate_space(annotation::ALLOW_DELETIONS, Some(&since)).await;
     assert_eq!(site.space_is("Connected").await.deletions_held_since, None);
+    for name in DEVICES {
+        site.is_gone(name).await;
+    }
     assert_eq!(site.live_keys().await, ["new.spec"]);
 
     // The annotation stays, and lets no later prune through.
@@ -75,4 +78,41 @@ async fn a_held_prune_is_undone_without_a_write_to_its_keys() {
     }
     assert_eq!(site.last_revision().await, revision + 2, "only the two that went are written again");
     site.space_is("Connected").await;
+}
+
+#[tokio::test]
+async fn undoing_a_prune_that_took_the_space_too_keeps_its_bucket() {
+    let site = Site::start().await;
+    let held = prune(&site, json!({"count": 2})).await;
+    site.delete_space(SPACE).await;
+    site.annotate_space(annotation::RELEASE_AFTER, Some("0s")).await;
+    site.space_is_gone(SPACE).await;
+    assert_mentions(&site.event(SPACE, "Retained").await, &["maxDeletions"]);
+
+    let revision = site.last_revision().await;
+    site.apply_space(json!({})).await;
+    for name in &held {
+        site.deliver(name, 21).await;
+    }
+    assert_eq!(site.last_revision().await, revision);
+}
+
+#[tokio::test]
+async fn a_deletion_that_was_let_through_and_cannot_finish_does_not_keep_the_brake_off() {
+    let site = Site::start().await;
+    let held = prune(&site, json!({"count": 2})).await;
+    site.apply(&held[0], json!({"suspend": true})).await;
+    let since = site.space_is("DeletionsHeld").await.deletions_held_since;
+    site.annotate_space(annotation::ALLOW_DELETIONS, since.as_deref()).await;
+    site.is(&held[0], "Suspended").await;
+    site.space_is("Connected").await;
+
+    for (name, is_within_the_limit) in [("x", true), ("y", true), ("z", false)] {
+        site.deliver(name, 21).await;
+        site.delete(name).await;
+        if is_within_the_limit {
+            site.is_gone(name).await;
+        }
+    }
+    site.is("z", "DeletionsHeld").await;
 }

@@ -468,6 +468,9 @@ spec:
               space:
                 description: The Space, as `namespace/name`.
                 type: string
+              specConfirmed:
+                description: True once that spec has been confirmed, even if its worker is no longer ready.
+                type: boolean
               specDigest:
                 description: The digest of the value at that revision.
                 type: string
