@@ -37,9 +37,14 @@ data:
         end
 
         -- A device that may be switched off is done once the bucket holds its spec, unless it reports failure.
+        local when = (obj.metadata.annotations or {})["splitkey.dev/healthy-when"]
         local silent = {NeverConfirmed = true, AwaitingWorker = true, ConfirmationOverdue = true}
-        local annotations = obj.metadata.annotations or {}
-        if annotations["splitkey.dev/healthy-when"] == "Synced" and holds("Synced") and silent[ready.reason] then
+        if (when == "Synced" or when == "Accepted") and holds("Synced") and silent[ready.reason] then
+          return health("Healthy", ready)
+        end
+        -- Behind a gate that judges the whole ring, nothing that one device does or waits for holds the sync.
+        local gated = {WorkerNotReady = true, WorkerFailed = true, DependencyNotReady = true}
+        if when == "Accepted" and gated[ready.reason] then
           return health("Healthy", ready)
         end
         return health(holds("Stalled") and "Degraded" or "Progressing", ready)

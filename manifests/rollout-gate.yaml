@@ -1,0 +1,52 @@
+# Passes once 98% of ring 1 has confirmed its present value. docs/gitops.md has the recipe.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: ring-1-gate
+  annotations:
+    argocd.argoproj.io/hook: PostSync
+    # A Job cannot be edited, so Flux has to replace it.
+    kustomize.toolkit.fluxcd.io/force: enabled
+spec:
+  backoffLimit: 0
+  template:
+    metadata:
+      annotations:
+        rolls-out: ""
+    spec:
+      serviceAccountName: rollout-gate
+      restartPolicy: Never
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: wait
+          # The operator's image, from wherever you pushed it.
+          image: splitkey
+          args: [wait, --selector=ring=1, --min-ready=98%, --timeout=10m]
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rollout-gate
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rollout-gate
+rules:
+  - {apiGroups: [splitkey.dev], resources: [records], verbs: [list, watch]}
+  - {apiGroups: [records.splitkey.dev], resources: ["*"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rollout-gate
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rollout-gate}
+subjects:
+  - {kind: ServiceAccount, name: rollout-gate}
