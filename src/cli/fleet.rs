@@ -100,7 +100,7 @@ impl Member {
 
     /// Whether the status describes the spec as it is now.
     pub(super) fn is_seen(&self) -> bool {
-        self.status.observation.observed_generation == self.object.metadata.generation
+        self.status.observation.observed_generation == self.object.generation
     }
 
     pub(super) fn summary(&self) -> Summary {

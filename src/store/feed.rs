@@ -22,12 +22,15 @@ const MISSED_HEARTBEATS: u32 = 3;
 pub(super) struct Pace {
     pub(super) heartbeat: Duration,
     pub(super) flow_control: bool,
+    /// Zero sets no limit.
+    pub(super) bytes_per_second: u64,
 }
 
 impl Pace {
-    pub(super) const BULK: Self = Self { heartbeat: Duration::from_secs(2), flow_control: true };
+    pub(super) const BULK: Self = Self { heartbeat: Duration::from_secs(2), flow_control: true, bytes_per_second: 0 };
     /// There may be thousands of these, on thin links.
-    pub(super) const SINGLE: Self = Self { heartbeat: Duration::from_secs(5), flow_control: false };
+    pub(super) const SINGLE: Self =
+        Self { heartbeat: Duration::from_secs(5), flow_control: false, bytes_per_second: 0 };
 }
 
 /// What a [`Feed`] yields.
@@ -181,6 +184,7 @@ async fn create_consumer(bucket: &Bucket, filter: &str, pace: Pace, inbox: &str)
         "ack_policy": "none",
         "max_deliver": 1,
         "flow_control": pace.flow_control,
+        "rate_limit_bps": pace.bytes_per_second * 8,
         "idle_heartbeat": nanos(pace.heartbeat),
         "inactive_threshold": nanos(ABANDONED_AFTER),
         "num_replicas": 1,

@@ -209,9 +209,9 @@ impl<'a> Applied<'a> {
 
 /// Those that a person added by hand, such as a consent, outlast an apply.
 fn keep_annotations(object: &mut RecordObject, live: &Live) {
-    let kept = live.members.get(&object.id).and_then(|member| member.object.metadata.annotations.clone());
-    let own = object.metadata.annotations.take();
-    object.metadata.annotations = Some(kept.into_iter().chain(own).flatten().collect());
+    for (name, value) in live.members.get(&object.id).into_iter().flat_map(|member| &member.object.annotations) {
+        object.annotations.entry(name.clone()).or_insert_with(|| value.clone());
+    }
 }
 
 fn object_change(kind: &str, name: ObjectName, before: Option<&Value>, after: &Value) -> Change {

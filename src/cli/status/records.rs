@@ -114,7 +114,7 @@ pub(super) fn groups<'a>(
     let mut groups = BTreeMap::new();
     for member in members.iter().filter(|member| with_ready || member.summary() != Summary::Ready) {
         let (object, (reason, message)) = (&member.object, member.why());
-        let value = |label: &str| Some(object.metadata.labels.as_ref()?.get(label)?.as_str());
+        let value = |label: &str| Some(object.labels.get(label)?.as_str());
         let labels: BTreeMap<_, _> = args.by.iter().map(|label| (label.as_str(), value(label))).collect();
         let space = (!by_label).then(|| display(&object.space()));
         let ready = member.summary() == Summary::Ready;

@@ -278,6 +278,6 @@ fn read_row(world: &World, slot: &Slot) -> Row {
 /// How much longer a Record with nothing to write keeps its status, now that its bucket is out of reach.
 pub(super) fn grace_left(world: &World, slot: &Slot, place: &Place) -> Option<Duration> {
     let shown = &slot.latest.observation;
-    let at_rest = shown.observed_generation == slot.object.metadata.generation && shown.holds(SYNCED);
+    let at_rest = shown.observed_generation == slot.object.generation && shown.holds(SYNCED);
     (world.down_since(place)? + OUTAGE_GRACE).checked_duration_since(Instant::now()).filter(|_| at_rest)
 }

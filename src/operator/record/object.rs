@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ObjectMeta;
 use serde_json::value::RawValue;
 
-use crate::api::{GROUP, ObjectName, RecordRef, RecordSpec, RecordStatus, TYPED_GROUP, VERSION};
+use crate::api::{FINALIZER, GROUP, ObjectName, RecordRef, RecordSpec, RecordStatus, TYPED_GROUP, VERSION};
 use crate::lifecycle::{Author, RecordId};
 use crate::runtime::Decoded;
 
@@ -15,7 +16,12 @@ use crate::runtime::Decoded;
 pub(crate) struct RecordObject {
     pub(crate) id: RecordId,
     pub(crate) uid: Arc<str>,
-    pub(crate) metadata: ObjectMeta,
+    pub(crate) generation: Option<i64>,
+    pub(crate) deleted_at: Option<Time>,
+    finalizers: Box<[String]>,
+    pub(crate) labels: BTreeMap<String, String>,
+    /// Only splitkey's own.
+    pub(crate) annotations: BTreeMap<String, String>,
     /// Without its value and its qualifiers.
     pub(crate) spec: RecordSpec,
     /// A map would take half a kilobyte, even for one.
@@ -44,10 +50,37 @@ impl RecordObject {
         let qualifiers = std::mem::take(&mut spec.qualifiers).into_iter().collect();
         // A status that cannot be read is no worse than one that was never written.
         let status = object.status().and_then(crate::runtime::Fields::parse).unwrap_or_default();
-        let metadata = object.metadata;
-        let ObjectName { namespace, name } = ObjectName::of(&metadata);
-        let uid = metadata.uid.as_deref().unwrap_or_default().into();
-        Ok((Self { id: RecordId::new(resource, &namespace, &name), uid, metadata, spec, qualifiers, value }, status))
+        let (ObjectName { namespace, name }, metadata) = (ObjectName::of(&object.metadata), object.metadata);
+        let object = Self {
+            id: RecordId::new(resource, &namespace, &name),
+            uid: metadata.uid.unwrap_or_default().into(),
+            generation: metadata.generation,
+            deleted_at: metadata.deletion_timestamp,
+            // A copy, as a parsed list has room to spare that cutting it down would leave as a hole in the heap.
+            finalizers: metadata.finalizers.as_deref().unwrap_or_default().into(),
+            labels: metadata.labels.unwrap_or_default(),
+            annotations: metadata.annotations.unwrap_or_default(),
+            spec,
+            qualifiers,
+            value,
+        };
+        Ok((object, status))
+    }
+
+    /// What a status is made from, and a write is addressed by.
+    pub(crate) fn metadata(&self) -> ObjectMeta {
+        ObjectMeta {
+            name: Some(self.id.name().to_owned()),
+            uid: Some(self.uid.to_string()),
+            generation: self.generation,
+            finalizers: Some(self.finalizers.to_vec()),
+            annotations: Some(self.annotations.clone()),
+            ..ObjectMeta::default()
+        }
+    }
+
+    pub(crate) fn has_finalizer(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
     }
 
     pub(crate) fn qualifiers(&self) -> BTreeMap<String, String> {
@@ -55,15 +88,15 @@ impl RecordObject {
     }
 
     pub(crate) fn is_terminating(&self) -> bool {
-        self.metadata.deletion_timestamp.is_some()
+        self.deleted_at.is_some()
     }
 
     pub(crate) fn annotation(&self, name: &str) -> Option<&str> {
-        self.metadata.annotations.as_ref()?.get(name).map(String::as_str)
+        self.annotations.get(name).map(String::as_str)
     }
 
     pub(crate) fn author(&self, cluster: &Arc<str>) -> Author {
-        let generation = self.metadata.generation.unwrap_or_default();
+        let generation = self.generation.unwrap_or_default();
         Author { cluster: cluster.clone(), record: self.id.clone(), uid: self.uid.clone(), generation }
     }
 

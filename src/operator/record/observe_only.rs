@@ -28,7 +28,7 @@ pub(super) async fn run(pass: &mut Pass, prepared: &Prepared) -> Result<Next, Pr
 
     // Keys that it held before the switch stay, as under `Retain`.
     let held = previous.current.instance_id.is_some() || !previous.old.is_empty();
-    let retained_through = if held { prepared.object.metadata.generation } else { previous.retained_through };
+    let retained_through = if held { prepared.object.generation } else { previous.retained_through };
     let mut status = write_row(&Row { retained_through, ..Row::default() });
     status.current.key = place.as_ref().ok().map(|place| place.key.to_string());
     let ready = place.clone().and_then(|place| show(&place, &seen?, &mut status));
@@ -41,7 +41,7 @@ pub(super) async fn run(pass: &mut Pass, prepared: &Prepared) -> Result<Next, Pr
         return Ok(Next::OnChange);
     };
     let absent = ready.as_ref().err().filter(|_| status.current.spec_revision.is_none());
-    let next = slot.stored.observation.next(&prepared.object.metadata, Timestamp::now());
+    let next = slot.stored.observation.next(&prepared.object.metadata(), Timestamp::now());
     let next = next.outcome(SYNCED, absent.map_or(Ok(("Observed", "the key exists")), Err));
     status.observation = next.suspended(prepared.object.spec.suspend).ready(ready.as_ref().copied());
     status.downstream = world.downstream(slot);

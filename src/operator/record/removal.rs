@@ -42,7 +42,7 @@ pub(super) fn blocked(world: &World, object: &RecordObject, row: &Row, cause: &P
     let of_space = || world.space(&object.space())?.annotations().get(annotation::RELEASE_AFTER).map(String::as_str);
     let bound = object.annotation(annotation::RELEASE_AFTER).or_else(of_space);
     let keys = row.generations().map(|generation| generation.place.key.base()).collect::<Vec<_>>().join(", ");
-    match time_to_release(bound, object.metadata.deletion_timestamp.as_ref(), now) {
+    match time_to_release(bound, object.deleted_at.as_ref(), now) {
         Some(Duration::ZERO) => Blocked::Released(format!("keys left behind: [{keys}]; let go while {cause}")),
         left => {
             let remedy = format!("to let go and leave [{keys}] behind, annotate with {}=0s", annotation::RELEASE_AFTER);

@@ -58,7 +58,7 @@ impl Report<'_> {
         status.spec_confirmed |= ready.is_ok();
 
         let synced = self.synced.map(|()| ("Written", "the bucket holds this value"));
-        let mut next = self.stored.observation.next(&self.object.metadata, self.now).outcome(SYNCED, synced);
+        let mut next = self.stored.observation.next(&self.object.metadata(), self.now).outcome(SYNCED, synced);
         if let Some(blocked) = self.blocked.filter(|_| self.synced.is_ok()) {
             next = next.outcome(CLEANED_UP, Err(blocked));
         }

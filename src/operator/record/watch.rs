@@ -9,7 +9,7 @@ use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
-use kube::api::{ApiResource, ObjectMeta};
+use kube::api::ApiResource;
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher;
 use tokio::task::JoinSet;
@@ -48,17 +48,16 @@ impl RecordResource {
 
     pub(super) fn ingest(&self, operator: &Operator, object: Decoded, source: Source) {
         let id = self.id(&ObjectName::of(&object.metadata));
-        let version = object.metadata.resource_version.as_deref().unwrap_or_default();
-        if source != Source::List && operator.world.lock().slot(&id).is_some_and(|slot| !slot.is_older_than(version)) {
+        let version = object.metadata.resource_version.clone().unwrap_or_default();
+        if source != Source::List && operator.world.lock().slot(&id).is_some_and(|slot| !slot.is_older_than(&version)) {
             return;
         }
         let reference = kube::Resource::object_ref(&object, &self.api_resource);
         match RecordObject::decode(object, &self.api_resource.kind, self.typed_kind.as_deref()) {
             Ok((mut object, status)) => {
-                // The id has these, or nothing needs them.
-                let ObjectMeta { name, namespace, uid, labels, .. } = &mut object.metadata;
-                (*name, *namespace, *uid, *labels) = (None, None, None, None);
-                operator.world.lock().apply_record(object, status, source);
+                // Only the command line has a use for them.
+                object.labels.clear();
+                operator.world.lock().apply_record(object, version, status, source);
             }
             // The schema rules this out, unless the CRD is of a later release. What was known of the object stands.
             Err(error) => {

@@ -11,7 +11,6 @@ use crate::api::{ObjectName, OrphanedKeys, Problem, ProviderMode, Space};
 use crate::contract::RecordKey;
 use crate::lifecycle::{Author, BucketId, Mark};
 use crate::operator::space::{Brake, Settings};
-use crate::runtime::status::has_finalizer;
 
 const ORPHAN_EXAMPLES: usize = 10;
 
@@ -136,7 +135,7 @@ impl World {
 
     /// The deleted Records with a key in this Space that still have their finalizer, even if only that is left.
     pub(in crate::operator) fn departing_from<'a>(&'a self, space: &'a ObjectName) -> impl Iterator<Item = &'a Slot> {
-        let departing = |slot: &Slot| slot.object.is_terminating() && has_finalizer(&slot.object.metadata);
+        let departing = |slot: &Slot| slot.object.is_terminating() && slot.object.has_finalizer();
         self.subscribers(Topic::Space(space)).filter(move |slot| departing(slot) && holds_keys_in(slot, space))
     }
 

@@ -11,7 +11,6 @@ use super::{Topic, World};
 use crate::api::{Claim, ObjectName, Observation, READY, RecordStatus, SYNCED};
 use crate::lifecycle::{Place, RecordId};
 use crate::operator::record::RecordObject;
-use crate::runtime::status::has_finalizer;
 
 /// Counts in the statuses of Spaces and kinds follow their Records after this long, which folds a burst into one.
 const TALLY_DELAY: Duration = Duration::from_secs(1);
@@ -88,12 +87,12 @@ impl Slot {
 
     /// Whether it still has a say over its keys. Past its finalizer it has none, though others may keep it listed.
     pub(in crate::operator) fn is_live(&self) -> bool {
-        !self.object.is_terminating() || (has_finalizer(&self.object.metadata) && !self.finished)
+        !self.object.is_terminating() || (self.object.has_finalizer() && !self.finished)
     }
 
     /// Whether the finalizer is to be present, if that is not how it stands. An observer needs none.
     pub(in crate::operator) fn finalizer_due(&self) -> Option<bool> {
-        match (has_finalizer(&self.object.metadata), self.object.is_terminating()) {
+        match (self.object.has_finalizer(), self.object.is_terminating()) {
             (false, false) if !self.object.spec.observe_only => Some(true),
             (true, true) if self.finished => Some(false),
             _ => None,
@@ -101,9 +100,7 @@ impl Slot {
     }
 
     pub(in crate::operator) fn is_ready(&self) -> bool {
-        !self.object.is_terminating()
-            && !self.unplanned
-            && self.latest.observation.is_ready_at(self.object.metadata.generation)
+        !self.object.is_terminating() && !self.unplanned && self.latest.observation.is_ready_at(self.object.generation)
     }
 
     /// Whether nothing waits on a status write: neither a later status nor a step of a replacement.
@@ -113,12 +110,7 @@ impl Slot {
 
     /// The metadata that a write is pinned to.
     pub(in crate::operator) fn metadata(&self) -> ObjectMeta {
-        ObjectMeta {
-            name: Some(self.object.id.name().to_owned()),
-            uid: Some(self.object.uid.to_string()),
-            resource_version: Some(self.resource_version.clone()),
-            ..self.object.metadata.clone()
-        }
+        ObjectMeta { resource_version: Some(self.resource_version.clone()), ..self.object.metadata() }
     }
 
     pub(super) fn claimed(&self) -> impl Iterator<Item = &Claim> {
@@ -169,9 +161,14 @@ impl World {
         self.records.values()
     }
 
-    pub(in crate::operator) fn apply_record(&mut self, mut object: RecordObject, status: RecordStatus, source: Source) {
+    pub(in crate::operator) fn apply_record(
+        &mut self,
+        object: RecordObject,
+        resource_version: String,
+        status: RecordStatus,
+        source: Source,
+    ) {
         let id = object.id.clone();
-        let resource_version = object.metadata.resource_version.take().unwrap_or_default();
         let known = self.records.get(&id);
         let same = known.is_some_and(|slot| slot.object.uid == object.uid);
         let outdated = known.is_some_and(|slot| !slot.is_older_than(&resource_version));
@@ -185,7 +182,7 @@ impl World {
 
         slot.resource_version = resource_version;
         let news = slot.note_stored(status);
-        if slot.object.metadata.generation != object.metadata.generation {
+        if slot.object.generation != object.generation {
             slot.times.changed = Some(Instant::now());
         }
         let before = (*slot.object != object).then(|| std::mem::replace(&mut slot.object, Arc::new(object)));
