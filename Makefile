@@ -10,10 +10,11 @@ TEST_THREADS ?= 4
 KOPF_PEER ?= ../shared/peers/kopf_records.py
 SEEDS ?= 1 2 3 4
 FAULTS ?= 125
+FUZZ_SECONDS ?= 180
 GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy.yaml
 
 .DEFAULT_GOAL := help
-.PHONY: bench chaos image check-image check-install
+.PHONY: bench chaos fuzz image check-image check-install
 .PHONY: help run run-fleet run-drift tools test lint lint-rust lint-scripts lint-chart generate check-generated
 
 help: ## List the targets
@@ -40,6 +41,9 @@ chaos: ## Inflict FAULTS faults for each of SEEDS, and check the history. With U
 		CHAOS_SEED=$$seed CHAOS_FAULTS=$(FAULTS) CHAOS_AGREE_WITHIN=30 CHAOS_UNPINNED=$(UNPINNED) \
 		cargo test --locked $(LEAN) --test stack chaos::nothing_is_lost -- --nocapture || exit; \
 	done
+
+fuzz: ## Feed each parser new mutations of valid input for FUZZ_SECONDS
+	SPLITKEY_FUZZ_SECONDS=$(FUZZ_SECONDS) cargo test --locked $(LEAN) --lib fuzzed_ -- --show-output
 
 # A fleet's workers need three file descriptors each.
 bench: ## Run the benchmarks, or with ARGS the operator's alone (ARGS=--help lists them)

@@ -15,6 +15,8 @@ pub mod api;
 pub mod cli;
 #[cfg(feature = "kubernetes")]
 mod drift;
+#[cfg(test)]
+mod fuzz;
 #[cfg(feature = "kubernetes")]
 mod lifecycle;
 #[cfg(feature = "kubernetes")]

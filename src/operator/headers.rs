@@ -71,7 +71,10 @@ pub(crate) fn decode(headers: &HeaderMap) -> Option<(Mark, Part)> {
 
 #[cfg(test)]
 mod tests {
+    use rand::seq::IndexedRandom;
+
     use super::*;
+    use crate::fuzz;
     use crate::lifecycle::InstanceId;
 
     const FORMAT_1: [(&str, &str); 9] = [
@@ -101,6 +104,18 @@ mod tests {
         let mark = Mark { author, instance: InstanceId([0xab; 16]) };
         assert_eq!(encode(&mark, Part::Spec), stored());
         assert_eq!(decode(&stored()), Some((mark, Part::Spec)));
+    }
+
+    #[test]
+    fn fuzzed_headers_are_no_mark_or_one_that_reads_back_the_same() {
+        fuzz::cases(2_000, |rng| {
+            let (mut headers, (name, valid)) = (stored(), *FORMAT_1.choose(rng).unwrap());
+            // No header can hold a line break.
+            headers.insert(name, fuzz::mutated_text(valid, &[], rng).replace(['\r', '\n'], ""));
+            let Some((mark, part)) = decode(&headers) else { return false };
+            assert_eq!(decode(&encode(&mark, part)), Some((mark, part)));
+            true
+        });
     }
 
     #[test]

@@ -5,6 +5,7 @@ use crate::contract::{
     BucketName, Form, Grammar, InvalidStatus, Kind, KindError, Qualifier, RecordKey, Registry, Revision,
     canonical_json, observed_spec_revision,
 };
+use crate::fuzz;
 
 const GRAMMARS: [Grammar; 7] =
     [Grammar::Id, Grammar::Ep, Grammar::Own, Grammar::Uid, Grammar::Pool, Grammar::Hex, Grammar::Tgt];
@@ -61,48 +62,24 @@ fn no_qualifier_adds_a_token_or_a_wildcard_to_a_key() {
     assert!((500..4500).contains(&built), "{built}");
 }
 
-/// One edit at a random place: a cut, an insertion, or a stretch that is repeated or removed.
-fn mutate(rng: &mut StdRng, key: &str) -> String {
-    let mut characters: Vec<char> = key.chars().collect();
-    let mut ends = [(); 2].map(|()| rng.random_range(0..=characters.len()));
-    ends.sort_unstable();
-    let [from, to] = ends;
-    let inserted: Vec<char> = match rng.random_range(0..5) {
-        0 => return characters[..to].iter().collect(),
-        1 => return characters[..from].iter().chain(&characters[to..]).collect(),
-        2 => characters[from..to].to_vec(),
-        3 => format!(".{}", text(rng)).chars().collect(),
-        _ => vec![*['.', '*', '>', '_', '-', ' ', '\0', '\r', 'A', '0', 'é', '🔑'].choose(rng).unwrap()],
-    };
-    characters.splice(to..to, inserted);
-    characters.into_iter().collect()
-}
-
-/// `SPLITKEY_FUZZ_ITERATIONS` makes it run for longer.
 #[test]
-fn a_mutated_key_is_refused_or_names_a_record_that_has_exactly_that_key() {
-    let iterations = std::env::var("SPLITKEY_FUZZ_ITERATIONS").map_or(5_000, |count| count.parse().unwrap());
-    let rng = &mut StdRng::seed_from_u64(3);
+fn fuzzed_keys_are_refused_or_name_a_record_that_has_exactly_that_key() {
     let mut registry = Registry::core();
     registry.register(Kind::split("com.example.door", &["site", "floor"]).unwrap()).unwrap();
     let kinds: Vec<_> = registry.kinds().collect();
-    let mut accepted = 0;
-    for _ in 0..iterations {
+    fuzz::cases(5_000, |rng| {
         let kind = kinds.choose(rng).unwrap();
         let values: Vec<_> = kind.qualifiers().iter().map(|qualifier| fitting(rng, qualifier.grammar)).collect();
         let valid = kind.key(&values).unwrap().part(*kind.form().parts().choose(rng).unwrap()).unwrap();
-        let key = (0..rng.random_range(1..4)).fold(valid, |key, _| mutate(rng, &key));
+        let key = fuzz::mutated_text(&valid, &[".spec", ".status", &format!(".{}", text(rng))], rng);
 
-        if let Some((record, part)) = registry.parse(&key).and_then(|parsed| Some((parsed.record()?, parsed.part))) {
-            assert_eq!(record.part(part).as_ref(), Ok(&key));
-            accepted += 1;
-        }
         if RecordKey::from_base(&key, kind.form()).is_ok() {
             let is_plain = |c: char| c.is_ascii_graphic() && !matches!(c, '*' | '>');
             assert!(key.chars().all(is_plain) && !key.split('.').any(str::is_empty), "{key:?}");
         }
-    }
-    assert!((iterations / 100..iterations / 2).contains(&accepted), "{accepted} of {iterations}");
+        let parsed = registry.parse(&key).and_then(|parsed| Some((parsed.record()?, parsed.part)));
+        parsed.inspect(|(record, part)| assert_eq!(record.part(*part).as_ref(), Ok(&key))).is_some()
+    });
 }
 
 #[test]

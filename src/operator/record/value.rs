@@ -148,6 +148,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::fuzz;
 
     fn parse(text: &str) -> Result<Value, Problem> {
         parse_document(&ConfigMapKeyRef { name: "ring".into(), key: "value".into() }, text)
@@ -221,6 +222,23 @@ mod tests {
         ] {
             assert_eq!([bind(17, &source), bind(18, &source)], [None, Some("ValueTooLarge")]);
         }
+    }
+
+    #[test]
+    fn fuzzed_documents_and_pointers_give_a_value_that_reads_back_the_same() {
+        let valid =
+            "base: &a {target: 21.5, 'on': [1, no, ~]}\nhall:\n  <<: *a\n  note: |\n    é\nlist: [{a: 1}, *a]\n";
+        fuzz::cases(2_000, |rng| {
+            let Ok(mut value) = parse(&fuzz::mutated_text(valid, &["&a ", "*a", "!!", RESERVED_NAME], rng)) else {
+                return false;
+            };
+            let pointer = fuzz::mutated_text("/list/1/on/x~1y", &["~", "~0", "/-", &format!("/{RESERVED_NAME}/")], rng);
+            if let Some(slot) = slot_at(&mut value, &pointer) {
+                *slot = json!("bound");
+            }
+            assert_eq!(parse_json(value.to_string().as_bytes()).unwrap(), value, "{pointer}");
+            true
+        });
     }
 
     #[test]

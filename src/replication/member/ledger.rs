@@ -173,6 +173,7 @@ fn unpack_names(mut bytes: &[u8]) -> Option<BTreeMap<PathId, Memory>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz;
     use crate::replication::protocol::policy::CAPACITY;
 
     #[test]
@@ -192,6 +193,23 @@ mod tests {
         assert!(stored.len() < (1 << 20) - 32 * 1024, "{}", stored.len());
         assert!(Ledger::decode(&stored).is_ok_and(|read| read == ledger));
         assert!(matches!(Ledger::decode(&stored[..stored.len() - 1]), Err(LedgerError::Damaged)));
+    }
+
+    #[test]
+    fn fuzzed_ledgers_are_refused_or_can_be_stored_again() {
+        let version: Version = "3.17.0000beef".parse().unwrap();
+        let provenance = Provenance { version, base: Version::default(), origin: "eu".parse().unwrap(), at: 1 };
+        let memory = Memory { seen: version, settled: Version::default() };
+        let valid = Ledger {
+            names: (0..4).map(|index| (PathId::of(&index), memory)).collect(),
+            tombstones: [("secret/db".parse().unwrap(), provenance)].into(),
+            ..Ledger::default()
+        };
+        fuzz::cases(2_000, |rng| {
+            let Ok(read) = Ledger::decode(&fuzz::mutated(valid.encode(), &[], rng)) else { return false };
+            assert!(Ledger::decode(&read.encode()).is_ok_and(|again| again == read));
+            true
+        });
     }
 
     #[test]

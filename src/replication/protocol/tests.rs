@@ -1,13 +1,14 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
+use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
 
 use super::message::Term;
 use super::wire::{Dropped, Message, envelope};
 use super::*;
+use crate::fuzz;
 
 const SCOPE: &str = "splitkey_group_demo_fleet";
 
@@ -75,66 +76,37 @@ fn samples(identity: &Identity, rng: &mut StdRng) -> Vec<Message> {
     bodies.into_iter().map(|body| Message { sender: name("eu"), body, attachment: attachment.clone() }).collect()
 }
 
-fn mutate(bytes: &mut Vec<u8>, rng: &mut StdRng) {
-    const TOKENS: [&str; 12] =
-        ["\"", "{", "[[[[[[[[", "null", "-1", "18446744073709551615", "1e999", ".", "*", ">", "\\u0000", "\u{202e}"];
-    for _ in 0..rng.random_range(1..=3) {
-        let at = rng.random_range(0..=bytes.len());
-        let end = (at + rng.random_range(0..12)).min(bytes.len());
-        match rng.random_range(0..8) {
-            0 => bytes.truncate(at),
-            1 => drop(bytes.drain(at..end)),
-            2 => drop(bytes.splice(at..at, bytes[at..end].to_vec())),
-            3 | 4 => drop(bytes.splice(at..end, TOKENS.choose(rng).unwrap().bytes())),
-            5 => bytes.iter_mut().skip(at).take(1).for_each(|byte| *byte = rng.random_range(b'0'..=b'9')),
-            _ => bytes.iter_mut().skip(at).take(1).for_each(|byte| *byte ^= 1 << rng.random_range(0..8)),
-        }
-    }
-}
-
-/// `SPLITKEY_FUZZ_ITERATIONS` makes it run for longer.
 #[test]
-fn no_mutation_of_a_message_passes_for_it_or_upsets_the_parser() {
-    let iterations = std::env::var("SPLITKEY_FUZZ_ITERATIONS").map_or(2_000, |count| count.parse().unwrap());
-    let rng = &mut rng();
-    let identity = Identity::generate(rng);
-    let (roster, keys, samples) = (roster(&identity), [identity.first_sealing_key()], samples(&identity, rng));
+fn fuzzed_messages_never_pass_for_the_original_or_upset_the_parser() {
+    let identity = Identity::generate(&mut rng());
+    let (roster, keys, samples) = (roster(&identity), [identity.first_sealing_key()], samples(&identity, &mut rng()));
     let signed: Vec<_> = samples.iter().map(|sample| (sample, sample.clone().sign(SCOPE, &identity))).collect();
-    let mut parsed = 0;
-    for _ in 0..iterations {
+    fuzz::cases(2_000, |rng| {
         let (sample, original) = signed.choose(rng).unwrap();
         let key = sample.body.key(&sample.sender);
 
-        let mut tampered = original.to_vec();
-        mutate(&mut tampered, rng);
+        let tampered = fuzz::mutated(original, &[], rng);
         let untouched = tampered == *original;
         assert_eq!(Message::verify(&tampered.into(), &key, SCOPE, &roster).is_ok(), untouched);
 
-        // A member can sign anything, so what lies behind the signature check must hold up too.
-        let mut header = original[13..original.len() - 64 - sample.attachment.len()].to_vec();
-        mutate(&mut header, rng);
-        let length = u32::try_from(header.len()).unwrap().to_be_bytes();
-        let resigned = envelope(&[&length[..], &header, &sample.attachment].concat(), &identity);
-        if let Ok(message) = Message::verify(&resigned, &key, SCOPE, &roster) {
-            parsed += 1;
-            assert_eq!(
-                Message::verify(&message.clone().sign(SCOPE, &identity), &key, SCOPE, &roster).as_ref(),
-                Ok(&message)
-            );
-            if let Body::Entry(Entry { path, provenance, live: Some(listing), .. }) = &message.body {
-                let binding = Binding { scope: SCOPE, path, version: provenance.version };
-                let opened = listing.payload.open(&message.attachment, binding, &keys).ok();
-                assert!(opened.is_none_or(|opened| opened == content("hunter2")));
-            }
-        }
-
-        let mut subject = key.to_string().into_bytes();
-        mutate(&mut subject, rng);
-        let subject = String::from_utf8_lossy(&subject);
+        let subject = fuzz::mutated_text(&key.to_string(), &[], rng);
         let is_plain = |token: &str| !token.is_empty() && token.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         assert!(subject.parse::<Key>().is_err() || subject.split('.').all(is_plain), "{subject}");
-    }
-    assert!(parsed > iterations / 100, "only {parsed} mutations got past the parser, so little was tested");
+
+        // A member can sign anything, so what lies behind the signature check must hold up too.
+        let header = fuzz::mutated(&original[13..original.len() - 64 - sample.attachment.len()], &[], rng);
+        let length = u32::try_from(header.len()).unwrap().to_be_bytes();
+        let resigned = envelope(&[&length[..], &header, &sample.attachment].concat(), &identity);
+        let Ok(message) = Message::verify(&resigned, &key, SCOPE, &roster) else { return false };
+        let signed_again = message.clone().sign(SCOPE, &identity);
+        assert_eq!(Message::verify(&signed_again, &key, SCOPE, &roster).as_ref(), Ok(&message));
+        if let Body::Entry(Entry { path, provenance, live: Some(listing), .. }) = &message.body {
+            let binding = Binding { scope: SCOPE, path, version: provenance.version };
+            let opened = listing.payload.open(&message.attachment, binding, &keys).ok();
+            assert!(opened.is_none_or(|opened| opened == content("hunter2")));
+        }
+        true
+    });
 }
 
 #[test]
