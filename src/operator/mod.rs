@@ -23,7 +23,7 @@ use tokio::task::JoinSet;
 use tracing::info;
 
 use self::metrics::OperatorMetrics;
-use self::record::ConfigMaps;
+use self::record::{ConfigMaps, Lane};
 pub(crate) use self::space::bucket_identity;
 use self::world::World;
 use crate::api::{ObjectName, Space};
@@ -39,8 +39,7 @@ pub(crate) struct Options {
     pub(crate) resync_interval: Duration,
 }
 
-/// Records queue by Space.
-type RecordQueue = Queue<RecordId, ObjectName>;
+type RecordQueue = Queue<RecordId, Lane>;
 
 struct Queues {
     deliveries: Arc<RecordQueue>,

@@ -75,6 +75,11 @@ where
         self.pushed.notify_one();
     }
 
+    /// Runs no more than `total` keys at once for a while, to leave room for something more urgent.
+    pub(crate) fn make_way(&self, total: usize, period: Duration) {
+        self.state.lock().narrowed = Some((total, Instant::now() + period));
+    }
+
     /// How many keys wait in a lane.
     pub(crate) fn backlog(&self, lane: &Lane) -> usize {
         self.state.lock().lanes.get(lane).map_or(0, |backlog| backlog.waiting.len())
@@ -90,8 +95,9 @@ where
         loop {
             let next_timer = {
                 let mut state = self.state.lock();
-                state.release_timers(Instant::now());
-                while running.len() < total
+                let now = Instant::now();
+                state.release_timers(now);
+                while running.len() < state.width(total, now)
                     && let Some((lane, key)) = state.start(per_lane)
                 {
                     let work = Box::pin(work(key.clone()));
@@ -131,6 +137,8 @@ struct State<K, Lane> {
     timers: BTreeSet<(Instant, K)>,
     timer_of: HashMap<K, (Instant, Lane)>,
     failing: HashMap<K, ExponentialBackoff>,
+    /// A lower limit on the keys that run at once, and when it ends.
+    narrowed: Option<(usize, Instant)>,
 }
 
 enum Turn<Lane> {
@@ -154,6 +162,7 @@ impl<K, Lane> Default for State<K, Lane> {
             timers: BTreeSet::new(),
             timer_of: HashMap::new(),
             failing: HashMap::new(),
+            narrowed: None,
         }
     }
 }
@@ -197,6 +206,10 @@ impl<K: Clone + Hash + Ord, Lane: Clone + Eq + Hash> State<K, Lane> {
         {
             self.push(lane, key);
         }
+    }
+
+    fn width(&self, total: usize, now: Instant) -> usize {
+        self.narrowed.filter(|(_, until)| now < *until).map_or(total, |(narrow, _)| narrow.min(total))
     }
 
     fn start(&mut self, per_lane: usize) -> Option<(Lane, K)> {
@@ -273,6 +286,13 @@ mod tests {
         assert_eq!(state.start(9), Some(('b', 1)));
         state.finish('b', 1, Some(Next::OnChange));
         assert!(state.keys.is_empty() && state.lanes.is_empty() && state.rota.is_empty());
+    }
+
+    #[test]
+    fn making_way_lowers_the_limit_until_its_time_is_up() {
+        let (now, later) = (Instant::now(), Instant::now() + Duration::from_secs(1));
+        let state = Lanes { narrowed: Some((2, later)), ..Lanes::default() };
+        assert_eq!([state.width(9, now), state.width(1, now), state.width(9, later)], [2, 1, 9]);
     }
 
     #[test]

@@ -84,7 +84,7 @@ impl Pass {
             return None;
         }
         if slot.finalizer_due().is_some() {
-            self.operator.queues.finalizers.push_in(object.space(), self.id.clone());
+            self.operator.queues.finalizers.push_in(object.lane(), self.id.clone());
             return None;
         }
         slot.is_live().then_some(object)
@@ -129,7 +129,7 @@ impl Pass {
         }
         let recheck = self.note(world, prepared, &wish, &observed, &plan);
         if execute::does_io(&plan.step) {
-            self.operator.queues.statuses.push_after(object.space(), self.id.clone(), SLOW_STEP);
+            self.operator.queues.statuses.push_after(object.lane(), self.id.clone(), SLOW_STEP);
             return world.slot_mut(&self.id).map_or(UNTIL_WOKEN, |slot| execute::paced(slot, plan.step));
         }
         self.rest(world);
@@ -243,9 +243,9 @@ impl Pass {
         }
         if slot.latest != slot.stored {
             // While keys wait to be written, statuses would only compete with them.
-            let (queues, space) = (&self.operator.queues, slot.object.space());
-            let ahead = u32::try_from(queues.deliveries.backlog(&space)).unwrap_or(u32::MAX);
-            queues.statuses.push_after(space, self.id.clone(), (ONE_DELIVERY * ahead).min(SLOW_STEP));
+            let (queues, lane) = (&self.operator.queues, slot.object.lane());
+            let ahead = u32::try_from(queues.deliveries.backlog(&lane)).unwrap_or(u32::MAX);
+            queues.statuses.push_after(lane, self.id.clone(), (ONE_DELIVERY * ahead).min(SLOW_STEP));
         }
     }
 

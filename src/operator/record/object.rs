@@ -1,6 +1,7 @@
 //! A Record or a typed resource, in the compact form that the operator keeps.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -29,6 +30,10 @@ pub(crate) struct RecordObject {
     /// As text, which takes a fraction of the memory of a parsed tree and may be nested too deeply for one.
     pub(crate) value: Option<Box<str>>,
 }
+
+/// Records queue by Space. This is a hash of its name, as a backlog holds several for each Record.
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub(in crate::operator) struct Lane(u64);
 
 impl RecordObject {
     /// The Kubernetes kind of the generic resource.
@@ -102,6 +107,10 @@ impl RecordObject {
 
     pub(crate) fn space(&self) -> ObjectName {
         self.spec.space_ref.resolve(self.id.namespace())
+    }
+
+    pub(in crate::operator) fn lane(&self) -> Lane {
+        Lane(BuildHasherDefault::<DefaultHasher>::new().hash_one(self.space()))
     }
 
     pub(crate) fn resolve(&self, other: &RecordRef) -> RecordId {

@@ -10,7 +10,7 @@ use super::topic::TopicId;
 use super::{Topic, World};
 use crate::api::{Claim, ObjectName, Observation, READY, RecordStatus, SYNCED};
 use crate::lifecycle::{Place, RecordId};
-use crate::operator::record::RecordObject;
+use crate::operator::record::{RecordObject, make_way_for_edits};
 
 /// Counts in the statuses of Spaces and kinds follow their Records after this long, which folds a burst into one.
 const TALLY_DELAY: Duration = Duration::from_secs(1);
@@ -184,6 +184,7 @@ impl World {
         let news = slot.note_stored(status);
         if slot.object.generation != object.generation {
             slot.times.changed = Some(Instant::now());
+            make_way_for_edits(&self.queues);
         }
         let before = (*slot.object != object).then(|| std::mem::replace(&mut slot.object, Arc::new(object)));
         if news == StatusNews::Foreign {
@@ -295,7 +296,7 @@ impl World {
     pub(in crate::operator) fn finish(&mut self, id: &RecordId) {
         if let Some(slot) = self.records.get_mut(id) {
             slot.finished = true;
-            self.queues.finalizers.push_in(slot.object.space(), id.clone());
+            self.queues.finalizers.push_in(slot.object.lane(), id.clone());
         }
     }
 

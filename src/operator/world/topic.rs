@@ -53,7 +53,7 @@ impl World {
     }
 
     pub(in crate::operator) fn wake_slot(&self, slot: &Slot) {
-        self.queues.deliveries.push_in(slot.object.space(), slot.object.id.clone());
+        self.queues.deliveries.push_in(slot.object.lane(), slot.object.id.clone());
     }
 
     /// Subscribes a Record to what its spec names, to what its status names, and to these further places.
