@@ -69,7 +69,8 @@ pub(crate) async fn deliver(contender: Contender, args: &Args, results: &mut Res
     let count = if contender == Contender::Kopf { args.kopf_records } else { args.records };
     let finalizers = if contender == Contender::Policy { Finalizers::ByPolicy } else { Finalizers::ByController };
     let (stack, idle) = loaded(finalizers, count).await;
-    let revision = stack.revision().await;
+    let cluster_cpu = || stack.cluster.processes().map(usage::cpu_seconds).iter().sum::<f64>();
+    let (revision, cpu_before) = (stack.revision().await, cluster_cpu());
 
     let began = Instant::now();
     let program = Program::start(contender, &stack, args);
@@ -78,6 +79,8 @@ pub(crate) async fn deliver(contender: Contender, args: &Args, results: &mut Res
 
     results.add(contender, Measure::StatusesPerSecond, rate(count, began, statuses));
     results.add(contender, Measure::KeysPerSecond, rate(count, began, keys));
+    results.add(contender, Measure::OwnCpuMs, usage::cpu_seconds(&program) * 1000.0 / count as f64);
+    results.add(contender, Measure::ClusterCpuMs, (cluster_cpu() - cpu_before) * 1000.0 / count as f64);
     results.add(contender, Measure::WritesPerCreate, stack.settled_record_writes().await / count as f64);
     let peak = usage::peak_mib(&program);
     results.add(contender, Measure::PeakMiB, peak);
@@ -88,7 +91,7 @@ pub(crate) async fn deliver(contender: Contender, args: &Args, results: &mut Res
     (stack, program)
 }
 
-/// Edits Records from the moment that the last key is written until the last status is.
+/// Edits Records from when all keys and a twentieth of the statuses are written, until the last status is.
 pub(crate) async fn drain(args: &Args, results: &mut Results) {
     let (stack, _) = loaded(Finalizers::ByPolicy, args.records).await;
     let revision = stack.revision().await;
@@ -97,6 +100,8 @@ pub(crate) async fn drain(args: &Args, results: &mut Results) {
     let editing = async {
         stack.until_written(revision, args.records).await;
         let mut editor = Editor::new(&stack, args.records).await;
+        // The first edit is to meet the statuses at full flow.
+        tally::until(&stack, args.records / 20, Status::is_written).await;
         let mut latencies = vec![editor.edit().await];
         while drained.peek().is_none() {
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -105,7 +110,8 @@ pub(crate) async fn drain(args: &Args, results: &mut Results) {
         latencies
     };
     let (_, latencies) = tokio::join!(drained.clone(), editing);
-    println!("         {} edits during the drain, median {:.2} ms", latencies.len(), percentile(&latencies, 50));
+    results.add(Contender::Policy, Measure::DrainingFirstEditMs, latencies[0]);
+    results.add(Contender::Policy, Measure::DrainingEditMedianMs, percentile(&latencies, 50));
     results.add(Contender::Policy, Measure::DrainingEditP99Ms, percentile(&latencies, 99));
 }
 

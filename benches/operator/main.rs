@@ -58,7 +58,7 @@ struct Args {
     /// Who runs the scenarios that share the backlog's stack [default: all]
     #[arg(long, value_delimiter = ',')]
     contenders: Vec<Contender>,
-    /// Fresh stacks for each of splitkey, policy and bare, on which backlog and edits are repeated
+    /// How often backlog, edits, drain and spaces are run, each time on fresh stacks
     #[arg(long, default_value_t = 3)]
     repeats: usize,
     /// Records in the backlog
@@ -122,11 +122,13 @@ fn main() {
 async fn measure(args: &Args) {
     let results = &mut Results::new();
     Box::pin(on_the_backlog(args, results)).await;
-    if args.wants(Scenario::Drain) {
-        backlog::drain(args, results).await;
-    }
-    if args.wants(Scenario::Spaces) {
-        backlog::spaces(args, results).await;
+    for _ in 0..args.repeats {
+        if args.wants(Scenario::Drain) {
+            backlog::drain(args, results).await;
+        }
+        if args.wants(Scenario::Spaces) {
+            backlog::spaces(args, results).await;
+        }
     }
     if args.wants(Scenario::Status) || args.wants(Scenario::Reconnect) {
         fleet::run(args, results).await;

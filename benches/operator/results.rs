@@ -21,9 +21,13 @@ pub(crate) enum Contender {
 pub(crate) enum Measure {
     StatusesPerSecond,
     KeysPerSecond,
+    OwnCpuMs,
+    ClusterCpuMs,
     EditMedianMs,
     EditP99Ms,
     DrainingEditP99Ms,
+    DrainingEditMedianMs,
+    DrainingFirstEditMs,
     WritesPerCreate,
     WritesPerEdit,
     WritesPerAnswer,

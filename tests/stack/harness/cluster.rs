@@ -138,6 +138,11 @@ impl Cluster {
         User::new(self.plane.clone(), &user, token.trim()).in_namespace(namespace)
     }
 
+    /// The API server and its etcd.
+    pub(crate) fn processes(&self) -> [&Process; 2] {
+        [&self.plane.api_server, &self.plane.etcd]
+    }
+
     /// A fresh namespace.
     pub(crate) async fn namespace(&self) -> Namespace {
         self.namespace_named(&unique("test")).await
