@@ -1,8 +1,8 @@
 //! The least that any operator must do: a finalizer, the key by compare-and-set, and a status.
 //!
-//! It takes every shortcut that is open to it. It decodes only the fields that it needs and passes the value on
-//! unparsed. It keeps no cache, checks no owner, reads no key, and sends the status by PUT, which costs the API
-//! server less than a patch.
+//! It makes each Record's three writes one after the other. It decodes only the fields that it needs and passes the
+//! value on unparsed. It keeps no cache, checks no owner, reads no key, and sends a short status by PUT, which costs
+//! the API server less than a patch.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;

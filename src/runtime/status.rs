@@ -7,29 +7,34 @@ use std::fmt::Debug;
 use std::io;
 use std::time::Duration;
 
+use axum::http::header::{ACCEPT, HeaderValue};
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
+use kube::core::Request;
 use kube::{Api, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::Decoded;
 use crate::api::{FINALIZER, Problem};
 
 pub(crate) const API_ERROR: &str = "KubernetesError";
 const FIELD_MANAGER: &str = "splitkey";
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Replaces an object's status. `None` means that the object has changed or gone, which its watch will report.
+/// Replaces an object's status, and returns its new version. `None` means that the object has changed or gone, which
+/// its watch will report.
 pub(crate) async fn write<K>(
     api: &Api<K>,
     kind: &K::DynamicType,
     object: &ObjectMeta,
     status: &impl Serialize,
-) -> Result<Option<K>, Problem>
+) -> Result<Option<String>, Problem>
 where
-    K: Resource + DeserializeOwned + Clone + Debug,
+    K: Resource + Clone,
 {
-    // The API server takes everything else from the stored object, so the spec need not travel.
+    // The API server takes everything else from the stored object, so the spec travels neither way.
     let body = json!({
         "apiVersion": K::api_version(kind),
         "kind": K::kind(kind),
@@ -37,7 +42,18 @@ where
         "status": status,
     });
     let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() };
-    unless_outdated(bounded(api.replace_subresource("status", name(object), &params, &body)).await)
+    let put = async {
+        let request = Request::new(api.resource_url()).replace_subresource(
+            "status",
+            name(object),
+            &params,
+            body.to_string().into(),
+        );
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        request.headers_mut().insert(ACCEPT, HeaderValue::from_static(METADATA_ONLY));
+        api.clone().into_client().request::<Decoded>(request).await
+    };
+    Ok(unless_outdated(bounded(put).await)?.map(|written| written.metadata.resource_version.unwrap_or_default()))
 }
 
 pub(crate) fn has_finalizer(object: &ObjectMeta) -> bool {

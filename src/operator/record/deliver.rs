@@ -12,8 +12,8 @@ use super::report::Report;
 use super::{RecordObject, execute, observe_only, stored};
 use crate::api::{ObjectName, Problem, ProviderMode, RemovalPolicy, SYNCED, annotation};
 use crate::lifecycle::{self, Goal, InstanceId, Notice, Observed, Place, Plan, RecordId, Row, Step, Wish};
-use crate::operator::Operator;
 use crate::operator::world::{Sight, Slot, Verified, World};
+use crate::operator::{Operator, RecordQueue};
 use crate::runtime::Next;
 
 /// A Record at rest keeps its status for this long after NATS is lost, so that a blip is not two writes per Record.
@@ -22,8 +22,9 @@ const OUTAGE_GRACE: Duration = Duration::from_secs(15);
 const MAX_STEPS: usize = 64;
 /// A step that takes longer than this is shown in the status.
 const SLOW_STEP: Duration = Duration::from_secs(2);
-/// Roughly what one delivery of a backlog takes.
+/// Roughly what each of a backlog's deliveries takes, and each of its finalizers.
 const ONE_DELIVERY: Duration = Duration::from_micros(100);
+const ONE_FINALIZER: Duration = Duration::from_millis(3);
 const WHILE_OPENING: Duration = Duration::from_millis(500);
 
 /// One reconcile, and what it has learned so far.
@@ -242,10 +243,12 @@ impl Pass {
             self.operator.metrics.key_to_confirmation.observe(written.elapsed().as_secs_f64());
         }
         if slot.latest != slot.stored {
-            // While keys wait to be written, statuses would only compete with them.
+            // While keys wait to be written, statuses would only compete with them. And one that follows its finalizer
+            // before the API server's cache has caught up costs that server a second try.
             let (queues, lane) = (&self.operator.queues, slot.object.lane());
-            let ahead = u32::try_from(queues.deliveries.backlog(&lane)).unwrap_or(u32::MAX);
-            queues.statuses.push_after(lane, self.id.clone(), (ONE_DELIVERY * ahead).min(SLOW_STEP));
+            let ahead = |queue: &RecordQueue| u32::try_from(queue.backlog(&lane)).unwrap_or(u32::MAX);
+            let delay = ONE_DELIVERY * ahead(&queues.deliveries) + ONE_FINALIZER * ahead(&queues.finalizers);
+            queues.statuses.push_after(lane, self.id.clone(), delay.min(SLOW_STEP));
         }
     }
 

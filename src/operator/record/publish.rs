@@ -42,9 +42,7 @@ pub(super) async fn status(operator: Arc<Operator>, id: RecordId) -> Result<Next
     };
     operator.metrics.api_writes.with_label_values(&["status"]).inc();
     let written = status::write(&resource.api(&operator, &id), &resource.api_resource, &metadata, &status).await?;
-    let Some(version) = written.and_then(|written| written.metadata.resource_version) else {
-        return Ok(Next::OnChange);
-    };
+    let Some(version) = written else { return Ok(Next::OnChange) };
 
     operator.context.events.transition(|| object.reference(), &before.observation, &status.observation);
     if conflict(&status).is_some() && conflict(&status) != conflict(&before) {
