@@ -109,6 +109,7 @@ fn a_group_at_its_size_refuses_growth_until_something_shrinks() {
     }
     world.put(US, "configmap/d", &large);
     world.until("it is refused", |world| refusal(world, US, "configmap/d").starts_with("OverLimit: "));
+    assert!(world.broker.get("proposal.us.configmap.d").is_none(), "it was never sent");
     assert_eq!(world.values("configmap/d")[EU], "-");
 
     world.put(EU, "configmap/a", "small");

@@ -278,7 +278,15 @@ impl Member {
         let (mut payload, mut attachment) = (None, Bytes::new());
         if let Some(copy) = copy.filter(|copy| copy.fate == Fate::Keep) {
             let binding = self.config.binding(path, at);
-            let Some((packed, bytes)) = Payload::pack(&copy.content, binding, &[master], &mut self.rng) else {
+            // The master would refuse it too, but only after every member had taken in its chunks.
+            let room = self.config.capacity.bytes.saturating_sub(self.view.totals.bytes);
+            let fits = |(packed, bytes): &(Payload, Bytes)| self.view.folder(path).growth(Some(packed), bytes) <= room;
+            let Some((packed, bytes)) = Payload::pack(&copy.content, binding, &[master], &mut self.rng).filter(fits)
+            else {
+                // On a fixed beat, so that each look at the object does not start an alarm of its own.
+                let beat = REFUSAL_STANDS.as_secs();
+                let again = Duration::from_secs((self.now.uptime.as_secs() + 1).next_multiple_of(beat));
+                self.copies.wake(path, again);
                 return self.show(path, Problem::Refused(Refusal { reason: Reason::OverLimit, winner: None }));
             };
             match packed.blob() {
