@@ -145,13 +145,6 @@ impl Bucket {
         Feed::open(self, filter, Pace::BULK).await
     }
 
-    /// A [`feed`](Self::feed) of every key that comes no faster than this. Flow control alone lets 32 MiB wait in the
-    /// client, where small entries take three times their size.
-    #[cfg(feature = "kubernetes")]
-    pub(crate) async fn steady_feed(&self, bytes_per_second: u64) -> Result<Feed, Error> {
-        Feed::open(self, ">", Pace { bytes_per_second, ..Pace::BULK }).await
-    }
-
     /// A [`feed`](Self::feed) of one record. Two keys need no flow control, so a single device's grants are enough.
     ///
     /// # Errors

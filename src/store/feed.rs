@@ -17,20 +17,17 @@ use crate::contract::Revision;
 const ABANDONED_AFTER: Duration = Duration::from_secs(5);
 const MISSED_HEARTBEATS: u32 = 3;
 
-/// How a consumer is paced.
+/// How a consumer is paced. It has no `rate_limit_bps`, under which an entry near `max_payload` stops it for good.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pace {
     pub(super) heartbeat: Duration,
     pub(super) flow_control: bool,
-    /// Zero sets no limit.
-    pub(super) bytes_per_second: u64,
 }
 
 impl Pace {
-    pub(super) const BULK: Self = Self { heartbeat: Duration::from_secs(2), flow_control: true, bytes_per_second: 0 };
+    pub(super) const BULK: Self = Self { heartbeat: Duration::from_secs(2), flow_control: true };
     /// There may be thousands of these, on thin links.
-    pub(super) const SINGLE: Self =
-        Self { heartbeat: Duration::from_secs(5), flow_control: false, bytes_per_second: 0 };
+    pub(super) const SINGLE: Self = Self { heartbeat: Duration::from_secs(5), flow_control: false };
 }
 
 /// What a [`Feed`] yields.
@@ -184,7 +181,6 @@ async fn create_consumer(bucket: &Bucket, filter: &str, pace: Pace, inbox: &str)
         "ack_policy": "none",
         "max_deliver": 1,
         "flow_control": pace.flow_control,
-        "rate_limit_bps": pace.bytes_per_second * 8,
         "idle_heartbeat": nanos(pace.heartbeat),
         "inactive_threshold": nanos(ABANDONED_AFTER),
         "num_replicas": 1,

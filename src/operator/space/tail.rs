@@ -10,8 +10,6 @@ use crate::contract::Revision;
 use crate::store::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// About what half a core can parse and hash, so that a snapshot does not pile up unread.
-const BYTES_PER_SECOND: u64 = 16 << 20;
 
 pub(super) enum Tail {
     Consumer(Box<Feed>),
@@ -32,7 +30,7 @@ pub(super) struct Poller {
 impl Tail {
     pub(super) async fn open(bucket: &Bucket, mode: WatchMode) -> Result<Self, Error> {
         Ok(match mode {
-            WatchMode::Consumer => Self::Consumer(Box::new(bucket.steady_feed(BYTES_PER_SECOND).await?)),
+            WatchMode::Consumer => Self::Consumer(Box::new(bucket.feed(">").await?)),
             WatchMode::Poll => Self::Poll(Poller {
                 bucket: bucket.clone(),
                 losses: losses(bucket),

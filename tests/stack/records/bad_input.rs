@@ -76,6 +76,10 @@ async fn the_largest_value_that_is_not_refused_is_stored() {
     assert!(room > (1 << 20) - 1024, "{room}");
     site.apply("large", padded(room)).await;
     site.is_synced("large").await;
+    // The answer comes down the feed after a stranger's entry that leaves no byte to spare.
+    let subject = site.bucket().await.name().subject("stranger");
+    site.nats.client().await.request(subject, vec![b'1'; 1 << 20].into()).await.unwrap();
+    site.confirm("large").await;
 }
 
 #[tokio::test]
