@@ -365,6 +365,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deletionsAllowedThrough:
+                description: >-
+                  Records that were deleted up to this time have been let through, and
+                  `maxDeletions` does not count them.
+                format: date-time
+                type: string
               deletionsHeldSince:
                 description: >-
                   Since when `maxDeletions` has held deletions. Copy it to

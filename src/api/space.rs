@@ -1,6 +1,7 @@
 //! Space: one records bucket and the way to reach it.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -214,6 +215,9 @@ pub struct SpaceStatus {
     /// Since when `maxDeletions` has held deletions. Copy it to `splitkey.dev/allow-deletions` to let them through.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletions_held_since: Option<String>,
+    /// Records that were deleted up to this time have been let through, and `maxDeletions` does not count them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletions_allowed_through: Option<Time>,
 }
 
 /// One bucket. Its name alone does not identify it: a lost bucket is replaced under the same name.

@@ -1,9 +1,9 @@
 //! `maxDeletions`: lets a number of deletions through in a period, and then holds all until a person has looked.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;
@@ -17,15 +17,25 @@ pub(in crate::operator) struct Brake {
     /// The deletions let through in the period, oldest first. One that takes several steps counts once.
     recent: VecDeque<(Instant, RecordId)>,
     admitted: HashSet<RecordId>,
-    /// The UIDs of the Records that were held when a person let the hold through. They are not counted.
-    allowed: HashSet<Arc<str>>,
+    /// The latest deletion that was held when a person let the hold through, by the API server's clock.
+    pub(super) allowed_through: Option<Time>,
     /// Time does not lift a hold: a prune would otherwise trickle through over a weekend.
     pub(super) held_since: Option<String>,
 }
 
 impl Brake {
-    pub(super) fn holding_since(held_since: Option<String>) -> Self {
-        Self { held_since, ..Self::default() }
+    /// As the last operator left it.
+    pub(super) fn resumed(space: &Space) -> Self {
+        let status = space.status.clone().unwrap_or_default();
+        Self {
+            held_since: status.deletions_held_since,
+            allowed_through: status.deletions_allowed_through,
+            ..Self::default()
+        }
+    }
+
+    fn has_allowed(&self, slot: &Slot) -> bool {
+        slot.object.deleted_at <= self.allowed_through
     }
 
     /// Whether a person has let this very hold through.
@@ -74,7 +84,7 @@ pub(in crate::operator) fn apply_brake(world: &mut World, name: &ObjectName, id:
     let space = link.space.clone();
     let limits = space.spec.max_deletions.as_ref()?;
     let brake = &link.brake;
-    if world.slot(id).is_some_and(|slot| brake.allowed.contains(&slot.object.uid)) {
+    if world.slot(id).is_some_and(|slot| brake.has_allowed(slot)) {
         return None;
     }
     let was_holding = brake.held_since.is_some();
@@ -96,9 +106,9 @@ fn lift_if_allowed(world: &mut World, name: &ObjectName) {
     if !world.link(name).is_some_and(|link| link.brake.is_lifted_by(&link.space)) {
         return;
     }
-    let allowed = world.departing_from(name).map(|slot| slot.object.uid.clone()).collect();
+    let allowed_through = world.departing_from(name).filter_map(|slot| slot.object.deleted_at.clone()).max();
     if let Some(link) = world.link_mut(name) {
-        link.brake = Brake { allowed, ..Brake::default() };
+        link.brake = Brake { allowed_through, ..Brake::default() };
     }
     world.wake_space(name);
 }
@@ -107,7 +117,7 @@ fn lift_if_allowed(world: &mut World, name: &ObjectName) {
 pub(super) fn release_if_due(world: &mut World, name: &ObjectName) {
     lift_if_allowed(world, name);
     let Some(link) = world.link(name).filter(|link| link.brake.held_since.is_some()) else { return };
-    let is_held = |slot: &Slot| !link.brake.allowed.contains(&slot.object.uid);
+    let is_held = |slot: &Slot| !link.brake.has_allowed(slot);
     if link.space.spec.max_deletions.is_some() && world.departing_from(name).any(is_held) {
         return;
     }

@@ -74,7 +74,7 @@ fn keep_link(operator: &Arc<Operator>, name: &ObjectName, space: &Arc<Space>, lo
         // The Secret is gone, as when a namespace is deleted. The cleanup needs the connection that is open.
         Some(link) if settings.login.is_err() && link.settings.login.is_ok() => return,
         Some(link) => std::mem::take(&mut link.brake),
-        None => Brake::holding_since(space.status.as_ref().and_then(|status| status.deletions_held_since.clone())),
+        None => Brake::resumed(space),
     };
     let (id, rehearsal_wanted) = (LinkId { space: name.clone(), epoch: rand::random() }, Arc::new(Notify::new()));
     let task = tokio::spawn(session::run(operator.clone(), id.clone(), settings.clone(), rehearsal_wanted.clone()));

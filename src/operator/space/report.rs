@@ -19,7 +19,11 @@ pub(super) fn status(
 ) -> Option<SpaceStatus> {
     let previous = space.status.clone().unwrap_or_default();
     let mut next = previous.observation.next(&space.metadata, now);
-    let mut status = SpaceStatus { deletions_held_since: link.brake.held_since.clone(), ..previous.clone() };
+    let mut status = SpaceStatus {
+        deletions_held_since: link.brake.held_since.clone(),
+        deletions_allowed_through: link.brake.allowed_through.clone(),
+        ..previous.clone()
+    };
     let mut lifecycle = if previous.bucket.is_some() { Lifecycle::Created } else { Lifecycle::Creating };
     let mut connected = "the bucket is being followed";
     let problem = match &link.live {

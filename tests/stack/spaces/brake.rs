@@ -1,5 +1,6 @@
 //! `maxDeletions`.
 
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams};
 
@@ -27,6 +28,16 @@ async fn prune(site: &Site, limits: Value) -> Vec<String> {
     held
 }
 
+/// Returns once a further deletion would fall in a later second than those that were let through.
+async fn let_through(site: &Site) {
+    let since = site.space_is("DeletionsHeld").await.deletions_held_since;
+    site.annotate_space(annotation::ALLOW_DELETIONS, since.as_deref()).await;
+    let status = site.space_is("Connected").await;
+    assert_eq!(status.deletions_held_since, None);
+    let through = status.deletions_allowed_through.unwrap().0.as_second();
+    eventually_eq("that second is over", true, async || Ok(Timestamp::now().as_second() > through)).await;
+}
+
 #[tokio::test]
 async fn a_prune_is_held_across_a_restart_until_it_is_let_through() {
     let (site, operator) = Site::with_own_operator().await;
@@ -41,8 +52,7 @@ async fn a_prune_is_held_across_a_restart_until_it_is_let_through() {
     site.bucket_stays_at(9).await;
     assert_eq!(operator.metric("splitkey_deletions_held", &[]).await, Some(1.0));
 
-    site.annotate_space(annotation::ALLOW_DELETIONS, Some(&since)).await;
-    assert_eq!(site.space_is("Connected").await.deletions_held_since, None);
+    let_through(&site).await;
     for name in DEVICES {
         site.is_gone(name).await;
     }
@@ -99,13 +109,11 @@ async fn undoing_a_prune_that_took_the_space_too_keeps_its_bucket() {
 
 #[tokio::test]
 async fn a_deletion_that_was_let_through_and_cannot_finish_does_not_keep_the_brake_off() {
-    let site = Site::start().await;
+    let (site, operator) = Site::with_own_operator().await;
     let held = prune(&site, json!({"count": 2})).await;
     site.apply(&held[0], json!({"suspend": true})).await;
-    let since = site.space_is("DeletionsHeld").await.deletions_held_since;
-    site.annotate_space(annotation::ALLOW_DELETIONS, since.as_deref()).await;
+    let_through(&site).await;
     site.is(&held[0], "Suspended").await;
-    site.space_is("Connected").await;
 
     for (name, is_within_the_limit) in [("x", true), ("y", true), ("z", false)] {
         site.deliver(name, 21).await;
@@ -115,4 +123,11 @@ async fn a_deletion_that_was_let_through_and_cannot_finish_does_not_keep_the_bra
         }
     }
     site.is("z", "DeletionsHeld").await;
+
+    // What was let through stays so, during the next hold and after a restart.
+    site.space_is("DeletionsHeld").await;
+    operator.restart().await;
+    site.apply(&held[0], json!({})).await;
+    site.is_gone(&held[0]).await;
+    assert!(site.spec("z").await.is_some());
 }
