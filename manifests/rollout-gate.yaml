@@ -14,7 +14,7 @@ spec:
       annotations:
         rolls-out: ""
     spec:
-      serviceAccountName: rollout-gate
+      serviceAccountName: ring-1-gate
       restartPolicy: Never
       securityContext:
         runAsNonRoot: true
@@ -32,12 +32,12 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: rollout-gate
+  name: ring-1-gate
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: rollout-gate
+  name: ring-1-gate
 rules:
   - {apiGroups: [splitkey.dev], resources: [records], verbs: [list, watch]}
   - {apiGroups: [records.splitkey.dev], resources: ["*"], verbs: [list, watch]}
@@ -46,7 +46,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: rollout-gate
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rollout-gate}
+  name: ring-1-gate
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ring-1-gate}
 subjects:
-  - {kind: ServiceAccount, name: rollout-gate}
+  - {kind: ServiceAccount, name: ring-1-gate}

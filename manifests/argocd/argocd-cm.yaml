@@ -43,7 +43,10 @@ data:
           return health("Healthy", ready)
         end
         -- Behind a gate that judges the whole ring, nothing that one device does or waits for holds the sync.
-        local gated = {WorkerNotReady = true, WorkerFailed = true, DependencyNotReady = true}
+        local gated = {
+          WorkerNotReady = true, WorkerFailed = true, InvalidStatus = true, StatusTooLarge = true,
+          DependencyNotReady = true,
+        }
         if when == "Accepted" and gated[ready.reason] then
           return health("Healthy", ready)
         end

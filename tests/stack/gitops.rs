@@ -81,6 +81,7 @@ async fn shop() -> Site {
         ("closed-behind", json!({"dependsOn": [{"name": "silent"}]}), "DependencyNotReady"),
         ("gated-behind", json!({"dependsOn": [{"name": "silent"}]}), "DependencyNotReady"),
         ("gated-failed", json!({}), "NeverConfirmed"),
+        ("gated-garbled", json!({}), "NeverConfirmed"),
         ("gated-unknown", json!({"qualifiers": {"floor": "3"}}), "InvalidQualifiers"),
     ] {
         let annotations = match name.split_once('-') {
@@ -92,6 +93,8 @@ async fn shop() -> Site {
         site.is(name, reason).await;
     }
     site.confirm("ready").await;
+    site.put("gated-garbled", "status", Some("ok")).await;
+    site.is("gated-garbled", "InvalidStatus").await;
     for name in ["closed-failed", "gated-failed"] {
         site.answer(name, json!({"state": "failed", "error": "valve stuck"})).await;
         site.is(name, "WorkerFailed").await;
@@ -118,6 +121,7 @@ async fn argo_cds_check_judges_each_state_and_a_closed_shop_holds_up_nothing() {
         ("record/closed-behind", "Progressing DependencyNotReady"),
         ("record/gated-behind", "Healthy DependencyNotReady"),
         ("record/gated-failed", "Healthy WorkerFailed"),
+        ("record/gated-garbled", "Healthy InvalidStatus"),
         ("record/gated-unknown", "Degraded InvalidQualifiers"),
     ] {
         assert_argo_shows(&site, name, expected).await;
