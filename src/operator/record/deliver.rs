@@ -41,6 +41,7 @@ pub(super) struct Pass {
 
 pub(super) enum Decision {
     Take(Step),
+    ReadStatus(Place),
     Stop(Next),
 }
 
@@ -68,6 +69,7 @@ pub(super) async fn run(operator: Arc<Operator>, id: RecordId) -> Result<Next, P
         match pass.decide(&prepared) {
             Decision::Stop(next) => return pass.failure.map_or(Ok(next), Err),
             Decision::Take(step) => pass.failure = execute::take(&mut pass, &prepared, step).await.err(),
+            Decision::ReadStatus(place) => pass.failure = execute::read_status(&pass, &place).await.err(),
         }
     }
     pass.failure.map_or(Ok(Next::After(Duration::from_millis(100))), Err)
@@ -158,7 +160,7 @@ impl Pass {
     fn forestall(&self, world: &mut World, wish: &Wish, row: &Row, observed: &Observed) -> Option<Decision> {
         if let Some(place) = observed.0.keys().find(|place| world.lacks_status_text(place) && self.failure.is_none()) {
             world.subscribe(&self.id, observed.0.keys());
-            return Some(Decision::Take(Step::Verify(place.clone())));
+            return Some(Decision::ReadStatus(place.clone()));
         }
         let (current, slot) = row.current.as_ref().zip(world.slot(&self.id))?;
         let written = current.tenure().map(|tenure| tenure.digest);

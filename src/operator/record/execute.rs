@@ -171,11 +171,8 @@ pub(super) fn handle(operator: &Operator, place: &Place) -> Result<Arc<Handle>, 
 pub(super) async fn verify(pass: &mut Pass, object: &RecordObject, place: Place) -> Result<(), Problem> {
     let operator = &pass.operator.clone();
     pass.verified.remove(&place);
-    let handle = handle(operator, &place)?;
-    let spec = read_from_leader(pass, &handle, &place, &place.key.spec()).await?;
-    if let Some(key) = place.key.status() {
-        read_from_leader(pass, &handle, &place, &key).await?;
-    }
+    let spec = read_from_leader(pass, &place, &place.key.spec()).await?;
+    read_status(pass, &place).await?;
 
     let mark = spec.as_ref().and_then(|seen| seen.entry.mark.as_ref());
     let writer = mark.filter(|mark| mark.author.cluster == operator.cluster && mark.author.uid != object.uid);
@@ -193,7 +190,13 @@ pub(super) async fn verify(pass: &mut Pass, object: &RecordObject, place: Place)
     Ok(())
 }
 
-async fn read_from_leader(pass: &Pass, handle: &Handle, place: &Place, key: &str) -> Result<Option<Seen>, Problem> {
+pub(super) async fn read_status(pass: &Pass, place: &Place) -> Result<(), Problem> {
+    let Some(key) = place.key.status() else { return Ok(()) };
+    read_from_leader(pass, place, &key).await.map(drop)
+}
+
+async fn read_from_leader(pass: &Pass, place: &Place, key: &str) -> Result<Option<Seen>, Problem> {
+    let handle = handle(&pass.operator, place)?;
     let known = pass.operator.world.lock().view(&place.space, place.mode).map(|view| view.revision(key));
     let entry = handle.bucket.read_entry(key).await.map_err(|error| nats_problem(&error))?;
     let seen = entry.as_ref().map(Seen::of);

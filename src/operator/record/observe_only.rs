@@ -22,6 +22,7 @@ pub(super) async fn run(pass: &mut Pass, prepared: &Prepared) -> Result<Next, Pr
         match look(pass, prepared) {
             Look::Later(next) => return Ok(next),
             Look::Afresh(place) => execute::verify(pass, &prepared.object, place).await?,
+            Look::AfterReadingStatus(place) => execute::read_status(pass, &place).await?,
             Look::At { place, seen, previous } => break (place, *seen, previous),
         }
     };
@@ -53,6 +54,7 @@ pub(super) async fn run(pass: &mut Pass, prepared: &Prepared) -> Result<Next, Pr
 enum Look {
     Later(Next),
     Afresh(Place),
+    AfterReadingStatus(Place),
     At { place: Result<Place, Problem>, seen: Box<Result<Pair, Problem>>, previous: Arc<RecordStatus> },
 }
 
@@ -69,7 +71,8 @@ fn look(pass: &Pass, prepared: &Prepared) -> Look {
     // Subscribed before anything is read, so that no change during that is missed.
     world.subscribe(&pass.id, place.iter());
     match place {
-        Ok(place) if checks || world.lacks_status_text(&place) => Look::Afresh(place),
+        Ok(place) if checks => Look::Afresh(place),
+        Ok(place) if world.lacks_status_text(&place) => Look::AfterReadingStatus(place),
         place => Look::At { place, seen: Box::new(seen), previous },
     }
 }

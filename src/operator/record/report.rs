@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::RecordObject;
 use super::answer::INVALID_STATUS;
 use super::stored::{stored_revision, write_row};
-use crate::api::{BoundValue, Problem, RecordStatus, SYNCED, Severity, stored_time};
+use crate::api::{BoundValue, Claim, Problem, RecordStatus, SYNCED, Severity, stored_time};
 use crate::contract::Form;
 use crate::lifecycle::{Answer, Digest, Generation, Goal, Heard, Observed, Row};
 
@@ -42,8 +42,7 @@ impl Report<'_> {
             status.current.key = fixed.map(|desired| desired.key.key.to_string());
         }
         let (previous, current) = (self.previous, &status.current);
-        let same_spec =
-            (&previous.current.bucket, previous.current.spec_revision) == (&current.bucket, current.spec_revision);
+        let same_spec = spec_of(&previous.current) == spec_of(current);
         let written = previous.spec_written_at.clone().filter(|_| same_spec).unwrap_or_else(|| stored_time(self.now));
         status.spec_written_at = current.spec_revision.map(|_| written);
         status.spec_confirmed = same_spec && previous.spec_confirmed;
@@ -114,6 +113,11 @@ impl Report<'_> {
             _ => (ready, None),
         }
     }
+}
+
+/// A server that has lost writes gives their revisions out again, so the digest counts too.
+fn spec_of(claim: &Claim) -> impl PartialEq {
+    (&claim.bucket, claim.spec_revision, &claim.spec_digest)
 }
 
 /// The reason and message of `Ready=True`, or why not.

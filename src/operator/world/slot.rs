@@ -241,6 +241,9 @@ impl World {
         self.replace_topics(id, Box::default());
         if let Some(slot) = self.records.remove(id) {
             self.tell_all(&slot);
+            if slot.object.dependencies().next().is_some() {
+                self.wake(Topic::Dependencies);
+            }
         }
     }
 

@@ -91,7 +91,8 @@ async fn a_kind_that_could_not_work_is_refused_at_apply_time_or_by_its_status() 
     site.is("lobby", "InvalidKind").await;
     for (property, cause) in [
         (json!({"description": "x".repeat(256 << 10)}), "larger than 256 KiB"),
-        (json!({"$serde_json::private::RawValue": "{}"}), "is reserved"),
+        // After another member, or the test's own parser would obey it.
+        (json!({"$comment": "", "$serde_json::private::RawValue": "{}"}), "is reserved"),
     ] {
         assert_mentions(&site.edit_kind(with_schema(&json!({"a": property})), "InvalidSchema").await, &[cause]);
     }
