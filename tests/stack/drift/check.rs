@@ -241,3 +241,13 @@ async fn a_template_file_and_a_role_replace_the_deployed_template_and_the_caller
     assert!(result.warnings[0].ends_with("such as Web"), "{:?}", result.warnings);
     assert!(aws.account().calls.iter().all(|call| (call.key == ASSUMED_KEY) == (call.operation != "AssumeRole")));
 }
+
+#[tokio::test]
+async fn a_template_with_too_many_resources_is_refused_before_any_is_read() {
+    let (aws, file) = (shop().await, scratch_dir("template").join("large.json"));
+    let resources: Value = (0..=2500).map(|n| (format!("Queue{n}"), json!({"Type": QUEUE}))).collect();
+    std::fs::write(&file, json!({"Resources": resources}).to_string()).unwrap();
+    let outcome = command(&aws).arg("--template").arg(&file).output().await;
+    assert!(outcome.code == Some(COULD_NOT_TELL) && outcome.stderr.contains("more than 2500"), "{outcome:?}");
+    assert_eq!(aws.account().count("GetResource"), 0);
+}
