@@ -46,10 +46,10 @@ fuzz: ## Feed each parser new mutations of valid input for FUZZ_SECONDS
 	SPLITKEY_FUZZ_SECONDS=$(FUZZ_SECONDS) cargo test --locked $(LEAN) --lib fuzzed_ -- --show-output
 
 # A fleet's workers need three file descriptors each.
-bench: ## Run the benchmarks, or with ARGS the operator's alone (ARGS=--help lists them)
+bench: ## Measure the operator beside its peers (ARGS=--help lists the scenarios)
 	@python3 hack/tools.py $(if $(wildcard $(KOPF_PEER)),kopf,run)
 	ulimit -n "$$(ulimit -Hn)"; KOPF_PEER='$(KOPF_PEER)' \
-		cargo bench --locked $(LEAN) --bench $(if $(ARGS),operator -- $(ARGS),'*')
+		cargo bench --locked $(LEAN) --bench operator -- $(ARGS)
 
 lint: lint-scripts lint-chart lint-rust ## Check formatting, lints and API docs
 
