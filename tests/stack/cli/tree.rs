@@ -36,7 +36,7 @@ async fn tree_draws_each_record_under_its_dependencies_and_names_the_first_cause
         format!("└─ orphan Creating False {} waits for missing", site.key("orphan")),
         format!("power Created True {} -", site.key("power")),
         format!("└─ sensor Creating False {} (see above)", site.key("sensor")),
-        "yang Creating False - DependencyCycle: Record/yang -> Record/yin -> Record/yang".to_owned(),
+        "yang Creating False - DependencyCycle: remove one link of the cycle Record/yang -> Record/yin".to_owned(),
         "└─ yin Creating".to_owned(),
         "└─ yang Creating False - (see above)".to_owned(),
     ];
