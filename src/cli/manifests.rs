@@ -73,8 +73,13 @@ fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
 
 fn parse(file: &str, reader: &mut impl Read, manifests: &mut Vec<Manifest>) -> Result<()> {
     // YAML 1.1, as kubectl reads it: `on` is true, and `010` is 8.
-    let budget = serde_saphyr::budget! { max_nodes: MAX_NODES, max_events: 2 * MAX_NODES, max_depth: MAX_DEPTH,
-    max_total_scalar_bytes: MAX_BYTES, max_reader_input_bytes: Some(MAX_BYTES) };
+    let budget = serde_saphyr::budget! {
+        max_nodes: MAX_NODES,
+        max_events: 2 * MAX_NODES,
+        max_depth: MAX_DEPTH,
+        max_total_scalar_bytes: MAX_BYTES,
+        max_reader_input_bytes: Some(MAX_BYTES),
+    };
     let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false, budget: budget };
     for (index, document) in serde_saphyr::read_with_options(reader, options).enumerate() {
         let PlainJson(document) = document.map_err(|error| anyhow!("{file} {}", yaml_fault(&error)))?;

@@ -232,9 +232,10 @@ impl<'a> Outlook<'a> {
     }
 }
 
-/// All of the spec, the Record's own value included.
+/// All of the spec, with the qualifiers and the value that a [`RecordObject`] keeps apart.
 fn settings(object: &RecordObject) -> Value {
     let mut spec = json!(object.spec);
+    spec["qualifiers"] = json!(object.qualifiers());
     spec["value"] = object.value.as_deref().and_then(|text| parse_json(text.as_bytes()).ok()).unwrap_or_default();
     spec
 }

@@ -121,3 +121,13 @@ async fn yaml_means_to_diff_what_it_means_to_kubectl_and_replace_on_draws_a_new_
     let forecast = data(1, splitkey(&site, "diff -f").arg(file("two"))).await;
     assert_eq!((&forecast[0]["action"], &forecast[0]["key"]), (&json!("replace"), &json!(site.key("a.<instance>"))));
 }
+
+#[tokio::test]
+async fn pointing_an_observer_at_another_key_is_a_change() {
+    let site = Site::start().await;
+    let observing = |device: &str| json!({"observeOnly": true, "qualifiers": {"device": device}});
+    site.apply("spy", observing("lobby")).await;
+    site.is("spy", "KeyNotFound").await;
+    let forecast = data(1, diff(&site, &[site.record_manifest("spy", &observing("hall"))])).await;
+    assert_eq!(each(&forecast, "action"), json!(["configure"]), "{forecast:#}");
+}
