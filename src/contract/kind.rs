@@ -220,9 +220,18 @@ impl Kind {
     /// If their number is wrong, or one does not fit its grammar.
     pub fn key(&self, values: &[impl AsRef<str>]) -> Result<RecordKey, KeyError> {
         if values.len() != self.qualifiers.len() {
-            let expected = self.qualifiers.iter().map(|qualifier| qualifier.name.clone()).collect();
-            return Err(KeyError::Arity { kind: self.name.clone(), expected, given: values.len() });
+            return Err(self.wrong_arity(values.len()));
         }
+        self.join(values)
+    }
+
+    pub(super) fn wrong_arity(&self, given: usize) -> KeyError {
+        let expected = self.qualifiers.iter().map(|qualifier| qualifier.name.clone()).collect();
+        KeyError::Arity { kind: self.name.clone(), expected, given }
+    }
+
+    /// Joins the kind's token and the values of its first qualifiers.
+    pub(super) fn join(&self, values: &[impl AsRef<str>]) -> Result<RecordKey, KeyError> {
         let mut tokens = vec![self.token.clone()];
         for (Qualifier { name, grammar }, value) in self.qualifiers.iter().zip(values) {
             let value = value.as_ref();

@@ -28,6 +28,8 @@ mod kind;
 mod merge;
 mod plain_json;
 mod policy;
+mod prefix;
+pub(crate) mod presence;
 mod registry;
 mod revision;
 #[cfg(test)]
@@ -45,6 +47,7 @@ pub(crate) use plain_json::parse_json;
 #[cfg(feature = "kubernetes")]
 pub(crate) use plain_json::{PlainJson, RESERVED_NAME};
 pub use policy::policy_key;
+pub use prefix::KeyPrefix;
 pub use registry::{ParsedKey, Registry};
 pub use revision::Revision;
 pub use value::{InvalidStatus, OBSERVED_SPEC_REVISION, canonical_json, digest, observed_spec_revision};

@@ -15,6 +15,7 @@
 //! assert_eq!(permissions.publish(), [
 //!     "$JS.API.CONSUMER.CREATE.KV_cotal_records_hq.*.$KV.cotal_records_hq.com_example_door.3.*",
 //!     "$KV.cotal_records_hq.com_example_door.3.status",
+//!     "splitkey.alive.cotal_records_hq.com_example_door.3",
 //! ]);
 //! assert_eq!(permissions.subscribe(), ["_INBOX_3.>"]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -24,7 +25,7 @@ mod render;
 
 use std::{collections::BTreeSet, fmt};
 
-use super::{BucketName, Form, Grammar, Kind, Mediation, Part, RecordKey, in_domain};
+use super::{BucketName, Form, Grammar, KeyPrefix, Kind, Mediation, Part, RecordKey, in_domain, presence};
 
 /// The prefix of every client that has not set its own.
 const SHARED_INBOX_PREFIX: &str = "_INBOX";
@@ -69,6 +70,9 @@ pub enum GrantError {
     /// The key is of none of the kinds.
     #[error("{0} is not a key of the kinds that were named")]
     ForeignKey(RecordKey),
+    /// The prefix is of none of the kinds.
+    #[error("{0} is not a key prefix of the kinds that were named")]
+    ForeignPrefix(KeyPrefix),
     /// The role has no use for an option.
     #[error("a {0} does not {1}")]
     Unneeded(Role, &'static str),
@@ -88,11 +92,19 @@ pub struct Grant {
     role: Role,
     bucket: BucketName,
     kinds: Vec<Kind>,
-    key: Option<RecordKey>,
+    scope: Scope,
     js_domain: Option<String>,
     inbox_prefix: String,
     polls: bool,
     manages_bucket: bool,
+}
+
+/// Which records of its kinds a grant covers.
+#[derive(Clone, Debug)]
+enum Scope {
+    Kinds,
+    Prefix(KeyPrefix),
+    Key(RecordKey),
 }
 
 /// The subjects that a user is allowed. All others are denied.
@@ -110,7 +122,7 @@ impl Grant {
             role,
             bucket,
             kinds: kinds.into_iter().collect(),
-            key: None,
+            scope: Scope::Kinds,
             js_domain: None,
             inbox_prefix: SHARED_INBOX_PREFIX.to_owned(),
             polls: false,
@@ -121,7 +133,13 @@ impl Grant {
     /// Narrows the role to one record.
     #[must_use]
     pub fn for_key(self, key: RecordKey) -> Self {
-        Self { key: Some(key), ..self }
+        Self { scope: Scope::Key(key), ..self }
+    }
+
+    /// Narrows the role to the records under a prefix, as for a shop's gateway or the link of its leaf node.
+    #[must_use]
+    pub fn for_prefix(self, prefix: KeyPrefix) -> Self {
+        Self { scope: Scope::Prefix(prefix), ..self }
     }
 
     /// For a client that names a JetStream domain.
@@ -161,12 +179,11 @@ impl Grant {
 
         // A leaf node checks the subject that the client sent, and a server inside the domain the one it maps to.
         let routed = calls.iter().map(|subject| in_domain(subject, self.js_domain.as_deref()));
-        let publish: BTreeSet<_> = routed.chain(calls.iter().cloned()).chain(self.flow_control()).collect();
-        Ok(Permissions {
-            publish: publish.into_iter().collect(),
-            subscribe: vec![format!("{}.>", self.inbox_prefix)],
-            notes: self.notes(&kinds),
-        })
+        let mut publish: BTreeSet<_> = routed.chain(calls.iter().cloned()).chain(self.flow_control()).collect();
+        publish.extend(kinds.iter().flat_map(|kind| self.pings_for(kind)));
+        let mut subscribe = vec![format!("{}.>", self.inbox_prefix)];
+        subscribe.extend((self.role == Role::SpecWriter).then(|| presence::filter(&self.bucket)));
+        Ok(Permissions { publish: publish.into_iter().collect(), subscribe, notes: self.notes(&kinds) })
     }
 
     fn check_options(&self) -> Result<(), GrantError> {
@@ -186,10 +203,18 @@ impl Grant {
     }
 
     fn kinds_in_scope(&self) -> Result<Vec<&Kind>, GrantError> {
-        let has_key = |kind: &&Kind| self.key.as_ref().is_none_or(|key| kind.qualifiers_of(key).is_some());
-        let kinds: Vec<_> = self.kinds.iter().filter(has_key).collect();
+        let in_scope = |kind: &&Kind| match &self.scope {
+            Scope::Kinds => true,
+            Scope::Prefix(prefix) => KeyPrefix::parse(kind, prefix.as_str()).as_ref() == Some(prefix),
+            Scope::Key(key) => kind.qualifiers_of(key).is_some(),
+        };
+        let kinds: Vec<_> = self.kinds.iter().filter(in_scope).collect();
         if kinds.is_empty() {
-            return Err(self.key.clone().map_or(GrantError::NoKind, GrantError::ForeignKey));
+            return Err(match self.scope.clone() {
+                Scope::Kinds => GrantError::NoKind,
+                Scope::Prefix(prefix) => GrantError::ForeignPrefix(prefix),
+                Scope::Key(key) => GrantError::ForeignKey(key),
+            });
         }
         for kind in &kinds {
             if kind.is_authority() {
@@ -200,6 +225,15 @@ impl Grant {
             }
         }
         Ok(kinds)
+    }
+
+    /// The records of `kind` that the grant covers.
+    fn prefix_in(&self, kind: &Kind) -> KeyPrefix {
+        match &self.scope {
+            Scope::Kinds => KeyPrefix::of_kind(kind),
+            Scope::Prefix(prefix) => prefix.clone(),
+            Scope::Key(key) => KeyPrefix::of_key(key),
+        }
     }
 
     fn reads_from_leader(&self) -> bool {
@@ -217,11 +251,7 @@ impl Grant {
     }
 
     fn watch_of(&self, kind: &Kind) -> Option<String> {
-        let filter = match (self.role, &self.key) {
-            (Role::SpecWriter, _) => ">".to_owned(),
-            (_, Some(key)) => key.pattern(),
-            (_, None) => kind.pattern(),
-        };
+        let filter = if self.role == Role::SpecWriter { ">".to_owned() } else { self.prefix_in(kind).pattern() };
         let (stream, filter) = (self.bucket.stream(), self.bucket.subject(&filter));
         self.watches().then(|| format!("$JS.API.CONSUMER.CREATE.{stream}.*.{filter}"))
     }
@@ -229,7 +259,7 @@ impl Grant {
     /// Both of the forms that servers use. They carry no domain prefix, and a watch of one record does without.
     fn flow_control(&self) -> Vec<String> {
         let stream = self.bucket.stream();
-        if self.watches() && (self.key.is_none() || self.role == Role::SpecWriter) {
+        if self.watches() && (!matches!(self.scope, Scope::Key(_)) || self.role == Role::SpecWriter) {
             vec![format!("$JS.FC.{stream}.*.*"), format!("$JS.FC.*.*.{stream}.*.*")]
         } else {
             Vec::new()
@@ -243,8 +273,20 @@ impl Grant {
             (Role::SpecWriter, Form::Atomic, _) => Part::Atomic,
             (Role::StatusWriter | Role::Worker, ..) => Part::Status,
         };
-        let base = self.key.as_ref().map_or_else(|| kind.base_pattern(), RecordKey::to_string);
+        let base = self.prefix_in(kind).base_pattern();
         Some(self.bucket.subject(&format!("{base}{}", part.suffix())))
+    }
+
+    /// The subjects of a worker's pings: for all its records at once, and for any of them. They are not JetStream's, so
+    /// they carry no domain prefix.
+    fn pings_for(&self, kind: &Kind) -> Vec<String> {
+        if self.role != Role::Worker {
+            return Vec::new();
+        }
+        let prefix = self.prefix_in(kind);
+        let for_all = presence::subject(&self.bucket, prefix.as_str());
+        let for_some = (!prefix.is_whole_key()).then(|| format!("{for_all}.>"));
+        [for_all].into_iter().chain(for_some).collect()
     }
 
     fn notes(&self, kinds: &[&Kind]) -> Vec<String> {

@@ -26,7 +26,7 @@ fn a_polling_spec_writer_creates_no_consumer() {
 #[test]
 fn the_worker_of_a_mediated_kind_may_watch_but_not_write() {
     let grant = grant(Role::Worker, door().with_mediation(Mediation::Mediated)).for_key(door().key(&["3"]).unwrap());
-    assert_eq!(publish(&grant), ["$JS.API.CONSUMER.CREATE.KV_b.*.$KV.b.a_door.3.*"]);
+    assert_eq!(publish(&grant), ["$JS.API.CONSUMER.CREATE.KV_b.*.$KV.b.a_door.3.*", "splitkey.alive.b.a_door.3"]);
     assert!(grant.permissions().unwrap().to_conf().contains("# a.door is mediated"));
 }
 
@@ -62,6 +62,7 @@ fn the_nsc_commands_scope_a_signing_key_and_issue_a_user_under_it() {
     let expected = r"nsc edit signing-key --sk generate --role=door-3 \
   --allow-pub '$JS.API.CONSUMER.CREATE.KV_b.*.$KV.b.a_door.3.*' \
   --allow-pub '$KV.b.a_door.3.status' \
+  --allow-pub 'splitkey.alive.b.a_door.3' \
   --allow-sub '_INBOX_3.>'
 nsc add user --name=door-3 --private-key=door-3
 nsc generate creds --name=door-3 --output-file=door-3.creds
