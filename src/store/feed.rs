@@ -13,8 +13,6 @@ use tokio::{sync::watch, time::Instant};
 use super::{Bucket, Entry, Error, ErrorKind, Link, link};
 use crate::contract::Revision;
 
-/// How long the server keeps a consumer that nobody listens to. This is how dropped feeds go: it takes no right.
-const ABANDONED_AFTER: Duration = Duration::from_secs(5);
 const MISSED_HEARTBEATS: u32 = 3;
 
 /// How a consumer is paced. It has no `rate_limit_bps`, under which an entry near `max_payload` stops it for good.
@@ -22,12 +20,19 @@ const MISSED_HEARTBEATS: u32 = 3;
 pub(super) struct Pace {
     pub(super) heartbeat: Duration,
     pub(super) flow_control: bool,
+    /// How long the server keeps the consumer once nobody listens. Dropped feeds go this way, which needs no permission.
+    pub(super) inactive_threshold: Duration,
 }
 
 impl Pace {
-    pub(super) const BULK: Self = Self { heartbeat: Duration::from_secs(2), flow_control: true };
+    pub(super) const BULK: Self =
+        Self { heartbeat: Duration::from_secs(2), flow_control: true, inactive_threshold: Duration::from_secs(5) };
     /// There may be thousands of these, on thin links.
-    pub(super) const SINGLE: Self = Self { heartbeat: Duration::from_secs(5), flow_control: false };
+    pub(super) const SINGLE: Self = Self { heartbeat: Duration::from_secs(5), flow_control: false, ..Self::BULK };
+    /// A device's lasting watch. Its consumer outlives any outage of a leaf node's link that is too short for the device
+    /// to notice, so that delivery goes on as soon as the link heals.
+    pub(super) const DEVICE: Self =
+        Self { inactive_threshold: Self::SINGLE.heartbeat.saturating_mul(MISSED_HEARTBEATS), ..Self::SINGLE };
 }
 
 /// What a [`Feed`] yields.
@@ -182,7 +187,7 @@ async fn create_consumer(bucket: &Bucket, filter: &str, pace: Pace, inbox: &str)
         "max_deliver": 1,
         "flow_control": pace.flow_control,
         "idle_heartbeat": nanos(pace.heartbeat),
-        "inactive_threshold": nanos(ABANDONED_AFTER),
+        "inactive_threshold": nanos(pace.inactive_threshold),
         "num_replicas": 1,
         "mem_storage": true,
     });

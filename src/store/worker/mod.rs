@@ -1,8 +1,12 @@
 //! The other end of a record: take each spec, act on it, answer.
 
 mod ledger;
+mod lookup;
 mod memory;
+mod presence;
 mod spec;
+mod status;
+mod watch;
 
 use std::{path::PathBuf, time::Duration};
 
@@ -10,20 +14,25 @@ use async_nats::HeaderMap;
 use futures::FutureExt;
 use serde::Serialize;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use self::{
-    ledger::{Ledger, StatusWrite, Step},
+    ledger::{Ledger, RevisionWentBack, StatusSource, StatusStep, Step},
     memory::Memory,
+    presence::Pinger,
+    status::{Content, KnownStatus},
+    watch::{Changes, Retry, Watch},
 };
-use super::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent, feed::Pace, link::retry_delay};
-use crate::contract::{Form, InvalidStatus, Kind, OBSERVED_SPEC_REVISION, ParsedKey, Part, RecordKey};
+use super::{
+    Bucket, Entry, Error, ErrorKind, Feed, FeedEvent, error::TOO_MANY_CONSUMERS, feed::Pace, link::retry_delay,
+};
+use crate::contract::{
+    Form, InvalidStatus, KeyPrefix, Kind, OBSERVED_SPEC_REVISION, ParsedKey, Part, RecordKey, Revision,
+};
 pub use spec::Spec;
 
 /// How long to wait for the write that won a compare-and-set to show in the feed, before taking a new snapshot.
 const WINNER_SHOWS_WITHIN: Duration = Duration::from_secs(2);
-/// How long a link that is down gets to come up, before the worker says so and turns to what it remembers.
-const LINK_COMES_WITHIN: Duration = Duration::from_secs(1);
 /// The server's own lower limit.
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
 
@@ -50,7 +59,7 @@ pub enum Answered {
     Superseded,
 }
 
-/// Serves one record, or all records of a kind.
+/// Serves one record, the records under a key prefix, or all records of a kind.
 ///
 /// - Each record's present spec is handed over at the start, and again when it changes. Of several changes in a row
 ///   only the last may be seen, so a spec should say what is to be, not what to do.
@@ -58,7 +67,8 @@ pub enum Answered {
 /// - Only a tombstone counts as a deletion: a bucket that comes back empty tears nothing down.
 /// - An answer that the bucket already holds is not written.
 ///
-/// It has no task of its own, and works only inside [`next`](Self::next) and [`answer`](Self::answer).
+/// It works only inside [`next`](Self::next) and [`answer`](Self::answer), except for
+/// [presence](Self::with_presence).
 ///
 /// ```no_run
 /// use serde_json::json;
@@ -82,9 +92,10 @@ pub enum Answered {
 pub struct Worker {
     bucket: Bucket,
     kind: Kind,
-    /// The one record that is served, or `None` for the whole kind.
-    only: Option<RecordKey>,
+    /// The records that are served.
+    prefix: KeyPrefix,
     pace: Pace,
+    pinger: Option<Pinger>,
     memory: Option<Memory>,
     ledger: Ledger,
     watch: Watch,
@@ -95,35 +106,21 @@ pub struct Worker {
     winners_due: Instant,
 }
 
-#[derive(Debug)]
-enum Watch {
-    Closed { retry_at: Instant },
-    Snapshot(Feed),
-    Current(Feed),
-}
-
 impl Worker {
     /// A worker for every record of a kind.
     ///
     /// # Errors
     /// [`Invalid`](ErrorKind::Invalid) if the kind is atomic, or a core kind, whose statuses have rules of their own.
     pub fn for_kind(bucket: Bucket, kind: Kind) -> Result<Self, Error> {
-        if kind.form() != Form::Split || kind.is_core() {
-            let message = format!("a worker serves a split third-party kind, which {} is not", kind.name());
-            return Err(Error::new(ErrorKind::Invalid, message));
-        }
-        Ok(Self {
-            bucket,
-            kind,
-            only: None,
-            pace: Pace::BULK,
-            memory: None,
-            ledger: Ledger::default(),
-            watch: Watch::Closed { retry_at: Instant::now() },
-            failures: 0,
-            reported: None,
-            winners_due: Instant::now(),
-        })
+        Self::new(bucket, KeyPrefix::of_kind(&kind), kind)
+    }
+
+    /// A worker for the records whose first qualifiers are these, such as a gateway for the devices of one shop.
+    ///
+    /// # Errors
+    /// As for [`for_kind`](Self::for_kind), or if the qualifiers do not fit the kind.
+    pub fn for_prefix(bucket: Bucket, kind: Kind, qualifiers: &[impl AsRef<str>]) -> Result<Self, Error> {
+        Self::new(bucket, KeyPrefix::new(&kind, qualifiers)?, kind)
     }
 
     /// A worker for one record. It needs no more than a single device's grants.
@@ -131,14 +128,52 @@ impl Worker {
     /// # Errors
     /// As for [`for_kind`](Self::for_kind), or if the qualifiers do not fit the kind.
     pub fn for_record(bucket: Bucket, kind: Kind, qualifiers: &[impl AsRef<str>]) -> Result<Self, Error> {
-        Ok(Self { only: Some(kind.key(qualifiers)?), pace: Pace::SINGLE, ..Self::for_kind(bucket, kind)? })
+        Self::new(bucket, KeyPrefix::of_key(&kind.key(qualifiers)?), kind)
     }
 
-    /// Sets how often the server shows that an idle watch lives: by default every 5 s for one record and 2 s for a
-    /// kind. After three missed heartbeats the worker starts a new watch.
+    fn new(bucket: Bucket, prefix: KeyPrefix, kind: Kind) -> Result<Self, Error> {
+        if kind.form() != Form::Split || kind.is_core() {
+            let message = format!("a worker serves a split third-party kind, which {} is not", kind.name());
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        // A wildcard in each device's filter makes the server's work grow faster than the fleet.
+        let (source, pace) = if prefix.is_whole_key() {
+            (StatusSource::Lookup, Pace::DEVICE)
+        } else {
+            (StatusSource::Watch, Pace::BULK)
+        };
+        Ok(Self {
+            watch: Watch::Closed(Retry::after(Duration::ZERO, bucket.connection())),
+            bucket,
+            kind,
+            prefix,
+            pace,
+            pinger: None,
+            memory: None,
+            ledger: Ledger::new(source),
+            failures: 0,
+            reported: None,
+            winners_due: Instant::now(),
+        })
+    }
+
+    /// Sets how often the server shows that an idle watch lives: by default every 5 s for one record and 2 s for
+    /// several. After three missed heartbeats the worker starts a new watch.
     #[must_use]
     pub fn with_heartbeat(mut self, interval: Duration) -> Self {
         self.pace.heartbeat = interval.max(SHORTEST_HEARTBEAT);
+        self
+    }
+
+    /// Reports presence at this interval, which gives the Records their `Online` condition. It is rounded down to whole
+    /// seconds, and kept between a second and an hour. A worker for a prefix or a kind speaks for all its records.
+    ///
+    /// A task sends the first ping as soon as a watch has caught up, and goes on while your program is busy between two
+    /// calls of [`next`](Self::next). It stops when the watch breaks, until `next` has opened a new one. If the user may
+    /// not publish pings, that is logged once through `tracing`, and all else works as before.
+    #[must_use]
+    pub fn with_presence(mut self, every: Duration) -> Self {
+        self.pinger = Some(Pinger::new(&self.bucket, &self.prefix, every));
         self
     }
 
@@ -191,8 +226,7 @@ impl Worker {
             return Ok(Answered::Superseded);
         }
         if matches!(self.watch, Watch::Current(_))
-            && let Some(write) = self.ledger.owed_write(spec.key())
-            && let Err(error) = self.write(write).await
+            && let Err(error) = self.store_answer(spec.key()).await
         {
             if !time_may_mend(&error) {
                 return Err(error);
@@ -213,8 +247,8 @@ impl Worker {
         let step = match self.watch {
             Watch::Current(_) => self.ledger.next_step(),
             // Once the bucket has failed to answer, what is remembered is the best there is.
-            Watch::Closed { .. } if self.failures > 0 => self.ledger.next_step(),
-            Watch::Closed { .. } | Watch::Snapshot(_) => None,
+            Watch::Closed(_) if self.failures > 0 => self.ledger.next_step(),
+            Watch::Closed(_) | Watch::Snapshot(_) => None,
         };
         match step {
             Some(step) => self.perform(step).await,
@@ -242,26 +276,60 @@ impl Worker {
                 }
                 self.ledger.forget(&key);
             }
-            Step::Write(write) => self.write(write).await?,
+            Step::Status(key, step) => self.perform_on_status(&key, step).await?,
         }
         Ok(None)
     }
 
-    async fn write(&mut self, write: StatusWrite) -> Result<(), Error> {
-        let (key, headers) = (write.key.part(Part::Status)?, HeaderMap::new());
-        let written = match &write.value {
-            Some(value) => self.bucket.write_entry(&key, write.expected, headers, value.to_string().into()).await,
-            None => self.bucket.delete_entry(&key, write.expected, headers).await,
+    /// Tries to store a record's answer now. If another writer has answered in between, the rest is left to `next`.
+    async fn store_answer(&mut self, key: &RecordKey) -> Result<(), Error> {
+        let mut has_written = false;
+        while let Some(step) = self.ledger.status_step(key) {
+            let writes = matches!(step, StatusStep::Write { .. });
+            if has_written && !writes {
+                break;
+            }
+            has_written |= writes;
+            self.perform_on_status(key, step).await?;
+        }
+        Ok(())
+    }
+
+    async fn perform_on_status(&mut self, record: &RecordKey, step: StatusStep) -> Result<(), Error> {
+        let key = record.part(Part::Status)?;
+        match step {
+            StatusStep::Probe => Ok(self.ledger.probed(record, lookup::probe_revision(&self.bucket, &key).await)?),
+            StatusStep::Read => match lookup::read_entry(&self.bucket, &key).await {
+                Ok(entry) => {
+                    let known =
+                        |entry: Entry| KnownStatus::current(entry.revision, Content::parse(entry.value.as_deref()));
+                    Ok(self.ledger.read(record, entry.map(known).unwrap_or_default())?)
+                }
+                // An account may allow each device just the one consumer. A needless write is better than no answer.
+                Err(error) if error.broker_code() == Some(TOO_MANY_CONSUMERS) && self.ledger.skip_read(record) => {
+                    Ok(())
+                }
+                Err(error) => Err(error),
+            },
+            StatusStep::Write { expected, value } => self.write(record, expected, value).await,
+        }
+    }
+
+    async fn write(&mut self, record: &RecordKey, expected: Revision, value: Option<Value>) -> Result<(), Error> {
+        let (key, headers) = (record.part(Part::Status)?, HeaderMap::new());
+        let written = match &value {
+            Some(value) => self.bucket.write_entry(&key, expected, headers, value.to_string().into()).await,
+            None => self.bucket.delete_entry(&key, expected, headers).await,
         };
         match written {
-            Ok(revision) => self.ledger.wrote(write, revision),
+            Ok(revision) => self.ledger.wrote(record, revision, value),
             Err(error) if error.kind() == ErrorKind::Conflict => {
-                self.ledger.lost(write.key);
+                self.ledger.lost(record, lookup::revision_in(&error).filter(|&revision| revision != expected))?;
                 self.winners_due = Instant::now() + WINNER_SHOWS_WITHIN;
             }
             Err(error) => {
                 if error.kind() == ErrorKind::TooLarge {
-                    self.ledger.withdraw_answer(&write.key);
+                    self.ledger.withdraw_answer(record);
                 }
                 return Err(error);
             }
@@ -271,11 +339,12 @@ impl Worker {
 
     async fn wait(&mut self) -> Result<(), Error> {
         match &mut self.watch {
-            Watch::Closed { retry_at } => {
-                sleep_until(*retry_at).await;
-                let patience = LINK_COMES_WITHIN.saturating_sub(retry_at.elapsed());
-                self.bucket.connection().await_link(patience).await;
-                let filter = self.only.as_ref().map_or_else(|| self.kind.pattern(), RecordKey::pattern);
+            Watch::Closed(retry) => {
+                retry.wait(self.bucket.connection()).await;
+                let filter = match self.ledger.source() {
+                    StatusSource::Watch => self.prefix.pattern(),
+                    StatusSource::Lookup => format!("{}{}", self.prefix, Part::Spec.suffix()),
+                };
                 self.watch = Watch::Snapshot(Feed::open(&self.bucket, &filter, self.pace).await?);
             }
             Watch::Current(feed) if self.ledger.awaits_winner() => {
@@ -305,8 +374,9 @@ impl Worker {
                 None => {}
             },
             FeedEvent::CaughtUp => {
-                self.watch = match std::mem::replace(&mut self.watch, Watch::Closed { retry_at: Instant::now() }) {
-                    Watch::Snapshot(feed) => Watch::Current(feed),
+                let closed = Watch::Closed(Retry::after(Duration::ZERO, self.bucket.connection()));
+                self.watch = match std::mem::replace(&mut self.watch, closed) {
+                    Watch::Snapshot(feed) => Watch::Current(Changes::new(feed, self.pinger.clone())),
                     other => other,
                 };
             }
@@ -316,14 +386,23 @@ impl Worker {
     /// The record and part that a key names, if this worker serves it.
     fn locate(&self, key: &str) -> Option<(RecordKey, Part)> {
         let parsed = ParsedKey::of(&self.kind, key)?;
-        let record = parsed.record().filter(|record| self.only.as_ref().is_none_or(|only| only == record))?;
+        let record = parsed.record().filter(|record| self.prefix.contains(record))?;
         Some((record, parsed.part))
     }
 
     fn start_over(&mut self) {
-        self.watch = Watch::Closed { retry_at: Instant::now() + retry_delay(self.failures) };
+        self.watch = Watch::Closed(Retry::after(retry_delay(self.failures), self.bucket.connection()));
         self.failures += 1;
         self.ledger.lose_sight();
+    }
+}
+
+impl From<RevisionWentBack> for Error {
+    fn from(_: RevisionWentBack) -> Self {
+        Self::new(
+            ErrorKind::Unavailable,
+            "the status is at an earlier revision than before: the bucket may be a new one",
+        )
     }
 }
 
