@@ -1,10 +1,12 @@
 //! `contract` and `store` against real NATS servers, with no Kubernetes.
 
 mod bucket;
+mod device;
 mod examples;
 mod feed;
 mod grants;
 mod leaf;
+mod presence;
 mod records;
 mod scoped_key;
 mod worker;
@@ -21,24 +23,24 @@ use tokio::task::JoinSet;
 
 use crate::harness::{DEADLINE, Nats, eventually_eq};
 
-const SPEC: &str = "com_example_thermostat.berlin.lobby.spec";
-const STATUS: &str = "com_example_thermostat.berlin.lobby.status";
-const PASSWORD: &str = "correct-horse";
+pub(crate) const SPEC: &str = "com_example_thermostat.berlin.lobby.spec";
+pub(crate) const STATUS: &str = "com_example_thermostat.berlin.lobby.status";
+pub(crate) const PASSWORD: &str = "correct-horse";
 
 fn thermostat() -> Kind {
     Kind::split("com.example.thermostat", &["site", "device"]).unwrap()
 }
 
-fn lobby() -> RecordKey {
+pub(crate) fn lobby() -> RecordKey {
     thermostat().key(&["berlin", "lobby"]).unwrap()
 }
 
-fn grant(role: Role) -> Grant {
+pub(crate) fn grant(role: Role) -> Grant {
     Grant::new(role, BucketName::for_space("demo"), [thermostat()])
 }
 
 /// A server's `authorization` block: `admin`, who may do anything, and users with nothing but their grants.
-fn authorization(users: &[(&str, Grant)]) -> String {
+pub(crate) fn authorization(users: &[(&str, Grant)]) -> String {
     let users = users.iter().map(|(name, grant)| {
         format!("{{\nuser: {name}\npassword: {PASSWORD}\n{}}}\n", grant.permissions().unwrap().to_conf())
     });
@@ -53,15 +55,15 @@ fn patient() -> ConnectOptions {
     ConnectOptions::new().connection_timeout(DEADLINE).request_timeout(Some(DEADLINE))
 }
 
-fn login(user: &str) -> ConnectOptions {
+pub(crate) fn login(user: &str) -> ConnectOptions {
     patient().user_and_password(user.into(), PASSWORD.into())
 }
 
-async fn open(url: String, options: ConnectOptions, domain: Option<&str>) -> Bucket {
+pub(crate) async fn open(url: String, options: ConnectOptions, domain: Option<&str>) -> Bucket {
     Bucket::new(Connection::open(&[url], options, domain).await.unwrap(), BucketName::for_space("demo"))
 }
 
-async fn created(bucket: Bucket) -> Bucket {
+pub(crate) async fn created(bucket: Bucket) -> Bucket {
     bucket.create(&BucketSettings::default()).await.unwrap();
     bucket
 }
@@ -72,21 +74,21 @@ async fn server_with_bucket() -> (Nats, Bucket) {
     (nats, bucket)
 }
 
-async fn revision_of(bucket: &Bucket, key: &str) -> Revision {
+pub(crate) async fn revision_of(bucket: &Bucket, key: &str) -> Revision {
     bucket.read_entry(key).await.unwrap().map_or(Revision::NONE, |entry| entry.revision)
 }
 
 /// Writes over whatever the key holds.
-async fn put(bucket: &Bucket, key: &str, value: impl std::fmt::Display) -> Revision {
+pub(crate) async fn put(bucket: &Bucket, key: &str, value: impl std::fmt::Display) -> Revision {
     bucket.write_entry(key, revision_of(bucket, key).await, HeaderMap::new(), value.to_string().into()).await.unwrap()
 }
 
-async fn remove(bucket: &Bucket, key: &str) -> Revision {
+pub(crate) async fn remove(bucket: &Bucket, key: &str) -> Revision {
     bucket.delete_entry(key, revision_of(bucket, key).await, HeaderMap::new()).await.unwrap()
 }
 
 /// Waits until the key holds `expected`, where null stands for no value.
-async fn until_holds(bucket: &Bucket, key: &str, expected: Value) {
+pub(crate) async fn until_holds(bucket: &Bucket, key: &str, expected: Value) {
     eventually_eq(&format!("{key} is as expected"), expected, async || {
         let value = bucket.read_entry(key).await?.and_then(|entry| entry.value);
         Ok(value.map_or(Ok(Value::Null), |bytes| serde_json::from_slice(&bytes))?)

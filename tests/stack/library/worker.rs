@@ -3,7 +3,7 @@ use splitkey::store::{Answered, Spec};
 use super::*;
 use crate::harness::{Proxy, eventually, scratch_dir};
 
-async fn next_spec(worker: &mut Worker) -> Spec {
+pub(super) async fn next_spec(worker: &mut Worker) -> Spec {
     loop {
         match soon(worker.next()).await.unwrap() {
             WorkerEvent::Spec(spec) => return spec,
