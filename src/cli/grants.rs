@@ -8,7 +8,7 @@ use super::nats::space_name;
 use super::output::{json, print, warn};
 use crate::api::{ProviderMode, Space};
 use crate::contract::grants::{self, Grant};
-use crate::contract::{BucketName, Kind, RecordKey};
+use crate::contract::{BucketName, KeyPrefix, Kind, RecordKey};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,6 +26,9 @@ pub(super) struct Args {
     /// Narrow it to one record, by its key without .spec or .status
     #[arg(long, env = "SPLITKEY_KEY", value_name = "BASE")]
     key: Option<String>,
+    /// Narrow it to the records whose keys start with these whole tokens, as for a shop's gateway
+    #[arg(long, env = "SPLITKEY_KEY_PREFIX", value_name = "PREFIX", conflicts_with = "key")]
+    key_prefix: Option<String>,
     /// The JetStream domain that the client names
     #[arg(long, env = "SPLITKEY_JS_DOMAIN", value_name = "DOMAIN")]
     js_domain: Option<String>,
@@ -56,7 +59,7 @@ enum Role {
     SpecWriter,
     /// A Space's nats.statusAuth, or a mediator
     StatusWriter,
-    /// A service for whole kinds, or with --key one device
+    /// A service for whole kinds, with --key-prefix a gateway, or with --key one device
     Worker,
     /// Dashboards and people
     Reader,
@@ -69,7 +72,7 @@ enum Format {
     Conf,
     /// The same as JSON
     Json,
-    /// Commands that make a scoped signing key and a user
+    /// A script that makes or updates a scoped signing key and a user
     Nsc,
 }
 
@@ -112,7 +115,11 @@ impl Args {
 
     fn grant(&self, role: grants::Role, bucket: BucketName, kinds: Vec<Kind>) -> Result<Grant> {
         let key = self.key.as_deref().map(|base| key_among(base, &kinds)).transpose()?;
+        let prefix = self.key_prefix.as_deref().map(|text| prefix_among(text, &kinds)).transpose()?;
         let mut grant = Grant::new(role, bucket, kinds);
+        if let Some(prefix) = prefix {
+            grant = grant.for_prefix(prefix);
+        }
         if let Some(key) = key {
             grant = grant.for_key(key);
         }
@@ -133,7 +140,20 @@ fn key_among(base: &str, kinds: &[Kind]) -> Result<RecordKey> {
     let fits =
         |kind: &Kind| RecordKey::from_base(base, kind.form()).ok().filter(|key| kind.qualifiers_of(key).is_some());
     kinds.iter().find_map(fits).with_context(|| {
-        let shapes = kinds.iter().map(Kind::base_pattern).collect::<Vec<_>>().join(" or ");
-        format!("--key {base} is not one key of the form {shapes}: fill in each *, and leave out .spec and .status")
+        format!(
+            "--key {base} is not one key of the form {}: fill in each *, and leave out .spec and .status. \
+             For several records use --key-prefix",
+            shapes(kinds)
+        )
     })
+}
+
+fn prefix_among(text: &str, kinds: &[Kind]) -> Result<KeyPrefix> {
+    kinds.iter().find_map(|kind| KeyPrefix::parse(kind, text)).with_context(|| {
+        format!("--key-prefix {text} does not start a key of the form {}: give whole tokens, and no *", shapes(kinds))
+    })
+}
+
+fn shapes(kinds: &[Kind]) -> String {
+    kinds.iter().map(Kind::base_pattern).collect::<Vec<_>>().join(" or ")
 }

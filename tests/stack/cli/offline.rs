@@ -71,6 +71,9 @@ async fn grants_prints_what_the_manual_shows_and_names_the_remedy_for_a_mistake(
         "fill in each *",
     )
     .await;
+    let gateway = "worker --kind com.example.thermostat --key-prefix com_example_thermostat.berlin";
+    assert!(grants(gateway).run().await.contains("$KV.cotal_records_demo.com_example_thermostat.berlin.*.status"));
+    fails_naming(grants(&format!("{gateway}.*")), "give whole tokens").await;
     fails_naming(grants("reader --kind policy"), "authority kind").await;
 }
 
