@@ -1,5 +1,6 @@
 //! The command line. Linked as `kubectl-splitkey`, the binary also works as `kubectl splitkey`.
 
+mod answer;
 mod catalog;
 mod cluster;
 mod crds;

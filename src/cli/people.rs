@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use clap_complete::Shell;
 
-use super::{diff, export, get, grants, key, kinds, output, status, tree, wait, watch};
+use super::{answer, diff, export, get, grants, key, kinds, output, status, tree, wait, watch};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -22,6 +22,8 @@ pub(super) enum Command {
     Tree(tree::Args),
     /// Show what applying files would create, update or replace, and write nothing
     Diff(diff::Args),
+    /// Write a record's status by hand, as its worker would
+    Answer(answer::Args),
     /// Print a bucket's keys as Records that adopt them
     Export(export::Args),
     /// List the kinds of record, with their keys and writers
@@ -70,6 +72,7 @@ impl Command {
             Self::Wait(args) => wait::run(args).await,
             Self::Tree(args) => tree::run(args).await.map(yes),
             Self::Diff(args) => diff::run(args).await,
+            Self::Answer(args) => answer::run(args).await,
             Self::Export(args) => export::run(args).await.map(yes),
             Self::Kinds(args) => kinds::run(args).await.map(yes),
             Self::Key(command) => key::run(command).await.map(yes),

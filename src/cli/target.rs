@@ -58,11 +58,11 @@ impl TargetArgs {
 }
 
 /// No object's name has an underscore, and every third-party key does.
-fn is_key(text: &str) -> bool {
+pub(super) fn is_key(text: &str) -> bool {
     text.contains('_') || text.split_once('.').is_some_and(|(token, _)| Definition::is_core(token))
 }
 
-fn place_of(member: &fleet::Member) -> Result<(ObjectName, ProviderMode, Option<String>)> {
+pub(super) fn place_of(member: &fleet::Member) -> Result<(ObjectName, ProviderMode, Option<String>)> {
     let (object, claim) = (&member.object, &member.status.current);
     let key = claim.key.clone().with_context(|| format!("the {} has no key yet: {}", object.id, member.why().1))?;
     let space = claim.space.as_deref().map_or_else(|| object.space(), ObjectName::parse);

@@ -1,5 +1,6 @@
 //! The commands that people run, through the real binary.
 
+mod answer;
 mod bucket;
 mod diff;
 mod offline;
