@@ -4,12 +4,8 @@ use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
 
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but kube and async-nats build on it, with no CMake"
-)]
 pub(super) fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 pub(crate) fn install_crypto_provider() {

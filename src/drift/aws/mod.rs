@@ -60,7 +60,7 @@ impl Aws {
     /// `concurrency` bounds the calls that one run has in flight. `calls` is labelled by operation and outcome.
     pub(crate) fn new(concurrency: usize, calls: Option<IntCounterVec>) -> Self {
         let http =
-            aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring)).build_https();
+            aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::AwsLc)).build_https();
         Self { http, schemas: Arc::default(), concurrency, calls }
     }
 

@@ -26,6 +26,5 @@ pub(super) fn client(config: kube::Config) -> kube::Client {
 
 pub(super) fn install_tls_provider() {
     // Fails only if one is installed already.
-    #[expect(deprecated, reason = "ring is the one provider that the crate builds")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 }
