@@ -12,7 +12,7 @@ use futures::{StreamExt, stream};
 use kube::api::{Api, ListParams, PostParams};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use splitkey::api::{Record, RecordKind, Space};
+use splitkey::api::v1alpha1::{Record, RecordKind, Space};
 use splitkey::contract::{BucketName, Kind, RecordKey};
 use splitkey::store::{Bucket, ConnectOptions, Connection};
 

@@ -5,7 +5,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kube::api::{ApiResource, GroupVersionKind, ListParams};
 
 use super::cluster::{Cluster, ClusterArgs, Unread, optional, request, resource_of};
-use crate::api::{ObjectName, READY, Record, RecordStatus, TYPED_GROUP, VERSION};
+use crate::api::v1alpha1::{Record, RecordStatus};
+use crate::api::{ObjectName, READY, TYPED_GROUP, VERSION};
 use crate::lifecycle::RecordId;
 use crate::operator::record::{RecordObject, Summary};
 use crate::runtime::Decoded;

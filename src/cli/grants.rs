@@ -6,7 +6,7 @@ use super::catalog::KindFiles;
 use super::cluster::{Cluster, ClusterArgs};
 use super::nats::space_name;
 use super::output::{json, print, warn};
-use crate::api::{ProviderMode, Space};
+use crate::api::v1alpha1::{ProviderMode, Space};
 use crate::contract::grants::{self, Grant};
 use crate::contract::{BucketName, KeyPrefix, Kind, RecordKey};
 

@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 
 use super::cluster::{Cluster, ClusterArgs, resource_of};
-use crate::api::{ObjectName, ProviderMode, Space, WatchMode};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::{ProviderMode, Space, WatchMode};
 use crate::contract::BucketName;
 use crate::runtime::{Identity, Login};
 use crate::store::{self, Bucket, ConnectOptions, Connection, ErrorKind};

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::cluster::{Cluster, Unread};
 use super::fleet::{CONCURRENCY, Member};
-use crate::api::{ConfigMapKeyRef, ObjectName, Problem, StatusRef};
+use crate::api::v1alpha1::{ConfigMapKeyRef, StatusRef};
+use crate::api::{ObjectName, Problem};
 use crate::lifecycle::RecordId;
 use crate::operator::record::RecordObject;
 use crate::operator::record::value::{Sources, compose, missing_source, parse_document};

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::fleet::{self, Member, Selection, is_named};
 use super::output::{Output, or_none, table, tell};
-use crate::api::Lifecycle;
+use crate::api::v1alpha1::Lifecycle;
 use crate::lifecycle::RecordId;
 use crate::operator::record::Summary;
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::compare::Setting;
 use super::schema::Schema;
-use crate::api::NotObservedReason;
+use crate::api::v1alpha1::NotObservedReason;
 
 pub(crate) const STACK: &str = "AWS::CloudFormation::Stack";
 

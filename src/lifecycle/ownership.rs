@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{Author, Body, Cause, Desired, InstanceId, Pair, Policy, RecordId, Rewrite, Rival, Tenure, Writer};
-use crate::api::{ConflictPolicy, Problem, annotation};
+use crate::api::v1alpha1::ConflictPolicy;
+use crate::api::{Problem, annotation};
 use crate::contract::RecordKey;
 
 pub(crate) const CONFLICT: &str = "Conflict";

@@ -6,7 +6,8 @@ use super::{
     Answerer, Body, Cause, Desired, Generation, Goal, Heard, InstanceId, Notice, Observed, Pair, Place, Plan, Progress,
     Rewrite, Row, Step, Tenure, Wish, Writer,
 };
-use crate::api::{Problem, ProviderMode, annotation};
+use crate::api::v1alpha1::ProviderMode;
+use crate::api::{Problem, annotation};
 use crate::contract::Revision;
 
 pub(crate) fn plan(wish: &Wish, row: Row, observed: &Observed) -> Plan {

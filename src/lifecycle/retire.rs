@@ -4,7 +4,8 @@ use super::ownership::Standing;
 use super::plan::Planner;
 use super::row::MAX_OLD;
 use super::{Deletable, Generation, Half, Notice, Place, Progress, Shape, Step};
-use crate::api::{Problem, RemovalPolicy};
+use crate::api::Problem;
+use crate::api::v1alpha1::RemovalPolicy;
 
 impl Planner<'_> {
     /// Lists as old the keys that bear this object's mark but that a crash kept out of its status.

@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::{BucketId, Digest, Goal, InstanceId};
-use crate::api::{Lifecycle, ObjectName, ProviderMode};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::{Lifecycle, ProviderMode};
 use crate::contract::{RecordKey, Revision};
 
 /// The most old generations that one Record keeps track of. A further replacement waits.

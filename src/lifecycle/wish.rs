@@ -1,7 +1,8 @@
 //! What a Record asks for.
 
 use super::{Author, Digest, Generation, InstanceId, Place, Shape};
-use crate::api::{ConflictPolicy, ObjectName, Problem, ProviderMode, RemovalPolicy};
+use crate::api::v1alpha1::{ConflictPolicy, ProviderMode, RemovalPolicy};
+use crate::api::{ObjectName, Problem};
 use crate::contract::{RecordKey, Revision};
 
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use prometheus::{Histogram, IntCounterVec, IntGaugeVec, Result};
 
 use super::Operator;
 use super::record::Summary;
-use crate::api::ProviderMode;
+use crate::api::v1alpha1::ProviderMode;
 use crate::runtime::Metrics;
 
 pub(super) struct OperatorMetrics {

@@ -6,7 +6,8 @@ use kube::runtime::events::{Event, EventType, Recorder};
 use tokio::sync::mpsc;
 use tracing::{debug, info, warn};
 
-use crate::api::{Observation, STALLED, printable};
+use crate::api::v1alpha1::Observation;
+use crate::api::{STALLED, printable};
 
 const BACKLOG: usize = 512;
 

@@ -11,7 +11,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
 use super::{status, tls};
-use crate::api::{LocalRef, NatsSpec, Problem, Space};
+use crate::api::Problem;
+use crate::api::v1alpha1::{LocalRef, NatsSpec, Space};
 use crate::store::{self, Connection, ErrorKind};
 
 /// Everything that a connection depends on. When two differ, a Secret was rotated or the Space was edited.

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::api::{self, Record, RecordKind, Space};
+use crate::api::v1alpha1::{Record, RecordKind, Space};
+use crate::api::{self};
 use crate::cli::catalog::Catalog;
 use crate::cli::manifests::{Manifest, Sort, is_object_name};
 use crate::operator::kind::{Schema, crd};

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 
 use super::Args;
-use crate::api::{ObjectName, Problem, ProviderMode, Space};
+use crate::api::v1alpha1::{ProviderMode, Space};
+use crate::api::{ObjectName, Problem};
 use crate::cli::cluster::Cluster;
 use crate::cli::nats::{Access, explain};
 use crate::cli::output::warn;

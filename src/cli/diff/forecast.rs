@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::buckets::{Address, Contents, Listing};
 use super::change::{Action, Change, fields};
-use crate::api::{ObjectName, Problem, RemovalPolicy, Severity, Space};
+use crate::api::v1alpha1::{RemovalPolicy, Space};
+use crate::api::{ObjectName, Problem, Severity};
 use crate::cli::catalog::Catalog;
 use crate::cli::fleet::Member;
 use crate::cli::sources::Ingredients;

@@ -25,7 +25,8 @@ use super::nats::Route;
 use super::output::Output;
 use super::people::Exit;
 use super::sources::{Data, Ingredients, read_config_maps};
-use crate::api::{ObjectName, Space};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::Space;
 use crate::lifecycle::Author;
 use crate::operator::record::RecordObject;
 

@@ -11,7 +11,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::render::Output;
 use super::{COULD_NOT_TELL, Pace};
-use crate::api::IgnoreRule;
+use crate::api::v1alpha1::IgnoreRule;
 use crate::drift::OWNERSHIP_TAG;
 use crate::drift::assess::{Filter, Verdict, assess};
 use crate::drift::aws::{Access, Aws};

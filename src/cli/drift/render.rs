@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::api::{DriftResult, Finding, FindingClass, printable};
+use crate::api::printable;
+use crate::api::v1alpha1::{DriftResult, Finding, FindingClass};
 use crate::drift::written;
 
 const HEADING: Style = Style::new().bold();

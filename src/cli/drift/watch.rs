@@ -11,7 +11,8 @@ use kube::runtime::wait::await_condition;
 use serde_json::json;
 
 use super::render::Output;
-use crate::api::{DRIFTED, DriftResult, DriftWatch, Finding, READY, annotation};
+use crate::api::v1alpha1::{DRIFTED, DriftResult, DriftWatch, Finding};
+use crate::api::{READY, annotation};
 use crate::cli::cluster::{Cluster, ClusterArgs};
 
 #[derive(clap::Args)]

@@ -12,7 +12,8 @@ use self::sidecars::{GroupRow, WatchRow};
 use super::cluster::{optional, resource_of};
 use super::fleet::{NOT_SEEN, Selection};
 use super::output::{Output, sections, tell};
-use crate::api::{DriftWatch, ObjectName, Observation, READY, ReplicationGroup, Space, printable};
+use crate::api::v1alpha1::{DriftWatch, Observation, ReplicationGroup, Space};
+use crate::api::{ObjectName, READY, printable};
 use crate::runtime::{Decoded, Fields};
 
 #[derive(clap::Args)]

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Args, Health};
-use crate::api::{ObjectName, SpaceStatus, printable};
+use crate::api::v1alpha1::SpaceStatus;
+use crate::api::{ObjectName, printable};
 use crate::cli::fleet::{Member, Selection};
 use crate::cli::output::{or_none, table};
 use crate::operator::record::Summary;

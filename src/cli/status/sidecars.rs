@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Health;
-use crate::api::{DRIFTED, DriftCounts, DriftWatchStatus, GroupMemberStatus, ReplicationGroupStatus};
+use crate::api::v1alpha1::{DRIFTED, DriftCounts, DriftWatchStatus, GroupMemberStatus, ReplicationGroupStatus};
 use crate::cli::output::{or_none, sections, table};
 use crate::runtime::{Decoded, Fields};
 

@@ -18,7 +18,9 @@ use super::mask::Mask;
 use super::path::{Glob, Path, Pattern, PatternError};
 use super::siblings::{Relations, relate};
 use super::value::elements;
-use crate::api::{Finding, FindingClass, IgnoreRule, NotObserved, NotObservedReason, Unverified, UnverifiedReason};
+use crate::api::v1alpha1::{
+    Finding, FindingClass, IgnoreRule, NotObserved, NotObservedReason, Unverified, UnverifiedReason,
+};
 
 /// What the user wants left out.
 #[derive(Default)]

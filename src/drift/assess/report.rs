@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{DriftCounts, DriftResult, Finding, NotObserved, Unverified};
+use crate::api::v1alpha1::{DriftCounts, DriftResult, Finding, NotObserved, Unverified};
 use crate::drift::baseline::HashKey;
 
 /// The entries of each list that a status holds. With values of 1 KiB this keeps it far below etcd's limit.

@@ -4,7 +4,8 @@ use std::error::Error;
 
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 
-use crate::api::{NotObservedReason, printable};
+use crate::api::printable;
+use crate::api::v1alpha1::NotObservedReason;
 use crate::drift::entity::{Gap, Sight};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

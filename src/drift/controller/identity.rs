@@ -8,7 +8,8 @@ use std::str::FromStr;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 
-use crate::api::{AwsSpec, Problem};
+use crate::api::Problem;
+use crate::api::v1alpha1::AwsSpec;
 use crate::drift::aws::{Access, Credentials};
 use crate::runtime::status;
 

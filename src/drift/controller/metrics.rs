@@ -6,7 +6,8 @@ use k8s_openapi::jiff::Timestamp;
 use prometheus::{Histogram, IntCounterVec, IntGaugeVec};
 
 use super::outcome::{Outcome, drifted};
-use crate::api::{FindingClass, NotObservedReason, ObjectName};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::{FindingClass, NotObservedReason};
 use crate::drift::assess::Report;
 use crate::drift::written;
 use crate::runtime::Metrics;

@@ -25,7 +25,8 @@ pub(crate) use self::identity::{Grants, RoleGrant};
 use self::metrics::DriftMetrics;
 use self::outcome::Outcome;
 use super::aws::Aws;
-use crate::api::{DriftWatch, DriftWatchSpec, DriftWatchStatus, ObjectName, Problem, annotation};
+use crate::api::v1alpha1::{DriftWatch, DriftWatchSpec, DriftWatchStatus};
+use crate::api::{ObjectName, Problem, annotation};
 use crate::runtime::watch::{Cache, changes};
 use crate::runtime::{Context, Decoded, Fields, Next, Queue, Unready, status};
 

@@ -6,7 +6,8 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 
-use crate::api::{DRIFTED, DriftWatchStatus, Finding, FindingClass, Problem, READY, printable};
+use crate::api::v1alpha1::{DRIFTED, DriftWatchStatus, Finding, FindingClass};
+use crate::api::{Problem, READY, printable};
 use crate::drift::assess::{Report, Verdict};
 use crate::drift::entity::STACK;
 use crate::runtime::Events;

@@ -5,7 +5,8 @@ use kube::Api;
 use serde_json::{Value, json};
 
 use super::outcome::{Outcome, drifted};
-use crate::api::{DriftWatch, ObjectName, Problem, ProviderMode, Space};
+use crate::api::v1alpha1::{DriftWatch, ProviderMode, Space};
+use crate::api::{ObjectName, Problem};
 use crate::contract::{Kind, OBSERVED_SPEC_REVISION, RecordKey, Revision, parse_json};
 use crate::drift::assess::Report;
 use crate::runtime::{Context, Identity, Login, nats_problem, status};

@@ -5,7 +5,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client, Resource, ResourceExt};
 
-use crate::api::{DriftWatch, Problem};
+use crate::api::Problem;
+use crate::api::v1alpha1::DriftWatch;
 use crate::drift::baseline::{Baseline, BaselineError};
 use crate::runtime::status;
 

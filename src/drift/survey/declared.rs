@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use serde_json::{Value, json};
 
 use super::{MAX_RESOURCES, SurveyError};
-use crate::api::{DeclaredResource, NotObservedReason};
+use crate::api::v1alpha1::{DeclaredResource, NotObservedReason};
 use crate::drift::aws::{Failure, Session, Stack, StackResource};
 use crate::drift::entity::{Entity, Gap, STACK, Sight, Survey};
 use crate::drift::template::{Attributes, Deployment, Resolver, Resource, Template};

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::declared::{Declared, physical_id};
-use crate::api::NotObservedReason;
+use crate::api::v1alpha1::NotObservedReason;
 use crate::drift::aws::{Failure, GROUPS_PER_CALL, Session};
 use crate::drift::compare::Setting;
 use crate::drift::entity::{Entity, Gap, Sight, Survey};

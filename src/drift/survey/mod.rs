@@ -10,7 +10,7 @@ mod live;
 use super::aws::Session;
 use super::entity::{Gap, Survey};
 use super::template::{Template, TemplateError};
-use crate::api::DeclaredResource;
+use crate::api::v1alpha1::DeclaredResource;
 
 /// In one watch, with its nested stacks. CloudFormation allows 500 in a stack.
 const MAX_RESOURCES: usize = 2500;

@@ -2,7 +2,7 @@
 
 use super::operator::{Verified, desired};
 use super::{Object, World};
-use crate::api::{ConflictPolicy, RemovalPolicy};
+use crate::api::v1alpha1::{ConflictPolicy, RemovalPolicy};
 use crate::lifecycle::{Body, CONFLICT, Generation, Half, InstanceId, Place, SpecEntry};
 
 fn signed_by(entry: &SpecEntry, object: &Object) -> bool {

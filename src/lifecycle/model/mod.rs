@@ -16,7 +16,8 @@ use rand::{RngExt, SeedableRng};
 
 use self::bucket::{Bucket, Origin};
 use super::{Half, Place, Row};
-use crate::api::{ConflictPolicy, ObjectName, ProviderMode, RemovalPolicy};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::{ConflictPolicy, ProviderMode, RemovalPolicy};
 use crate::contract::{Form, RecordKey};
 
 const HISTORIES: u64 = 10_000;

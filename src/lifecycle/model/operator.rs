@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::bucket::{Bucket, Origin, digest};
 use super::{Object, World, checks, place};
-use crate::api::{ProviderMode, RemovalPolicy};
+use crate::api::v1alpha1::{ProviderMode, RemovalPolicy};
 use crate::contract::Revision;
 use crate::lifecycle::{
     Answerer, Author, BucketId, Deletable, Desired, Goal, Half, InstanceId, KeyTemplate, Mark, Observed, Pair, Place,

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::schema::{INVALID_SCHEMA, breaking_edit};
 use super::{Definition, crd, spec_of, status_of};
-use crate::api::{ObjectName, Problem, RecordKind, RecordKindSpec, RecordKindStatus, TypedResource, annotation};
+use crate::api::v1alpha1::{RecordKind, RecordKindSpec, RecordKindStatus, TypedResource};
+use crate::api::{ObjectName, Problem, annotation};
 use crate::operator::Operator;
 use crate::operator::record::{RecordObject, desired_value};
 use crate::operator::world::Topic;

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::schema::structural;
-use crate::api::{self, QualifierGrammar, Record, RecordKindSpec, TYPED_GROUP, TypedResource, VERSION};
+use crate::api::v1alpha1::{QualifierGrammar, Record, RecordKindSpec, TypedResource};
+use crate::api::{self, TYPED_GROUP, VERSION};
 use crate::contract::Grammar;
 use crate::lifecycle::Digest;
 use crate::runtime::{Decoded, Fields};

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::schema::Schema;
-use crate::api::{self, KeyReuse, Problem, QualifierGrammar, RecordKindSpec, StatusTest, Writers};
+use crate::api::Problem;
+use crate::api::v1alpha1::{self, KeyReuse, QualifierGrammar, RecordKindSpec, StatusTest, Writers};
 use crate::contract::{Form, Grammar, Kind, Mediation, Part, Qualifier, RecordKey, Registry, WriteRule};
 use crate::lifecycle::{Answerer, Desired, Digest, InstanceId, KeyTemplate, Rewrite, Shape};
 use crate::operator::record::RecordObject;
@@ -36,7 +37,7 @@ impl Definition {
         let kind = Kind::third_party(name, if spec.split { Form::Split } else { Form::Atomic }, qualifiers)
             .map_err(|error| Problem::stalled("InvalidSpec", error.to_string()))?
             .with_writers(&spec.writers.spec, spec.writers.status.as_ref().unwrap_or(&spec.writers.spec))
-            .with_mediation(if spec.mediation == Some(api::Mediation::Mediated) {
+            .with_mediation(if spec.mediation == Some(v1alpha1::Mediation::Mediated) {
                 Mediation::Mediated
             } else {
                 Mediation::Direct

@@ -16,7 +16,8 @@ pub(crate) use self::definition::Definition;
 pub(crate) use self::schema::Schema;
 use super::Operator;
 use super::world::KnownKind;
-use crate::api::{ObjectName, Problem, RecordKind, RecordKindSpec, RecordKindStatus};
+use crate::api::v1alpha1::{RecordKind, RecordKindSpec, RecordKindStatus};
+use crate::api::{ObjectName, Problem};
 use crate::runtime::watch::changes;
 use crate::runtime::{Decoded, Fields, Health};
 

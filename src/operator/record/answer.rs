@@ -3,7 +3,8 @@
 use serde_json::{Number, Value};
 
 use super::value::{MAX_DEPTH, depth};
-use crate::api::{Problem, StatusTest};
+use crate::api::Problem;
+use crate::api::v1alpha1::StatusTest;
 use crate::contract::{OBSERVED_SPEC_REVISION, observed_spec_revision, parse_json};
 use crate::lifecycle::{Answer, Digest};
 use crate::operator::kind::Definition;

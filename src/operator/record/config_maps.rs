@@ -11,7 +11,8 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::value::{missing_source, parse_document};
-use crate::api::{ConfigMapKeyRef, ObjectName, Problem};
+use crate::api::v1alpha1::ConfigMapKeyRef;
+use crate::api::{ObjectName, Problem};
 use crate::runtime::status;
 
 pub(in crate::operator) struct ConfigMaps {

@@ -11,9 +11,8 @@ use serde_json::Value;
 use super::RecordObject;
 use super::config_maps::Contents;
 use super::value::{self, Composed, Sources};
-use crate::api::{
-    BoundValue, ConfigMapKeyRef, ObjectName, Problem, RecordStatus, RemovalPolicy, Space, StatusRef, annotation,
-};
+use crate::api::v1alpha1::{BoundValue, ConfigMapKeyRef, RecordStatus, RemovalPolicy, Space, StatusRef};
+use crate::api::{ObjectName, Problem, annotation};
 use crate::contract::Revision;
 use crate::lifecycle::{Desired, Digest, Goal, InstanceId, Mark, Policy, RecordId};
 use crate::operator::kind::Definition;

@@ -9,7 +9,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ObjectMeta;
 use serde_json::value::RawValue;
 
-use crate::api::{FINALIZER, GROUP, ObjectName, RecordRef, RecordSpec, RecordStatus, TYPED_GROUP, VERSION};
+use crate::api::v1alpha1::{RecordRef, RecordSpec, RecordStatus};
+use crate::api::{FINALIZER, GROUP, ObjectName, TYPED_GROUP, VERSION};
 use crate::lifecycle::{Author, RecordId};
 use crate::runtime::Decoded;
 

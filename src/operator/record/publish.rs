@@ -6,7 +6,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::watch;
-use crate::api::{Problem, RecordStatus, SYNCED};
+use crate::api::v1alpha1::RecordStatus;
+use crate::api::{Problem, SYNCED};
 use crate::lifecycle::{CONFLICT, RecordId};
 use crate::operator::Operator;
 use crate::operator::world::{Slot, Source};

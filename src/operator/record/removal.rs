@@ -7,7 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::RecordObject;
-use crate::api::{Problem, ProviderMode, RemovalPolicy, annotation};
+use crate::api::v1alpha1::{ProviderMode, RemovalPolicy};
+use crate::api::{Problem, annotation};
 use crate::lifecycle::{Goal, Row};
 use crate::operator::space::apply_brake;
 use crate::operator::world::World;

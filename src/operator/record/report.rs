@@ -7,7 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 use super::RecordObject;
 use super::answer::INVALID_STATUS;
 use super::stored::{stored_revision, write_row};
-use crate::api::{BoundValue, Claim, Problem, RecordStatus, SYNCED, Severity, stored_time};
+use crate::api::v1alpha1::{BoundValue, Claim, RecordStatus};
+use crate::api::{Problem, SYNCED, Severity, stored_time};
 use crate::contract::Form;
 use crate::lifecycle::{Answer, Digest, Generation, Goal, Heard, Observed, Row};
 

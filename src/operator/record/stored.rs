@@ -1,6 +1,7 @@
 //! The planner's [`Row`] as a Record's status stores it.
 
-use crate::api::{Claim, Lifecycle, ObjectName, ProviderMode, RecordStatus};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::{Claim, Lifecycle, ProviderMode, RecordStatus};
 use crate::contract::{Form, RecordKey, Revision};
 use crate::lifecycle::{BucketId, Generation, Place, Progress, Row, Shape, Tenure};
 

@@ -2,7 +2,8 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::{READY, RecordStatus, STALLED, SYNCED};
+use crate::api::v1alpha1::RecordStatus;
+use crate::api::{READY, STALLED, SYNCED};
 use crate::lifecycle::CONFLICT;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::RecordObject;
-use crate::api::{Binding, BoundValue, ConfigMapKeyRef, Problem, StatusRef};
+use crate::api::Problem;
+use crate::api::v1alpha1::{Binding, BoundValue, ConfigMapKeyRef, StatusRef};
 use crate::contract::{PlainJson, RESERVED_NAME, parse_json};
 use crate::lifecycle::Digest;
 

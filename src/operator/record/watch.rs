@@ -17,7 +17,8 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::RecordObject;
-use crate::api::{ObjectName, Record};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::Record;
 use crate::lifecycle::RecordId;
 use crate::operator::Operator;
 use crate::operator::kind::crd;

@@ -8,7 +8,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use crate::api::{MaxDeletions, ObjectName, Problem, Space, annotation};
+use crate::api::v1alpha1::{MaxDeletions, Space};
+use crate::api::{ObjectName, Problem, annotation};
 use crate::lifecycle::RecordId;
 use crate::operator::world::{Slot, World};
 

@@ -6,7 +6,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 
-use crate::api::{BucketStatus, ObjectName, Problem, Space};
+use crate::api::v1alpha1::{BucketStatus, Space};
+use crate::api::{ObjectName, Problem};
 use crate::lifecycle::BucketId;
 use crate::runtime::nats_problem;
 use crate::store::{Bucket, BucketInfo, BucketSettings, ErrorKind};

@@ -7,7 +7,8 @@ use kube::{Api, Resource, ResourceExt};
 
 use super::bucket::{self, BUCKET_NOT_FOUND};
 use super::holder;
-use crate::api::{ObjectName, Problem, ProviderMode, RemovalPolicy, Space, annotation};
+use crate::api::v1alpha1::{ProviderMode, RemovalPolicy, Space};
+use crate::api::{ObjectName, Problem, annotation};
 use crate::operator::Operator;
 use crate::operator::record::time_to_release;
 use crate::operator::world::{Reach, World};

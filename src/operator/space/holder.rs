@@ -3,7 +3,8 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::bucket;
-use crate::api::{BucketStatus, ObjectName, ProviderMode, Space};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::{BucketStatus, ProviderMode, Space};
 use crate::lifecycle::BucketId;
 use crate::operator::world::World;
 use crate::store::BucketInfo;

@@ -26,7 +26,8 @@ pub(crate) use self::bucket::identity as bucket_identity;
 pub(super) use self::session::Settings;
 use super::Operator;
 use super::world::Topic;
-use crate::api::{ObjectName, Space};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::Space;
 use crate::runtime::watch::{Change, changes};
 use crate::runtime::{Health, Unready};
 

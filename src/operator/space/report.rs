@@ -3,7 +3,8 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::bucket::Inspection;
-use crate::api::{Lifecycle, ObjectName, OrphanedKeys, Problem, Space, SpaceStatus, printable};
+use crate::api::v1alpha1::{Lifecycle, OrphanedKeys, Space, SpaceStatus};
+use crate::api::{ObjectName, Problem, printable};
 use crate::operator::world::{Link, Reach};
 
 /// False, with the differences, for a bucket that lacks the contract's hardening.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::api::WatchMode;
+use crate::api::v1alpha1::WatchMode;
 use crate::contract::Revision;
 use crate::store::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent};
 

@@ -4,7 +4,8 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use super::{Slot, Topic, World};
-use crate::api::{Problem, RemovalPolicy};
+use crate::api::Problem;
+use crate::api::v1alpha1::RemovalPolicy;
 use crate::lifecycle::RecordId;
 
 pub(super) const CHAIN_TOO_LONG: &str = "ChainTooLong";

@@ -7,7 +7,8 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Seen, Slot, Topic, View, World};
-use crate::api::{ObjectName, OrphanedKeys, Problem, ProviderMode, Space};
+use crate::api::v1alpha1::{OrphanedKeys, ProviderMode, Space};
+use crate::api::{ObjectName, Problem};
 use crate::contract::RecordKey;
 use crate::lifecycle::{Author, BucketId, Mark};
 use crate::operator::space::{Brake, Settings};

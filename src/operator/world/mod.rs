@@ -23,7 +23,8 @@ pub(super) use self::view::{Seen, View};
 use super::Queues;
 use super::kind::Definition;
 use super::record::RecordResource;
-use crate::api::{ObjectName, Problem, Space};
+use crate::api::v1alpha1::Space;
+use crate::api::{ObjectName, Problem};
 use crate::lifecycle::RecordId;
 
 pub(super) struct World {

@@ -5,7 +5,8 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use tokio::time::Instant;
 
 use super::{Link, Reach, Seen, Slot, Topic, View, World};
-use crate::api::{Claim, ObjectName, Problem, ProviderMode};
+use crate::api::v1alpha1::{Claim, ProviderMode};
+use crate::api::{ObjectName, Problem};
 use crate::contract::Revision;
 use crate::lifecycle::{Body, Deletable, Mark, Observed, Pair, Place, Rival, StatusEntry, Writer};
 use crate::operator::kind::Definition;

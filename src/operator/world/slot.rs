@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use super::topic::TopicId;
 use super::{Topic, World};
-use crate::api::{Claim, ObjectName, Observation, READY, RecordStatus, SYNCED};
+use crate::api::v1alpha1::{Claim, Observation, RecordStatus};
+use crate::api::{ObjectName, READY, SYNCED};
 use crate::lifecycle::{Place, RecordId};
 use crate::operator::record::{RecordObject, make_way_for_edits};
 

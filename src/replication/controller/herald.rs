@@ -7,7 +7,8 @@ use prometheus::IntCounterVec;
 use tracing::{debug, info};
 
 use super::{Controller, status};
-use crate::api::{ObjectName, ReplicationGroup};
+use crate::api::ObjectName;
+use crate::api::v1alpha1::ReplicationGroup;
 use crate::replication::driver::{Report, Supervisor};
 use crate::replication::member::{Notice, Problem};
 use crate::replication::protocol::{Provenance, REPLICATE, Unreadable};

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use kube::{Client, ResourceExt};
 
-use crate::api::{Problem, ReplicationGroup, Space};
+use crate::api::Problem;
+use crate::api::v1alpha1::{ReplicationGroup, Space};
 use crate::contract::BucketName;
 use crate::replication::driver::{Location, State};
 use crate::replication::member::{Config, Stamper};

@@ -4,7 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use super::Standing;
-use crate::api::{GroupMemberStatus, ObjectProblem, Problem, ReplicationGroupStatus, SYNCED, annotation, printable};
+use crate::api::v1alpha1::{GroupMemberStatus, ObjectProblem, ReplicationGroupStatus};
+use crate::api::{Problem, SYNCED, annotation, printable};
 use crate::replication::driver::Report;
 use crate::replication::member::{self, Health, PeerSummary, Summary};
 use crate::replication::protocol::{DELETE_EVERYWHERE, MemberName, Path, REPLICATE, Reason, STAMP};

@@ -20,7 +20,7 @@ async fn an_operator_waits_unready_for_its_crds_and_names_them() {
         operator.get("/healthz").await.unwrap();
     };
     waits_for("spaces.splitkey.dev, recordkinds.splitkey.dev, records.splitkey.dev").await;
-    let spaces = <splitkey::api::Space as kube::CustomResourceExt>::crd();
+    let spaces = <splitkey::api::v1alpha1::Space as kube::CustomResourceExt>::crd();
     cluster.apply(&json!(spaces).to_string()).await;
     waits_for("recordkinds.splitkey.dev, records.splitkey.dev").await;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use futures::future::{join_all, select_ok};
 use kube::Api;
-use splitkey::api::Record;
+use splitkey::api::v1alpha1::Record;
 use splitkey::contract::BucketName;
 use splitkey::store::{Bucket, ConnectOptions, Connection};
 use tokio::sync::Notify;

@@ -7,7 +7,7 @@ use futures::StreamExt;
 use kube::ResourceExt;
 use kube::runtime::watcher;
 use serde_json::Value;
-use splitkey::api::Record;
+use splitkey::api::v1alpha1::Record;
 use splitkey::contract::Revision;
 use splitkey::store::Entry;
 use tokio::time::sleep;

@@ -126,7 +126,7 @@ pub(crate) async fn apply_sidecars(site: &Site) {
     let group = json!({
         "master": "eu", "revision": 12, "members": [member("eu", 0), member("us", 3)], "conditions": [holds("Ready", "Following")],
     });
-    let counts = splitkey::api::DriftCounts { drift: 2, observed: 5, ..Default::default() };
+    let counts = splitkey::api::v1alpha1::DriftCounts { drift: 2, observed: 5, ..Default::default() };
     let watch = json!({"counts": counts, "conditions": [holds("Ready", "Observed"), holds("Drifted", "DriftFound")]});
     for (kind, name, spec, status) in [
         ("ReplicationGroup", "fleet", json!({"spaceRef": {"name": "demo"}, "member": "eu"}), group),

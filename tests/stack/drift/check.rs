@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use splitkey::api::DriftResult;
+use splitkey::api::v1alpha1::DriftResult;
 
 use super::playback::{ASSUMED_KEY, Fault, GROUP, Playback, QUEUE};
 use super::site::places;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
-use splitkey::api::{DriftResult, DriftWatch, DriftWatchStatus};
+use splitkey::api::v1alpha1::{DriftResult, DriftWatch, DriftWatchStatus};
 use splitkey::contract::BucketName;
 use splitkey::store::{Bucket, BucketSettings, ConnectOptions, Connection};
 

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Api, DeleteParams, DynamicObject, Patch, PatchParams};
 use serde_json::{Value, json};
-use splitkey::api::{RecordKind, RecordKindStatus};
+use splitkey::api::v1alpha1::{RecordKind, RecordKindStatus};
 
 use crate::fixture::{Site, merged, message};
 use crate::harness::*;

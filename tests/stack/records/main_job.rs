@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use serde_json::json;
-use splitkey::api::{Lifecycle, annotation};
+use splitkey::api::annotation;
+use splitkey::api::v1alpha1::Lifecycle;
 
 use crate::fixture::{Site, condition, message};
 use crate::harness::{Cmd, Nats, consistently, eventually, eventually_eq, repo_path, scratch_dir, shared_operator};
@@ -53,8 +54,9 @@ async fn an_edit_goes_stale_and_then_ready_and_a_deletion_removes_the_status_fir
     assert_eq!((stale.lifecycle, &stale.current.instance_id), (Some(Lifecycle::Updated), &first.current.instance_id));
     assert_eq!(condition(&stale.observation, "Reconciling"), "True/AwaitingWorker");
     assert_eq!(stale.confirmed_digest, first.desired_digest);
-    let synced_since =
-        |status: &splitkey::api::Observation| status.condition("Synced").unwrap().last_transition_time.clone();
+    let synced_since = |status: &splitkey::api::v1alpha1::Observation| {
+        status.condition("Synced").unwrap().last_transition_time.clone()
+    };
     assert_eq!(synced_since(&stale.observation), synced_since(&first.observation));
 
     let second = site.confirm("lobby").await;
@@ -165,8 +167,9 @@ async fn a_request_to_reconcile_is_acknowledged_and_rewrites_no_key() {
     site.confirm("lobby").await;
     let before = site.last_revision().await;
     site.annotate("lobby", annotation::RECONCILE_AT, "now").await;
-    let handled =
-        |status: &splitkey::api::RecordStatus| status.observation.last_handled_reconcile_at.as_deref() == Some("now");
+    let handled = |status: &splitkey::api::v1alpha1::RecordStatus| {
+        status.observation.last_handled_reconcile_at.as_deref() == Some("now")
+    };
     assert!(site.until("lobby", "acknowledges it", handled).await.observation.holds("Ready"));
     assert_eq!(site.last_revision().await, before);
 }

@@ -1,7 +1,8 @@
 //! Whose key it is: foreign writes, rivals, adoption, retention and tombstones.
 
 use serde_json::json;
-use splitkey::api::{Lifecycle, annotation};
+use splitkey::api::annotation;
+use splitkey::api::v1alpha1::Lifecycle;
 
 use crate::fixture::{Site, condition, message};
 use crate::harness::eventually_eq;

@@ -2,7 +2,8 @@
 
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
-use splitkey::api::{Lifecycle, ProviderMode, RecordStatus, annotation};
+use splitkey::api::annotation;
+use splitkey::api::v1alpha1::{Lifecycle, ProviderMode, RecordStatus};
 use splitkey::contract::Kind;
 
 use crate::fixture::{Site, condition, merged, serve};

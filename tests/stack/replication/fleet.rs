@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
-use splitkey::api::{ReplicationGroup, ReplicationGroupStatus};
+use splitkey::api::v1alpha1::{ReplicationGroup, ReplicationGroupStatus};
 
 use crate::harness::{Cluster, Cmd, Namespace, Proxy, Role, eventually, eventually_eq};
 

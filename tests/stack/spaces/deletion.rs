@@ -133,7 +133,7 @@ async fn a_deleted_namespace_is_cleaned_up_over_the_open_connection_or_else_rele
     operator.restart().await;
     cluster.kubectl(&["delete", "namespace", "--wait=false", stuck.ns.name()]).await;
     let names_the_remedy =
-        |status: &splitkey::api::RecordStatus| message(&status.observation).contains("release-after");
+        |status: &splitkey::api::v1alpha1::RecordStatus| message(&status.observation).contains("release-after");
     let blocked = stuck.until("hall", "is blocked", names_the_remedy).await;
     assert_mentions(message(&blocked.observation), &["the Secret nats does not exist"]);
     stuck.annotate_space(annotation::RELEASE_AFTER, Some("0s")).await;

@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use serde_json::{Value, json};
-use splitkey::api::{Space, SpaceStatus, annotation};
+use splitkey::api::annotation;
+use splitkey::api::v1alpha1::{Space, SpaceStatus};
 
 use crate::fixture::{SPACE, Site, condition, merged, message};
 use crate::harness::*;

@@ -9,11 +9,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Observation, ProviderMode, schema};
+use crate::api::condition::Observation;
+use crate::api::schema;
 
 /// What this Record holds in NATS, and what its worker answered.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct RecordStatus {
     /// The generation observed, and the conditions.
     #[serde(flatten)]
@@ -108,6 +110,16 @@ pub struct Claim {
     /// The digest of the value at each of the kind's `replaceOn` paths.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub replace_on: BTreeMap<String, String>,
+}
+
+/// Which of a Space's buckets a Record is written to.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, JsonSchema, Ord, PartialEq, PartialOrd, Serialize)]
+pub enum ProviderMode {
+    /// The real one.
+    #[default]
+    Live,
+    /// That of the rehearsal space.
+    Local,
 }
 
 /// What a binding resolved to.

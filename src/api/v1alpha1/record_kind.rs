@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Observation, schema};
+use crate::api::condition::Observation;
+use crate::api::schema;
 
 /// The key grammar, the writers and the values' shapes.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]

@@ -5,7 +5,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LocalRef, Observation, schema};
+use crate::api::condition::Observation;
+use crate::api::reference::LocalRef;
+use crate::api::schema;
 
 /// Who this member is, whom it trusts, and how it reaches them.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]

@@ -6,10 +6,12 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    FINALIZER, Lifecycle, LocalRef, Observation, Problem, ProviderMode, RemovalPolicy, SHARD_LABEL, SecretSource,
-    schema,
-};
+use super::record::RemovalPolicy;
+use super::record_status::{Lifecycle, ProviderMode};
+use crate::api::condition::{Observation, Problem};
+use crate::api::names::{FINALIZER, SHARD_LABEL};
+use crate::api::reference::{LocalRef, SecretSource};
+use crate::api::schema;
 use crate::contract::BucketName;
 
 /// The bucket, and how to reach it.
@@ -35,6 +37,7 @@ use crate::contract::BucketName;
         "message": "name cannot change, as the keys would be left behind: make a new Space and move the Records to it",
     },
 ]))]
+#[non_exhaustive]
 pub struct SpaceSpec {
     /// The name of the space, which gives the bucket `cotal_records_<name>`. Defaults to `metadata.name`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -138,6 +141,7 @@ pub struct TlsSpec {
         "message": "name cannot change, as the keys would be left behind: make a new Space and move the Records to it",
     },
 ]))]
+#[non_exhaustive]
 pub struct BucketSpec {
     /// Use the KV bucket of this name in place of `cotal_records_<name>`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -196,6 +200,7 @@ fn ten_minutes() -> String {
 /// What the operator found in NATS.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct SpaceStatus {
     /// The generation observed, and the conditions.
     #[serde(flatten)]
@@ -223,6 +228,7 @@ pub struct SpaceStatus {
 /// One bucket. Its name alone does not identify it: a lost bucket is replaced under the same name.
 #[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct BucketStatus {
     /// The KV bucket's name.
     pub name: String,

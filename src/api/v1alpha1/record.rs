@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ConfigMapKeyRef, RecordStatus, SpaceRef, schema};
+use super::record_status::{ProviderMode, RecordStatus};
+use crate::api::reference::{ConfigMapKeyRef, SpaceRef};
+use crate::api::schema;
 
 /// The key, its value, and how to treat what others do to it.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -43,6 +45,7 @@ use super::{ConfigMapKeyRef, RecordStatus, SpaceRef, schema};
     },
 ]))]
 #[expect(clippy::struct_excessive_bools, reason = "each is an independent field of the resource")]
+#[non_exhaustive]
 pub struct RecordSpec {
     /// The Space whose bucket holds the key. A change is a replacement.
     pub space_ref: SpaceRef,
@@ -116,16 +119,6 @@ pub enum RemovalPolicy {
     Delete,
     /// It stays.
     Retain,
-}
-
-/// Which of a Space's buckets a Record is written to.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, JsonSchema, Ord, PartialEq, PartialOrd, Serialize)]
-pub enum ProviderMode {
-    /// The real one.
-    #[default]
-    Live,
-    /// That of the rehearsal space.
-    Local,
 }
 
 /// Another Record in the same namespace.

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{ConfigMapKeyRef, LocalRef, Observation, schema};
+use crate::api::condition::Observation;
+use crate::api::reference::{ConfigMapKeyRef, LocalRef};
+use crate::api::schema;
 
 /// The condition that says whether anything has drifted.
 pub(crate) const DRIFTED: &str = "Drifted";

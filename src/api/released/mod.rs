@@ -1,0 +1,13 @@
+//! The structs of release 0.1 that have since gained fields, as they were then.
+//!
+//! They are exhaustive, so a program may write them as literals, and one more field would break it. Nothing in this
+//! crate uses them, and they never change.
+
+#![expect(deprecated, reason = "the deprecated types refer to each other")]
+#![allow(clippy::duplicated_attributes, reason = "each printer column of a resource repeats its type")]
+
+mod record;
+mod space;
+
+pub use record::{Record, RecordSpec, RecordStatus};
+pub use space::{BucketSpec, BucketStatus, Space, SpaceSpec, SpaceStatus};

@@ -1,0 +1,34 @@
+//! The custom resources of `splitkey.dev/v1alpha1`, as this release serves them.
+//!
+//! Doc comments on these types become the text of `kubectl explain`, and their attributes the checks that the API
+//! server makes at apply time. A struct that is `#[non_exhaustive]` may gain fields: start from its `Default`, or
+//! deserialize it.
+
+#![allow(clippy::duplicated_attributes, reason = "each printer column of a resource repeats its type")]
+
+mod drift_watch;
+mod record;
+mod record_kind;
+mod record_status;
+mod replication_group;
+mod space;
+
+pub use super::condition::Observation;
+pub use super::reference::{ConfigMapKeyRef, LocalRef, SecretSource, SpaceRef};
+pub(crate) use drift_watch::DRIFTED;
+pub use drift_watch::{
+    AwsSpec, DeclaredResource, DriftCounts, DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding,
+    FindingClass, IgnoreRule, NotObserved, NotObservedReason, TemplateFrom, Unverified, UnverifiedReason,
+};
+pub use record::{Binding, ConflictPolicy, Record, RecordRef, RecordSpec, RemovalPolicy, StatusRef, ValueFrom};
+pub use record_kind::{
+    KeyReuse, Mediation, QualifierGrammar, QualifierSpec, RecordKind, RecordKindSpec, RecordKindStatus, Schemas,
+    StatusTest, TypedResource, Writers,
+};
+pub use record_status::{BoundValue, Claim, Lifecycle, ProviderMode, RecordStatus};
+pub use replication_group::{
+    GroupMember, GroupMemberStatus, ObjectProblem, ReplicationGroup, ReplicationGroupSpec, ReplicationGroupStatus,
+};
+pub use space::{
+    BucketSpec, BucketStatus, MaxDeletions, NatsSpec, OrphanedKeys, Space, SpaceSpec, SpaceStatus, TlsSpec, WatchMode,
+};
