@@ -14,14 +14,22 @@ pub mod api;
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "kubernetes")]
+mod document;
+#[cfg(feature = "kubernetes")]
 mod drift;
 #[cfg(test)]
 mod fuzz;
+#[cfg(feature = "kubernetes")]
+mod json;
 #[cfg(feature = "kubernetes")]
 mod lifecycle;
 #[cfg(feature = "kubernetes")]
 mod operator;
 #[cfg(feature = "kubernetes")]
+mod record;
+#[cfg(feature = "kubernetes")]
 mod replication;
 #[cfg(feature = "kubernetes")]
 mod runtime;
+#[cfg(feature = "kubernetes")]
+mod schema;

@@ -5,6 +5,7 @@
 
 pub mod annotation;
 mod condition;
+mod decoded;
 mod names;
 mod reference;
 mod released;
@@ -15,6 +16,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 
 pub(crate) use condition::{Problem, READY, STALLED, SYNCED, Severity, printable, stored_time};
+pub(crate) use decoded::{Decoded, Fields};
 pub use names::{FINALIZER, GROUP, SHARD_LABEL, TYPED_GROUP, VERSION};
 pub(crate) use reference::ObjectName;
 #[expect(deprecated, reason = "programs written for release 0.1 name them here")]

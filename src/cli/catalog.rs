@@ -14,8 +14,8 @@ use super::output::warn;
 use crate::api::Problem;
 use crate::api::v1alpha1::{RecordKind, RecordKindSpec};
 use crate::contract::{Form, Kind, ParsedKey, Part, Qualifier, RecordKey, Registry};
-use crate::operator::kind::{Definition, spec_in_force};
-use crate::operator::record::RecordObject;
+use crate::record::kind::spec_in_force;
+use crate::record::{Definition, RecordObject};
 
 #[derive(clap::Args)]
 pub(super) struct KindFiles {

@@ -9,8 +9,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource};
 use serde::de::DeserializeOwned;
 
-use crate::api::ObjectName;
-use crate::runtime::Decoded;
+use crate::api::{Decoded, ObjectName};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_mins(1);
 

@@ -16,10 +16,9 @@ use super::tail::{Extent, Snapshot, Tail};
 use crate::api::v1alpha1::ProviderMode;
 use crate::api::{GROUP, ObjectName, TYPED_GROUP, VERSION};
 use crate::contract::{Kind, Part, RecordKey, parse_json};
+use crate::json::{MAX_DEPTH, depth, store_as_kubernetes_will};
 use crate::lifecycle::{Digest, RecordId};
-use crate::operator::headers;
-use crate::operator::record::value::{MAX_DEPTH, depth};
-use crate::operator::record::{RecordObject, store_as_kubernetes_will};
+use crate::record::{RecordObject, headers};
 use crate::store::Entry;
 
 /// Leaves room in an object's 253 characters for a suffix.

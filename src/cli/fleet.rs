@@ -6,10 +6,9 @@ use kube::api::{ApiResource, GroupVersionKind, ListParams};
 
 use super::cluster::{Cluster, ClusterArgs, Unread, optional, request, resource_of};
 use crate::api::v1alpha1::{Record, RecordStatus};
-use crate::api::{ObjectName, READY, TYPED_GROUP, VERSION};
+use crate::api::{Decoded, ObjectName, READY, TYPED_GROUP, VERSION};
 use crate::lifecycle::RecordId;
-use crate::operator::record::{RecordObject, Summary};
-use crate::runtime::Decoded;
+use crate::record::{RecordObject, Summary};
 
 /// Requests to the API server at one time.
 pub(super) const CONCURRENCY: usize = 8;

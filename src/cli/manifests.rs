@@ -9,13 +9,13 @@ use serde_json::Value;
 
 use crate::api::{GROUP, TYPED_GROUP, VERSION};
 use crate::contract::PlainJson;
-use crate::operator::record::value::yaml_fault;
+use crate::document::yaml_fault;
 
 /// Room for a `List` of 50,000 Records as kubectl prints them.
 const MAX_NODES: usize = 20_000_000;
 const MAX_BYTES: usize = 256 << 20;
 /// The deepest value, inside an object, inside a `List`.
-const MAX_DEPTH: usize = crate::operator::record::value::MAX_DEPTH + 8;
+const MAX_DEPTH: usize = crate::json::MAX_DEPTH + 8;
 
 /// One object that concerns splitkey.
 pub(super) struct Manifest {

@@ -11,9 +11,10 @@ use super::cluster::{Cluster, Unread};
 use super::fleet::{CONCURRENCY, Member};
 use crate::api::v1alpha1::{ConfigMapKeyRef, StatusRef};
 use crate::api::{ObjectName, Problem};
+use crate::document::parse_document;
 use crate::lifecycle::RecordId;
-use crate::operator::record::RecordObject;
-use crate::operator::record::value::{Sources, compose, missing_source, parse_document};
+use crate::record::RecordObject;
+use crate::record::value::{Sources, compose, missing_source};
 
 pub(super) type Data = BTreeMap<String, String>;
 

@@ -9,7 +9,7 @@ use super::tail::Extent;
 use crate::api::ObjectName;
 use crate::api::v1alpha1::ProviderMode;
 use crate::contract::Part;
-use crate::operator::kind::Definition;
+use crate::record::Definition;
 use crate::store::Records;
 
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use super::fleet::{self, Member, Selection, is_named};
 use super::output::{Output, or_none, table, tell};
 use crate::api::v1alpha1::Lifecycle;
 use crate::lifecycle::RecordId;
-use crate::operator::record::Summary;
+use crate::record::Summary;
 
 /// Deeper levels are drawn at this one, so that a long chain leaves room for the other columns.
 const MAX_INDENT: usize = 24;

@@ -6,8 +6,8 @@ use k8s_openapi::jiff::Timestamp;
 use prometheus::{Histogram, IntCounterVec, IntGaugeVec, Result};
 
 use super::Operator;
-use super::record::Summary;
 use crate::api::v1alpha1::ProviderMode;
+use crate::record::Summary;
 use crate::runtime::Metrics;
 
 pub(super) struct OperatorMetrics {

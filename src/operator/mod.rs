@@ -4,10 +4,9 @@
 //! concerns. Delivering a Record to NATS reads only that world, so it costs the API server nothing. Finalizers and
 //! statuses, which do, go through queues of their own and never hold up a delivery.
 
-pub(crate) mod headers;
-pub(crate) mod kind;
+mod kind;
 mod metrics;
-pub(crate) mod record;
+mod record;
 mod space;
 mod world;
 
@@ -23,14 +22,15 @@ use tokio::task::JoinSet;
 use tracing::info;
 
 use self::metrics::OperatorMetrics;
-use self::record::{ConfigMaps, Lane};
+use self::record::ConfigMaps;
 pub(crate) use self::space::bucket_identity;
 use self::world::World;
-use crate::api::ObjectName;
 use crate::api::v1alpha1::Space;
+use crate::api::{Decoded, ObjectName};
 use crate::lifecycle::{RecordId, SpecEntry};
+use crate::record::Lane;
 use crate::runtime::watch::Cache;
-use crate::runtime::{Context, Decoded, Health, Queue, Unready, status};
+use crate::runtime::{Context, Health, Queue, Unready, status};
 use crate::store::Entry;
 
 pub(crate) struct Options {

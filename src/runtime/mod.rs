@@ -4,7 +4,6 @@
 //! The role then follows its objects with [`watch`], works them off a [`Queue`], and answers through [`status`] and
 //! [`Events`]. [`Login`] reaches NATS as a Space describes.
 
-mod decoded;
 mod events;
 mod health;
 mod http;
@@ -18,7 +17,6 @@ pub(crate) mod status;
 mod tls;
 pub(crate) mod watch;
 
-pub(crate) use decoded::{Decoded, Fields};
 pub(crate) use events::Events;
 pub(crate) use health::{Health, Unready};
 pub(crate) use lease::Fence;

@@ -15,8 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::Decoded;
-use crate::api::{FINALIZER, Problem};
+use crate::api::{Decoded, FINALIZER, Problem};
 
 pub(crate) const API_ERROR: &str = "KubernetesError";
 const FIELD_MANAGER: &str = "splitkey";

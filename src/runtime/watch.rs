@@ -16,8 +16,8 @@ use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use tracing::warn;
 
-use super::{Decoded, Unready, retry_delays};
-use crate::api::ObjectName;
+use super::{Unready, retry_delays};
+use crate::api::{Decoded, ObjectName};
 
 /// The namespaces that a role serves. With a list it needs no cluster-wide right over namespaced objects.
 #[derive(Clone)]

@@ -12,8 +12,9 @@ use crate::api::v1alpha1::{Record, RecordKind, Space};
 use crate::api::{self};
 use crate::cli::catalog::Catalog;
 use crate::cli::manifests::{Manifest, Sort, is_object_name};
-use crate::operator::kind::{Schema, crd};
-use crate::operator::record::store_as_kubernetes_will;
+use crate::json::store_as_kubernetes_will;
+use crate::record::crd;
+use crate::schema::Schema;
 
 pub(super) struct Admission {
     keeps_nulls: bool,

@@ -13,7 +13,8 @@ use crate::cli::output::warn;
 use crate::cli::tail::{Extent, Snapshot, Tail};
 use crate::contract::{BucketName, Form, Part, RecordKey};
 use crate::lifecycle::{BucketId, Mark, RecordId};
-use crate::operator::{bucket_identity, headers};
+use crate::operator::bucket_identity;
+use crate::record::headers;
 
 pub(super) type Address = (ObjectName, ProviderMode);
 

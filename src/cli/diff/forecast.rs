@@ -17,9 +17,9 @@ use crate::lifecycle::{
     self, Author, Body, BucketId, CONFLICT, Cause, Deletable, Desired, Digest, Generation, Goal, InstanceId, Mark,
     Notice, Observed, Pair, Place, Plan, Progress, RecordId, Rival, Row, SpecEntry, Step, Tenure, Wish, Writer,
 };
-use crate::operator::kind::Definition;
-use crate::operator::record::{RecordObject, policy, read_row};
 use crate::operator::spec_entry;
+use crate::record::stored::read_row;
+use crate::record::{Definition, RecordObject, policy};
 
 /// Stands for the instance id that the operator has yet to draw.
 const UNDRAWN: InstanceId = InstanceId([0; 16]);

@@ -28,7 +28,7 @@ use super::sources::{Data, Ingredients, read_config_maps};
 use crate::api::ObjectName;
 use crate::api::v1alpha1::Space;
 use crate::lifecycle::Author;
-use crate::operator::record::RecordObject;
+use crate::record::RecordObject;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -13,8 +13,7 @@ use super::cluster::{optional, resource_of};
 use super::fleet::{NOT_SEEN, Selection};
 use super::output::{Output, sections, tell};
 use crate::api::v1alpha1::{DriftWatch, Observation, ReplicationGroup, Space};
-use crate::api::{ObjectName, READY, printable};
-use crate::runtime::{Decoded, Fields};
+use crate::api::{Decoded, Fields, ObjectName, READY, printable};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -7,11 +7,10 @@ use serde::Serialize;
 
 use super::{Args, Health};
 use crate::api::v1alpha1::SpaceStatus;
-use crate::api::{ObjectName, printable};
+use crate::api::{Decoded, Fields, ObjectName, printable};
 use crate::cli::fleet::{Member, Selection};
 use crate::cli::output::{or_none, table};
-use crate::operator::record::Summary;
-use crate::runtime::{Decoded, Fields};
+use crate::record::Summary;
 
 /// How many of a group's Records a table names.
 const EXAMPLES: usize = 3;

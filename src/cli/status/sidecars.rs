@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::Health;
 use crate::api::v1alpha1::{DRIFTED, DriftCounts, DriftWatchStatus, GroupMemberStatus, ReplicationGroupStatus};
+use crate::api::{Decoded, Fields};
 use crate::cli::output::{or_none, sections, table};
-use crate::runtime::{Decoded, Fields};
 
 #[derive(Serialize)]
 pub(super) struct GroupRow {

@@ -23,9 +23,9 @@ use super::fleet::{self, Member, Selection, is_named};
 use super::output::{Output, tell, warn};
 use super::people::Exit;
 use super::sources::{Ingredients, read_config_maps};
+use crate::api::Decoded;
 use crate::lifecycle::RecordId;
-use crate::operator::record::RecordObject;
-use crate::runtime::Decoded;
+use crate::record::RecordObject;
 use crate::runtime::watch::{Change, changes_telling};
 
 /// Changes are gathered for this long, so that a burst is judged once.

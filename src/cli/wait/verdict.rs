@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use crate::api::{Problem, STALLED, Severity};
 use crate::cli::fleet::{Member, NOT_SEEN};
+use crate::document::INVALID_SOURCE;
 use crate::lifecycle::Digest;
-use crate::operator::record::Summary;
-use crate::operator::record::value::{INVALID_SOURCE, INVALID_VALUE};
+use crate::record::Summary;
+use crate::record::value::INVALID_VALUE;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub(super) enum State {

@@ -26,9 +26,9 @@ use self::metrics::DriftMetrics;
 use self::outcome::Outcome;
 use super::aws::Aws;
 use crate::api::v1alpha1::{DriftWatch, DriftWatchSpec, DriftWatchStatus};
-use crate::api::{ObjectName, Problem, annotation};
+use crate::api::{Decoded, Fields, ObjectName, Problem, annotation};
 use crate::runtime::watch::{Cache, changes};
-use crate::runtime::{Context, Decoded, Fields, Next, Queue, Unready, status};
+use crate::runtime::{Context, Next, Queue, Unready, status};
 
 const RUNS_AT_ONCE: usize = 8;
 /// So that one namespace's slow stacks leave room for the others.

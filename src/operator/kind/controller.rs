@@ -9,15 +9,17 @@ use kube::api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditi
 use kube::{Api, Resource, ResourceExt};
 use serde_json::Value;
 
-use super::schema::{INVALID_SCHEMA, breaking_edit};
-use super::{Definition, crd, spec_of, status_of};
+use super::served;
 use crate::api::v1alpha1::{RecordKind, RecordKindSpec, RecordKindStatus, TypedResource};
-use crate::api::{ObjectName, Problem, annotation};
+use crate::api::{Decoded, ObjectName, Problem, annotation};
 use crate::operator::Operator;
-use crate::operator::record::{RecordObject, desired_value};
+use crate::operator::record::desired_value;
 use crate::operator::world::Topic;
+use crate::record::kind::{spec_of, status_of};
+use crate::record::{Definition, RecordObject, crd};
+use crate::runtime::Next;
 use crate::runtime::status::{self, API_ERROR, api_problem, bounded};
-use crate::runtime::{Decoded, Next};
+use crate::schema::{INVALID_SCHEMA, breaking_edit};
 
 const CRD_CONFLICT: &str = "CrdConflict";
 const RECHECK_CONFLICT: Duration = Duration::from_secs(10);
@@ -186,15 +188,15 @@ impl Reconciler<'_> {
         let conflict =
             |why: &str| Err(Problem::stalled(CRD_CONFLICT, format!("the CRD {name} {why}: choose other names")));
         match status::read(&self.crds::<Decoded>(), &name).await? {
-            Some(found) if crd::made_for(&found) != Some(self.name) => {
+            Some(found) if served::made_for(&found) != Some(self.name) => {
                 conflict("exists, and was not made for this kind")
             }
             Some(found) if found.metadata.deletion_timestamp.is_some() => {
                 waiting("is being deleted, and will be made again")
             }
-            Some(found) if crd::is_current(&found, &wanted) => match crd::condition(&found, "NamesAccepted") {
+            Some(found) if served::is_current(&found, &wanted) => match served::condition(&found, "NamesAccepted") {
                 Some((false, why)) => conflict(&format!("was refused its names ({why})")),
-                _ if crd::served(&found).is_some() => Ok(()),
+                _ if served::served(&found).is_some() => Ok(()),
                 _ => waiting("is not established yet"),
             },
             found => {
@@ -226,7 +228,7 @@ impl Reconciler<'_> {
             return Ok(());
         };
         let api = self.crds::<Decoded>();
-        let own = status::read(&api, &name).await?.filter(|found| crd::made_for(found) == Some(self.name));
+        let own = status::read(&api, &name).await?.filter(|found| served::made_for(found) == Some(self.name));
         if let Some(own) = own.filter(|own| own.metadata.deletion_timestamp.is_none()) {
             let params =
                 DeleteParams::default().preconditions(Preconditions { uid: own.uid(), resource_version: None });

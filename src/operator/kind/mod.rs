@@ -1,9 +1,7 @@
 //! The RecordKind controller, and the definitions that Records are served by.
 
 mod controller;
-pub(crate) mod crd;
-mod definition;
-mod schema;
+pub(super) mod served;
 
 use std::sync::Arc;
 
@@ -12,14 +10,13 @@ use kube::api::ApiResource;
 use kube::runtime::watcher;
 use tokio::task::JoinSet;
 
-pub(crate) use self::definition::Definition;
-pub(crate) use self::schema::Schema;
 use super::Operator;
 use super::world::KnownKind;
-use crate::api::v1alpha1::{RecordKind, RecordKindSpec, RecordKindStatus};
-use crate::api::{ObjectName, Problem};
+use crate::api::v1alpha1::RecordKind;
+use crate::api::{Decoded, ObjectName, Problem};
+use crate::record::kind::{in_force, status_of};
+use crate::runtime::Health;
 use crate::runtime::watch::changes;
-use crate::runtime::{Decoded, Fields, Health};
 
 const CONCURRENCY: usize = 4;
 
@@ -54,22 +51,4 @@ fn define(operator: &Operator, name: ObjectName) {
     });
     operator.world.lock().set_kind(&name.name, known);
     operator.queues.kinds.push(name);
-}
-
-/// The definition that Records are served by: the last one accepted, or a new kind's own.
-pub(crate) fn in_force(object: &Decoded) -> Result<Definition, Problem> {
-    Definition::new(object.metadata.name.as_deref().unwrap_or_default(), &spec_in_force(object)?)
-}
-
-pub(crate) fn spec_in_force(object: &Decoded) -> Result<RecordKindSpec, Problem> {
-    status_of(object).accepted.map_or_else(|| spec_of(object), Ok)
-}
-
-fn spec_of(object: &Decoded) -> Result<RecordKindSpec, Problem> {
-    let spec = object.spec().and_then(Fields::parse);
-    spec.map_err(|error| Problem::stalled(schema::INVALID_SCHEMA, format!("its spec cannot be read: {error}")))
-}
-
-fn status_of(object: &Decoded) -> RecordKindStatus {
-    object.status().and_then(Fields::parse).unwrap_or_default()
 }

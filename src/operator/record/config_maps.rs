@@ -10,9 +10,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::value::{missing_source, parse_document};
 use crate::api::v1alpha1::ConfigMapKeyRef;
 use crate::api::{ObjectName, Problem};
+use crate::document::parse_document;
+use crate::record::value::missing_source;
 use crate::runtime::status;
 
 pub(in crate::operator) struct ConfigMaps {

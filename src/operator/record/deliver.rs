@@ -8,13 +8,14 @@ use tokio::time::Instant;
 
 use super::intent::{self, Prepared};
 use super::removal::{self, Blocked};
-use super::report::Report;
-use super::{RecordObject, execute, observe_only, stored};
+use super::{execute, observe_only};
 use crate::api::v1alpha1::{ProviderMode, RemovalPolicy};
 use crate::api::{ObjectName, Problem, SYNCED, annotation};
 use crate::lifecycle::{self, Goal, InstanceId, Notice, Observed, Place, Plan, RecordId, Row, Step, Wish};
 use crate::operator::world::{Sight, Slot, Verified, World};
 use crate::operator::{Operator, RecordQueue};
+use crate::record::report::Report;
+use crate::record::{self, RecordObject, stored};
 use crate::runtime::Next;
 
 /// A Record at rest keeps its status for this long after NATS is lost, so that a blip is not two writes per Record.
@@ -144,7 +145,7 @@ impl Pass {
     fn wish(&self, world: &mut World, prepared: &Prepared, row: &Row) -> Option<Wish> {
         let (object, slot) = (&prepared.object, world.slot(&self.id)?);
         let recorded = slot.stored.current.instance_id.as_ref().and_then(|instance| instance.parse().ok());
-        let mut policy = intent::policy(object);
+        let mut policy = record::policy(object);
         if self.resource_departing {
             policy.removal = RemovalPolicy::Retain;
         }

@@ -13,13 +13,14 @@ use tracing::debug;
 
 use super::deliver::{Decision, Pass};
 use super::intent::Prepared;
-use super::{RecordObject, watch};
+use super::watch;
 use crate::api::{Problem, TYPED_GROUP};
 use crate::contract::{Form, Part, Revision};
 use crate::lifecycle::{CONFLICT, Cause, Half, InstanceId, Mark, Place, RecordId, Step};
+use crate::operator::Operator;
 use crate::operator::space::Handle;
 use crate::operator::world::{Seen, Slot, Source};
-use crate::operator::{Operator, headers};
+use crate::record::{RecordObject, headers};
 use crate::runtime::{Next, nats_problem, status};
 use crate::store::ErrorKind;
 

@@ -8,16 +8,14 @@ use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 use serde_json::Value;
 
-use super::RecordObject;
 use super::config_maps::Contents;
-use super::value::{self, Composed, Sources};
-use crate::api::v1alpha1::{BoundValue, ConfigMapKeyRef, RecordStatus, RemovalPolicy, Space, StatusRef};
-use crate::api::{ObjectName, Problem, annotation};
-use crate::contract::Revision;
-use crate::lifecycle::{Desired, Digest, Goal, InstanceId, Mark, Policy, RecordId};
-use crate::operator::kind::Definition;
+use crate::api::v1alpha1::{BoundValue, ConfigMapKeyRef, RecordStatus, Space, StatusRef};
+use crate::api::{ObjectName, Problem};
+use crate::lifecycle::{Desired, Digest, Goal, InstanceId, Mark, RecordId};
+use crate::operator::Operator;
 use crate::operator::world::{Slot, World};
-use crate::operator::{Operator, headers};
+use crate::record::value::{self, Composed, Sources};
+use crate::record::{Definition, RecordObject, headers, is_guest};
 
 /// The part of a Record's wish that takes parsing and hashing, and so is worked out before the world is locked.
 pub(super) struct Prepared {
@@ -143,10 +141,6 @@ pub(super) fn usable_space<'a>(
     Ok(space)
 }
 
-fn is_guest(object: &RecordObject) -> bool {
-    object.spec.space_ref.namespace.as_ref().is_some_and(|namespace| namespace != object.id.namespace())
-}
-
 /// A Space or a kind that is being deleted keeps serving the Records that it has, and takes no new one.
 fn departing(world: &World, slot: &Slot, space: &Space) -> Option<Problem> {
     let (name, kind) = (slot.object.space(), &slot.object.spec.kind);
@@ -166,22 +160,4 @@ fn oversized(operator: &Operator, world: &World, prepared: &Prepared, desired: &
         let remedy = "make it smaller, or raise the server's max_payload";
         Problem::stalled("ValueTooLarge", format!("the value has {size} bytes and NATS takes {room}: {remedy}"))
     })
-}
-
-fn consents(answer: &str) -> bool {
-    !["", "0", "false", "no", "off"].iter().any(|refusal| answer.trim().eq_ignore_ascii_case(refusal))
-}
-
-pub(crate) fn policy(object: &RecordObject) -> Policy {
-    let spec = &object.spec;
-    let overwrite = object.annotation(annotation::OVERWRITE_REVISION).filter(|_| !is_guest(object));
-    Policy {
-        conflict: spec.conflict_policy,
-        removal: if spec.observe_only { RemovalPolicy::Retain } else { spec.removal_policy },
-        adopt: spec.adopt,
-        delete_first: spec.delete_first,
-        overwrite_revision: overwrite.and_then(|revision| revision.trim().parse().ok()).map(Revision::new),
-        may_leave_live: object.annotation(annotation::CONFIRM_REPLACE).is_some_and(consents),
-        suspension: spec.suspend.then(|| Problem::waiting("Suspended", "this Record is suspended")),
-    }
 }

@@ -1,18 +1,12 @@
 //! The Record controller, which serves typed resources too.
 
-mod answer;
 mod config_maps;
 mod deliver;
 mod execute;
 mod intent;
-mod object;
 mod observe_only;
 mod publish;
 mod removal;
-mod report;
-mod stored;
-mod summary;
-pub(crate) mod value;
 mod watch;
 
 use std::sync::Arc;
@@ -20,17 +14,9 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 
-pub(crate) use self::answer::store_as_kubernetes_will;
-pub(super) use self::answer::{MAX_STATUS_BYTES, read_answer};
 pub(super) use self::config_maps::ConfigMaps;
 pub(super) use self::intent::desired_value;
-pub(crate) use self::intent::policy;
-pub(super) use self::object::Lane;
-pub(crate) use self::object::RecordObject;
 pub(super) use self::removal::time_to_release;
-pub(crate) use self::stored::read_row;
-pub(super) use self::stored::revision;
-pub(crate) use self::summary::Summary;
 pub(super) use self::watch::{RecordResource, watch};
 use super::{Operator, Queues};
 use crate::lifecycle::RecordId;

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::answer::{MAX_STATUS_BYTES, store_as_kubernetes_will};
 use super::deliver::{Pass, grace_left};
 use super::execute;
 use super::intent::{self, Prepared};
-use super::report::{Readiness, confirmation, show_answer};
-use super::stored::{stored_revision, write_row};
-use super::value::{MAX_DEPTH, depth};
 use crate::api::v1alpha1::{Claim, RecordStatus};
 use crate::api::{Problem, SYNCED};
 use crate::contract::{Form, Revision, parse_json};
+use crate::json::{MAX_DEPTH, depth, store_as_kubernetes_will};
 use crate::lifecycle::{Body, Digest, Heard, Pair, Place, Row, Tenure};
+use crate::record::MAX_STATUS_BYTES;
+use crate::record::report::{Readiness, confirmation, show_answer};
+use crate::record::stored::{stored_revision, write_row};
 use crate::runtime::{Next, nats_problem};
 
 pub(super) async fn run(pass: &mut Pass, prepared: &Prepared) -> Result<Next, Problem> {

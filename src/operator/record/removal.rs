@@ -6,12 +6,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::RecordObject;
 use crate::api::v1alpha1::{ProviderMode, RemovalPolicy};
 use crate::api::{Problem, annotation};
 use crate::lifecycle::{Goal, Row};
 use crate::operator::space::apply_brake;
 use crate::operator::world::World;
+use crate::record::RecordObject;
 
 /// The goal of a Record that is being deleted. `None` while it is too early to say.
 pub(super) fn goal(world: &mut World, object: &RecordObject, row: &Row, policy: RemovalPolicy) -> Option<Goal> {

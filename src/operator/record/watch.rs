@@ -16,15 +16,15 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::RecordObject;
-use crate::api::ObjectName;
 use crate::api::v1alpha1::Record;
+use crate::api::{Decoded, ObjectName};
 use crate::lifecycle::RecordId;
 use crate::operator::Operator;
-use crate::operator::kind::crd;
+use crate::operator::kind::served;
 use crate::operator::world::{Source, Topic};
+use crate::record::{RecordObject, crd};
 use crate::runtime::watch::{Change, changes};
-use crate::runtime::{Decoded, Health, Unready};
+use crate::runtime::{Health, Unready};
 
 /// A watch that was open when its CRD changed goes on pruning by the old schema, and would deliver a value without its
 /// new fields. So it is closed at once, and a new one starts when the API server has had this long to switch.
@@ -130,7 +130,7 @@ async fn follow_typed_resources(operator: Arc<Operator>, listing: Health, unlist
     while let Some(change) = changes.next().await {
         let (name, served, generation) = match change {
             Change::Listed(crd) | Change::Applied(crd) => {
-                (ObjectName::of(&crd.metadata), crd::served(&crd), crd.metadata.generation)
+                (ObjectName::of(&crd.metadata), served::served(&crd), crd.metadata.generation)
             }
             Change::Removed(name) => (name, None, None),
             Change::Synced => {

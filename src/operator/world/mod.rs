@@ -21,11 +21,11 @@ pub(super) use self::topic::Topic;
 use self::topic::TopicId;
 pub(super) use self::view::{Seen, View};
 use super::Queues;
-use super::kind::Definition;
 use super::record::RecordResource;
 use crate::api::v1alpha1::Space;
 use crate::api::{ObjectName, Problem};
 use crate::lifecycle::RecordId;
+use crate::record::Definition;
 
 pub(super) struct World {
     queues: Arc<Queues>,

@@ -9,8 +9,8 @@ use crate::api::v1alpha1::{Claim, ProviderMode};
 use crate::api::{ObjectName, Problem};
 use crate::contract::Revision;
 use crate::lifecycle::{Body, Deletable, Mark, Observed, Pair, Place, Rival, StatusEntry, Writer};
-use crate::operator::kind::Definition;
-use crate::operator::record::{RecordObject, read_answer, revision};
+use crate::record::stored::revision;
+use crate::record::{Definition, RecordObject, read_answer};
 
 /// The places that were just read from the stream's leader, each with the revision of its spec then.
 pub(in crate::operator) type Verified = BTreeMap<Place, Revision>;

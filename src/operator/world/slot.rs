@@ -11,7 +11,8 @@ use super::{Topic, World};
 use crate::api::v1alpha1::{Claim, Observation, RecordStatus};
 use crate::api::{ObjectName, READY, SYNCED};
 use crate::lifecycle::{Place, RecordId};
-use crate::operator::record::{RecordObject, make_way_for_edits};
+use crate::operator::record::make_way_for_edits;
+use crate::record::RecordObject;
 
 /// Counts in the statuses of Spaces and kinds follow their Records after this long, which folds a burst into one.
 const TALLY_DELAY: Duration = Duration::from_secs(1);

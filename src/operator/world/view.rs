@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use crate::contract::{Form, Part, RecordKey, Revision, parse_json};
 use crate::lifecycle::{Body, BucketId, Digest, Mark, RecordId, SpecEntry};
-use crate::operator::headers;
-use crate::operator::record::MAX_STATUS_BYTES;
 use crate::operator::space::Handle;
+use crate::record::{MAX_STATUS_BYTES, headers};
 use crate::store::Entry;
 
 /// An entry, reduced to what decisions need. Of a spec that is only its digest.

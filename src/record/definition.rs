@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::schema::Schema;
+use super::object::RecordObject;
+use super::value::INVALID_VALUE;
 use crate::api::Problem;
 use crate::api::v1alpha1::{self, KeyReuse, QualifierGrammar, RecordKindSpec, StatusTest, Writers};
 use crate::contract::{Form, Grammar, Kind, Mediation, Part, Qualifier, RecordKey, Registry, WriteRule};
 use crate::lifecycle::{Answerer, Desired, Digest, InstanceId, KeyTemplate, Rewrite, Shape};
-use crate::operator::record::RecordObject;
-use crate::operator::record::value::INVALID_VALUE;
+use crate::schema::Schema;
 
 static CORE: LazyLock<Registry> = LazyLock::new(Registry::core);
 

@@ -10,9 +10,8 @@ use kube::api::ObjectMeta;
 use serde_json::value::RawValue;
 
 use crate::api::v1alpha1::{RecordRef, RecordSpec, RecordStatus};
-use crate::api::{FINALIZER, GROUP, ObjectName, TYPED_GROUP, VERSION};
+use crate::api::{Decoded, FINALIZER, GROUP, ObjectName, TYPED_GROUP, VERSION};
 use crate::lifecycle::{Author, RecordId};
-use crate::runtime::Decoded;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct RecordObject {
@@ -34,7 +33,7 @@ pub(crate) struct RecordObject {
 
 /// Records queue by Space. This is a hash of its name, as a backlog holds several for each Record.
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub(in crate::operator) struct Lane(u64);
+pub(crate) struct Lane(u64);
 
 impl RecordObject {
     /// The Kubernetes kind of the generic resource.
@@ -55,7 +54,7 @@ impl RecordObject {
         let mut spec: RecordSpec = fields.parse()?;
         let qualifiers = std::mem::take(&mut spec.qualifiers).into_iter().collect();
         // A status that cannot be read is no worse than one that was never written.
-        let status = object.status().and_then(crate::runtime::Fields::parse).unwrap_or_default();
+        let status = object.status().and_then(crate::api::Fields::parse).unwrap_or_default();
         let (ObjectName { namespace, name }, metadata) = (ObjectName::of(&object.metadata), object.metadata);
         let object = Self {
             id: RecordId::new(resource, &namespace, &name),
@@ -110,7 +109,7 @@ impl RecordObject {
         self.spec.space_ref.resolve(self.id.namespace())
     }
 
-    pub(in crate::operator) fn lane(&self) -> Lane {
+    pub(crate) fn lane(&self) -> Lane {
         Lane(BuildHasherDefault::<DefaultHasher>::new().hash_one(self.space()))
     }
 

@@ -1,25 +1,22 @@
 //! The typed CRD of a RecordKind: the Record CRD, with that kind's qualifiers and value.
 
-use kube::api::{ApiResource, GroupVersionKind};
-use kube::{CustomResourceExt, ResourceExt};
-use serde::Deserialize;
+use kube::CustomResourceExt;
 use serde_json::{Map, Value, json};
 
-use super::schema::structural;
 use crate::api::v1alpha1::{QualifierGrammar, Record, RecordKindSpec, TypedResource};
-use crate::api::{self, TYPED_GROUP, VERSION};
+use crate::api::{self, TYPED_GROUP};
 use crate::contract::Grammar;
 use crate::lifecycle::Digest;
-use crate::runtime::{Decoded, Fields};
+use crate::schema::structural;
 
 /// Selects the CRDs that splitkey made.
-pub(in crate::operator) const SELECTOR: &str = "splitkey.dev/typed-resource=true";
+pub(crate) const SELECTOR: &str = "splitkey.dev/typed-resource=true";
 /// The annotation that names a CRD's RecordKind. There is no ownerReference, whose cascade would delete every object.
-const MADE_FOR: &str = "splitkey.dev/record-kind";
+pub(crate) const MADE_FOR: &str = "splitkey.dev/record-kind";
 /// The annotation that says what was asked of the API server, which adds defaults of its own.
-const DIGEST: &str = "splitkey.dev/digest";
+pub(crate) const DIGEST: &str = "splitkey.dev/digest";
 
-pub(super) fn name(resource: &TypedResource) -> String {
+pub(crate) fn name(resource: &TypedResource) -> String {
     format!("{}.{TYPED_GROUP}", resource.plural)
 }
 
@@ -88,52 +85,6 @@ fn pattern(grammar: QualifierGrammar) -> &'static str {
         QualifierGrammar::Pool => "^[a-z0-9-]{1,32}$",
         QualifierGrammar::Hex => "^[0-9a-f]{64}$",
     }
-}
-
-/// The RecordKind that splitkey made this CRD for, if it made it.
-pub(super) fn made_for(crd: &Decoded) -> Option<&str> {
-    crd.annotations().get(MADE_FOR).map(String::as_str)
-}
-
-/// Without its label a CRD is not followed, and its objects could never lose their finalizers.
-pub(super) fn is_current(crd: &Decoded, wanted: &Value) -> bool {
-    crd.labels().iter().any(|(label, value)| SELECTOR.split_once('=') == Some((label, value)))
-        && crd.annotations().get(DIGEST).map(String::as_str) == wanted["metadata"]["annotations"][DIGEST].as_str()
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Status {
-    conditions: Option<Vec<Condition>>,
-}
-
-#[derive(Deserialize)]
-struct Condition {
-    r#type: String,
-    status: String,
-    #[serde(default)]
-    message: String,
-}
-
-/// Whether the CRD's condition of this type is true, and its message.
-pub(super) fn condition(crd: &Decoded, type_: &str) -> Option<(bool, String)> {
-    let status: Status = crd.status().and_then(Fields::parse).unwrap_or_default();
-    let found = status.conditions?.into_iter().find(|condition| condition.r#type == type_)?;
-    Some((found.status == "True", found.message))
-}
-
-/// The resource that one of splitkey's CRDs serves, once it does, and the RecordKind that it stands for.
-pub(crate) fn served(crd: &Decoded) -> Option<(ApiResource, String)> {
-    #[derive(Deserialize)]
-    struct Spec {
-        group: String,
-        names: TypedResource,
-    }
-    condition(crd, "Established").filter(|(established, _)| *established)?;
-    let Spec { group, names } = crd.spec().and_then(Fields::parse).ok()?;
-    let resource =
-        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(&group, VERSION, &names.kind), &names.plural);
-    (group == TYPED_GROUP).then_some((resource, made_for(crd)?.to_owned()))
 }
 
 #[cfg(test)]

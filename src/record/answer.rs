@@ -1,21 +1,21 @@
 //! Reads a worker's status, and judges it by the kind's tests.
 
-use serde_json::{Number, Value};
+use serde_json::Value;
 
-use super::value::{MAX_DEPTH, depth};
+use super::definition::Definition;
 use crate::api::Problem;
 use crate::api::v1alpha1::StatusTest;
 use crate::contract::{OBSERVED_SPEC_REVISION, observed_spec_revision, parse_json};
+use crate::json::{MAX_DEPTH, depth, store_as_kubernetes_will};
 use crate::lifecycle::{Answer, Digest};
-use crate::operator::kind::Definition;
 
 /// The largest status that is mirrored. Every mirror is stored in etcd and sent to every watcher of Records.
-pub(in crate::operator) const MAX_STATUS_BYTES: usize = 64 * 1024;
+pub(crate) const MAX_STATUS_BYTES: usize = 64 * 1024;
 
-pub(super) const INVALID_STATUS: &str = "InvalidStatus";
+pub(crate) const INVALID_STATUS: &str = "InvalidStatus";
 
 /// `text` is `None` for a status that was too large to keep.
-pub(in crate::operator) fn read_answer(
+pub(crate) fn read_answer(
     key: &str,
     size: usize,
     text: Option<&[u8]>,
@@ -59,21 +59,6 @@ fn judge(status: &Value, ready_when: Option<&StatusTest>, failed_when: Option<&S
     match ready_when.filter(|test| !holds(test)) {
         Some(test) => Err(Problem::waiting("WorkerNotReady", format!("the worker has this spec: {}", explain(test)))),
         None => Ok(()),
-    }
-}
-
-/// The API server keeps a number as a signed 64-bit integer if it is one, and as a double if not. A mirror that came
-/// back different from how it was sent would be sent again at every restart.
-pub(crate) fn store_as_kubernetes_will(value: &mut Value) {
-    match value {
-        Value::Number(number) if !number.is_i64() => {
-            let float = number.as_f64().unwrap_or_default() + 0.0;
-            let stored = float.to_string().parse::<i64>().map(Number::from).ok().or_else(|| Number::from_f64(float));
-            *value = stored.map_or(Value::Null, Value::Number);
-        }
-        Value::Array(items) => items.iter_mut().for_each(store_as_kubernetes_will),
-        Value::Object(members) => members.values_mut().for_each(store_as_kubernetes_will),
-        _ => {}
     }
 }
 

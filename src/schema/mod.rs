@@ -5,9 +5,9 @@ use serde_json::{Map, Value, json};
 
 use crate::api::Problem;
 use crate::contract::OBSERVED_SPEC_REVISION;
-use crate::operator::record::value::{MAX_DEPTH, depth};
+use crate::json::{MAX_DEPTH, depth};
 
-pub(super) const INVALID_SCHEMA: &str = "InvalidSchema";
+pub(crate) const INVALID_SCHEMA: &str = "InvalidSchema";
 /// Every value and status of the kind is checked against it, and a typed CRD that holds two must fit in etcd.
 const MAX_SCHEMA_BYTES: usize = 256 << 10;
 const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
@@ -88,7 +88,7 @@ fn allow_null(node: &mut Node) {
 }
 
 /// The schema for a CRD. The API server drops fields that a schema does not list, so one that lists none keeps all.
-pub(super) fn structural(mut schema: Value) -> Value {
+pub(crate) fn structural(mut schema: Value) -> Value {
     for_each_node(&mut schema, &mut |node| {
         let lists_fields = node.contains_key("properties") || node.contains_key("additionalProperties");
         if lists_fields {
@@ -103,7 +103,7 @@ pub(super) fn structural(mut schema: Value) -> Value {
 }
 
 /// The first edit that would change what the API server holds for existing objects, with no new generation.
-pub(super) fn breaking_edit(old: &Value, new: &Value, path: &str) -> Option<String> {
+pub(crate) fn breaking_edit(old: &Value, new: &Value, path: &str) -> Option<String> {
     let here = if path.is_empty() { "the value" } else { path };
     if old.get("default") != new.get("default") {
         return Some(format!("the default of {here} changes"));

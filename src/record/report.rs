@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::RecordObject;
 use super::answer::INVALID_STATUS;
+use super::object::RecordObject;
 use super::stored::{stored_revision, write_row};
 use crate::api::v1alpha1::{BoundValue, Claim, RecordStatus};
 use crate::api::{Problem, SYNCED, Severity, stored_time};
@@ -15,25 +15,25 @@ use crate::lifecycle::{Answer, Digest, Generation, Goal, Heard, Observed, Row};
 /// Present, and false, while a key of an earlier generation is due for removal and cannot be removed.
 const CLEANED_UP: &str = "CleanedUp";
 
-pub(super) struct Report<'a> {
-    pub(super) object: &'a RecordObject,
+pub(crate) struct Report<'a> {
+    pub(crate) object: &'a RecordObject,
     /// The status in the API server, from which conditions keep their times.
-    pub(super) stored: &'a RecordStatus,
-    pub(super) previous: &'a RecordStatus,
-    pub(super) goal: &'a Goal,
-    pub(super) row: &'a Row,
-    pub(super) observed: &'a Observed,
-    pub(super) synced: Result<(), &'a Problem>,
-    pub(super) blocked: Option<&'a Problem>,
-    pub(super) misfit: Option<Digest>,
-    pub(super) bindings: Vec<BoundValue>,
-    pub(super) downstream: Vec<String>,
-    pub(super) now: Timestamp,
+    pub(crate) stored: &'a RecordStatus,
+    pub(crate) previous: &'a RecordStatus,
+    pub(crate) goal: &'a Goal,
+    pub(crate) row: &'a Row,
+    pub(crate) observed: &'a Observed,
+    pub(crate) synced: Result<(), &'a Problem>,
+    pub(crate) blocked: Option<&'a Problem>,
+    pub(crate) misfit: Option<Digest>,
+    pub(crate) bindings: Vec<BoundValue>,
+    pub(crate) downstream: Vec<String>,
+    pub(crate) now: Timestamp,
 }
 
 impl Report<'_> {
     /// The status, and how soon it changes by time alone.
-    pub(super) fn status(self) -> (RecordStatus, Option<Duration>) {
+    pub(crate) fn status(self) -> (RecordStatus, Option<Duration>) {
         let mut status = write_row(self.row);
         status.lifecycle = Some(self.row.lifecycle(self.goal));
         let desired = if let Goal::Present(desired) = self.goal { Some(desired) } else { None };
@@ -122,16 +122,16 @@ fn spec_of(claim: &Claim) -> impl PartialEq {
 }
 
 /// The reason and message of `Ready=True`, or why not.
-pub(super) type Readiness = Result<(&'static str, &'static str), Problem>;
+pub(crate) type Readiness = Result<(&'static str, &'static str), Problem>;
 
-pub(super) fn show_answer(answer: &Answer, stale: bool, status: &mut RecordStatus) {
+pub(crate) fn show_answer(answer: &Answer, stale: bool, status: &mut RecordStatus) {
     status.value = Some(answer.value.clone());
     status.observed_spec_revision = stored_revision(answer.observed);
     status.stale_projection = Some(stale);
 }
 
 /// Whether the spec that the bucket holds is confirmed.
-pub(super) fn confirmation(heard: &Heard<'_>, status: &RecordStatus, confirmed_before: bool) -> Readiness {
+pub(crate) fn confirmation(heard: &Heard<'_>, status: &RecordStatus, confirmed_before: bool) -> Readiness {
     let key = status.current.key.as_deref().unwrap_or_default();
     match heard {
         _ if status.current.atomic => Ok(("Written", "this kind has no status")),

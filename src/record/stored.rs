@@ -8,11 +8,11 @@ use crate::lifecycle::{BucketId, Generation, Place, Progress, Row, Shape, Tenure
 /// The version of the format below, shown as `providerVersion`.
 const FORMAT: i32 = 1;
 
-pub(in crate::operator) fn revision(stored: i64) -> Option<Revision> {
+pub(crate) fn revision(stored: i64) -> Option<Revision> {
     u64::try_from(stored).ok().map(Revision::new)
 }
 
-pub(super) fn stored_revision(revision: Revision) -> Option<i64> {
+pub(crate) fn stored_revision(revision: Revision) -> Option<i64> {
     i64::try_from(revision.get()).ok()
 }
 
@@ -62,7 +62,7 @@ fn read_tenure(claim: &Claim) -> Option<Tenure> {
 }
 
 /// A status that holds the row and nothing else.
-pub(super) fn write_row(row: &Row) -> RecordStatus {
+pub(crate) fn write_row(row: &Row) -> RecordStatus {
     RecordStatus {
         current: row.current.as_ref().map(write_claim).unwrap_or_default(),
         old: row.old.iter().map(write_claim).collect(),

@@ -1,0 +1,24 @@
+//! Reads a RecordKind: its own spec, and the one that is in force.
+
+use super::definition::Definition;
+use crate::api::v1alpha1::{RecordKindSpec, RecordKindStatus};
+use crate::api::{Decoded, Fields, Problem};
+use crate::schema::INVALID_SCHEMA;
+
+/// The definition that Records are served by: the last one accepted, or a new kind's own.
+pub(crate) fn in_force(object: &Decoded) -> Result<Definition, Problem> {
+    Definition::new(object.metadata.name.as_deref().unwrap_or_default(), &spec_in_force(object)?)
+}
+
+pub(crate) fn spec_in_force(object: &Decoded) -> Result<RecordKindSpec, Problem> {
+    status_of(object).accepted.map_or_else(|| spec_of(object), Ok)
+}
+
+pub(crate) fn spec_of(object: &Decoded) -> Result<RecordKindSpec, Problem> {
+    let spec = object.spec().and_then(Fields::parse);
+    spec.map_err(|error| Problem::stalled(INVALID_SCHEMA, format!("its spec cannot be read: {error}")))
+}
+
+pub(crate) fn status_of(object: &Decoded) -> RecordKindStatus {
+    object.status().and_then(Fields::parse).unwrap_or_default()
+}

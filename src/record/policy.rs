@@ -1,0 +1,29 @@
+//! What a Record's spec and annotations allow the planner to do.
+
+use super::object::RecordObject;
+use crate::api::v1alpha1::RemovalPolicy;
+use crate::api::{Problem, annotation};
+use crate::contract::Revision;
+use crate::lifecycle::Policy;
+
+pub(crate) fn is_guest(object: &RecordObject) -> bool {
+    object.spec.space_ref.namespace.as_ref().is_some_and(|namespace| namespace != object.id.namespace())
+}
+
+fn consents(answer: &str) -> bool {
+    !["", "0", "false", "no", "off"].iter().any(|refusal| answer.trim().eq_ignore_ascii_case(refusal))
+}
+
+pub(crate) fn policy(object: &RecordObject) -> Policy {
+    let spec = &object.spec;
+    let overwrite = object.annotation(annotation::OVERWRITE_REVISION).filter(|_| !is_guest(object));
+    Policy {
+        conflict: spec.conflict_policy,
+        removal: if spec.observe_only { RemovalPolicy::Retain } else { spec.removal_policy },
+        adopt: spec.adopt,
+        delete_first: spec.delete_first,
+        overwrite_revision: overwrite.and_then(|revision| revision.trim().parse().ok()).map(Revision::new),
+        may_leave_live: object.annotation(annotation::CONFIRM_REPLACE).is_some_and(consents),
+        suspension: spec.suspend.then(|| Problem::waiting("Suspended", "this Record is suspended")),
+    }
+}
