@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::annotation;
+use super::reason::{ConditionStatus, InfoReason, Reason, Severity};
 
 pub(crate) const READY: &str = "Ready";
 pub(crate) const RECONCILING: &str = "Reconciling";
@@ -18,31 +19,21 @@ pub(crate) const SYNCED: &str = "Synced";
 const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// Why an object is not ready, written for someone who holds only `kubectl describe`.
-///
-/// The reason doubles as that of the Event and as a metric label, so it is always a literal.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Problem {
-    pub(crate) severity: Severity,
-    pub(crate) reason: &'static str,
+    pub(crate) reason: Reason,
     pub(crate) message: String,
 }
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Severity {
-    /// Time may mend it.
-    Waiting,
-    /// It needs a person.
-    Stalled,
-}
-
 impl Problem {
-    pub(crate) fn waiting(reason: &'static str, message: impl AsRef<str>) -> Self {
-        Self { severity: Severity::Waiting, reason, message: printable(message.as_ref()) }
+    pub(crate) fn new(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self { reason, message: printable(message.as_ref()) }
     }
 
-    pub(crate) fn stalled(reason: &'static str, message: impl AsRef<str>) -> Self {
-        Self { severity: Severity::Stalled, reason, message: printable(message.as_ref()) }
+    /// Whether it needs a person. If not, time may mend it.
+    pub(crate) fn is_stalled(&self) -> bool {
+        self.reason.severity() == Severity::Stalled
     }
 }
 
@@ -88,6 +79,11 @@ impl Observation {
         self.observed_generation == generation && self.holds(READY)
     }
 
+    /// Whether the condition of this type is reported with this reason.
+    pub(crate) fn has_reason(&self, type_: &str, reason: Reason) -> bool {
+        self.condition(type_).is_some_and(|condition| condition.reason == reason.as_str())
+    }
+
     /// Starts the observation that follows this one. A condition that is not set again is dropped.
     pub(crate) fn next(&self, object: &ObjectMeta, now: Timestamp) -> NextObservation<'_> {
         let requested = object.annotations.as_ref().and_then(|all| all.get(annotation::RECONCILE_AT));
@@ -109,13 +105,13 @@ pub(crate) struct NextObservation<'a> {
 }
 
 impl NextObservation<'_> {
-    /// Sets a condition to true, false or (`None`) unknown. Its time moves only if that changes.
-    pub(crate) fn set(mut self, type_: &str, status: impl Into<Option<bool>>, reason: &str, message: &str) -> Self {
-        let status = status.into().map_or("Unknown", |holds| if holds { "True" } else { "False" });
+    /// Sets a condition. Its time moves only if its status changes.
+    fn push(mut self, type_: &str, status: ConditionStatus, reason: &str, message: &str) -> Self {
+        let status = format!("{status:?}");
         let unchanged = self.previous.condition(type_).filter(|previous| previous.status == status);
         self.next.conditions.push(Condition {
             type_: type_.to_owned(),
-            status: status.to_owned(),
+            status,
             reason: reason.to_owned(),
             message: message.to_owned(),
             observed_generation: self.next.observed_generation,
@@ -124,28 +120,36 @@ impl NextObservation<'_> {
         self
     }
 
-    /// Sets a condition to true with this reason and message, or to false with the problem's.
-    pub(crate) fn outcome(self, type_: &str, outcome: Result<(&str, &str), &Problem>) -> Self {
+    /// Sets a condition to the status that goes with this reason.
+    pub(crate) fn set(self, type_: &str, reason: InfoReason, message: &str) -> Self {
+        self.push(type_, reason.status(), reason.as_str(), message)
+    }
+
+    /// Sets a condition to unknown, because of a problem.
+    #[cfg(feature = "aws")]
+    pub(crate) fn unknown(self, type_: &str, problem: &Problem) -> Self {
+        self.push(type_, ConditionStatus::Unknown, problem.reason.as_str(), &problem.message)
+    }
+
+    /// Sets a condition with this reason and message, or to false with the problem's.
+    pub(crate) fn outcome(self, type_: &str, outcome: Result<(InfoReason, &str), &Problem>) -> Self {
         match outcome {
-            Ok((reason, message)) => self.set(type_, true, reason, message),
-            Err(problem) => self.set(type_, false, problem.reason, &problem.message),
+            Ok((reason, message)) => self.set(type_, reason, message),
+            Err(problem) => self.push(type_, ConditionStatus::False, problem.reason.as_str(), &problem.message),
         }
     }
 
     /// Acknowledges `spec.suspend`.
     pub(crate) fn suspended(self, suspended: bool) -> Self {
-        if suspended { self.set(SUSPENDED, true, SUSPENDED, "spec.suspend is set") } else { self }
+        if suspended { self.set(SUSPENDED, InfoReason::Suspended, "spec.suspend is set") } else { self }
     }
 
     /// Ends with `Ready`, and with the `Reconciling` or `Stalled` that a problem implies.
-    pub(crate) fn ready(self, outcome: Result<(&str, &str), &Problem>) -> Observation {
+    pub(crate) fn ready(self, outcome: Result<(InfoReason, &str), &Problem>) -> Observation {
         let mut this = self.outcome(READY, outcome);
         if let Err(problem) = outcome {
-            let type_ = match problem.severity {
-                Severity::Waiting => RECONCILING,
-                Severity::Stalled => STALLED,
-            };
-            this = this.set(type_, true, problem.reason, &problem.message);
+            let type_ = if problem.is_stalled() { STALLED } else { RECONCILING };
+            this = this.push(type_, ConditionStatus::True, problem.reason.as_str(), &problem.message);
         }
         this.next.conditions.shrink_to_fit();
         this.next
@@ -161,23 +165,23 @@ pub(crate) fn stored_time(time: Timestamp) -> Time {
 mod tests {
     use super::*;
 
-    fn observe(previous: &Observation, second: i64, outcome: Result<(&str, &str), &Problem>) -> Observation {
+    fn observe(previous: &Observation, second: i64, outcome: Result<(InfoReason, &str), &Problem>) -> Observation {
         let object = ObjectMeta { generation: Some(3), ..ObjectMeta::default() };
         previous.next(&object, Timestamp::from_second(second).unwrap()).ready(outcome)
     }
 
     #[test]
     fn an_unchanged_outcome_gives_an_equal_observation() {
-        let first = observe(&Observation::default(), 1, Ok(("Fine", "")));
-        assert_eq!(observe(&first, 2, Ok(("Fine", ""))), first);
+        let first = observe(&Observation::default(), 1, Ok((InfoReason::Confirmed, "")));
+        assert_eq!(observe(&first, 2, Ok((InfoReason::Confirmed, ""))), first);
         assert!(first.is_ready_at(Some(3)));
         assert!(!first.is_ready_at(Some(4)));
     }
 
     #[test]
     fn only_a_transition_moves_the_time() {
-        let waiting = observe(&Observation::default(), 1, Err(&Problem::waiting("Away", "")));
-        let stalled = observe(&waiting, 2, Err(&Problem::stalled("Broken", "")));
+        let waiting = observe(&Observation::default(), 1, Err(&Problem::new(Reason::AwaitingWorker, "")));
+        let stalled = observe(&waiting, 2, Err(&Problem::new(Reason::WorkerFailed, "")));
         assert_eq!(stalled.condition(READY).unwrap().last_transition_time.0.as_second(), 1);
         assert_eq!(stalled.condition(STALLED).unwrap().last_transition_time.0.as_second(), 2);
         assert!(waiting.holds(RECONCILING) && !stalled.holds(RECONCILING));

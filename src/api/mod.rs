@@ -7,6 +7,7 @@ pub mod annotation;
 mod condition;
 mod decoded;
 mod names;
+mod reason;
 mod reference;
 mod released;
 pub(crate) mod schema;
@@ -15,9 +16,10 @@ pub mod v1alpha1;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-pub(crate) use condition::{Problem, READY, STALLED, SYNCED, Severity, printable, stored_time};
+pub(crate) use condition::{Problem, READY, STALLED, SYNCED, printable, stored_time};
 pub(crate) use decoded::{Decoded, Fields};
 pub use names::{FINALIZER, GROUP, SHARD_LABEL, TYPED_GROUP, VERSION};
+pub(crate) use reason::{EventReason, InfoReason, Reason};
 pub(crate) use reference::ObjectName;
 #[expect(deprecated, reason = "programs written for release 0.1 name them here")]
 pub use released::{BucketSpec, BucketStatus, Record, RecordSpec, RecordStatus, Space, SpaceSpec, SpaceStatus};

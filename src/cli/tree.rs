@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::fleet::{self, Member, Selection, is_named};
 use super::output::{Output, or_none, table, tell};
+use crate::api::Reason;
 use crate::api::v1alpha1::Lifecycle;
 use crate::lifecycle::RecordId;
 use crate::record::Summary;
@@ -135,7 +136,8 @@ impl<'a> Graph<'a> {
         let (mut rows, mut drawn) = (Vec::new(), BTreeSet::new());
         // What no root leads to is in a cycle, or below one.
         let roots = nodes.keys().filter(|id| !self.upstream.contains_key(id));
-        let in_cycle = nodes.iter().filter(|(_, node)| node.reason == "DependencyCycle").map(|(id, _)| id);
+        let in_cycle =
+            nodes.iter().filter(|(_, node)| node.reason == Reason::DependencyCycle.as_str()).map(|(id, _)| id);
         for root in roots.chain(in_cycle).chain(nodes.keys()) {
             let mut pending = Vec::from_iter((!drawn.contains(root)).then(|| (*root, String::new(), ("", ""))));
             while let Some((id, indent, (branch, below))) = pending.pop() {

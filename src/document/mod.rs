@@ -2,20 +2,18 @@
 
 use serde_json::Value;
 
-use crate::api::Problem;
 use crate::api::v1alpha1::ConfigMapKeyRef;
+use crate::api::{Problem, Reason};
 use crate::contract::PlainJson;
 
 /// What a ConfigMap's document may come to, aliases expanded. It is kept in memory, and copied for each Record.
 const MAX_DOCUMENT_TEXT: usize = 2 << 20;
 const MAX_DOCUMENT_NODES: usize = 250_000;
 
-pub(crate) const INVALID_SOURCE: &str = "InvalidSource";
-
 /// Reads the JSON or YAML document in a ConfigMap key.
 pub(crate) fn parse_document(key: &ConfigMapKeyRef, text: &str) -> Result<Value, Problem> {
     let invalid = |why: &str| {
-        Problem::stalled(INVALID_SOURCE, format!("the key {} of the ConfigMap {} {why}", key.key, key.name))
+        Problem::new(Reason::InvalidSource, format!("the key {} of the ConfigMap {} {why}", key.key, key.name))
     };
     // YAML 1.2, in which `no` and `on` are text.
     let budget = serde_saphyr::budget! { max_total_scalar_bytes: MAX_DOCUMENT_TEXT, max_nodes: MAX_DOCUMENT_NODES };
@@ -66,7 +64,7 @@ mod tests {
     fn what_is_not_one_whole_document_is_refused() {
         let deep = "[".repeat(100_000);
         for text in ["", "# nothing\n", "target 21", "{\"a\": 1", "a: 1\na: 2", "a: 1\n---\na: 2", "a: .nan", &deep] {
-            assert_eq!(parse(text).map_err(|problem| problem.reason), Err("InvalidSource"), "{text:.20?}");
+            assert_eq!(parse(text).map_err(|problem| problem.reason), Err(Reason::InvalidSource), "{text:.20?}");
         }
     }
 

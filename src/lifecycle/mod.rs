@@ -24,7 +24,6 @@ pub(crate) use confirm::Heard;
 pub(crate) use digest::Digest;
 pub(crate) use mark::{Author, InstanceId, Mark, RecordId};
 pub(crate) use observed::{Answer, Body, BucketId, Deletable, Observed, Pair, Rival, SpecEntry, StatusEntry, Writer};
-pub(crate) use ownership::CONFLICT;
 pub(crate) use plan::plan;
 pub(crate) use row::{Generation, Place, Progress, Row, Shape, Tenure};
 pub(crate) use step::{Cause, Half, Notice, Plan, Step};

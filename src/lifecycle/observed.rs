@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Digest, Mark, Place, RecordId};
-use crate::api::Problem;
+use crate::api::{Problem, Reason};
 use crate::contract::Revision;
 
 /// One bucket, as `<name>@<creation time>`. A bucket made again under its name is another one.
@@ -21,7 +21,7 @@ impl Observed {
     pub(crate) fn at(&self, place: &Place) -> Result<&Pair, Problem> {
         match self.0.get(place) {
             Some(seen) => seen.as_ref().map_err(Clone::clone),
-            None => Err(Problem::waiting("Progressing", format!("{} has not been read yet", place.key))),
+            None => Err(Problem::new(Reason::Progressing, format!("{} has not been read yet", place.key))),
         }
     }
 

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use super::{Author, Body, Cause, Desired, InstanceId, Pair, Policy, RecordId, Rewrite, Rival, Tenure, Writer};
 use crate::api::v1alpha1::ConflictPolicy;
-use crate::api::{Problem, annotation};
+use crate::api::{Problem, Reason, annotation};
 use crate::contract::RecordKey;
-
-pub(crate) const CONFLICT: &str = "Conflict";
 
 /// What the last write to a key means for one Record.
 #[derive(Debug, PartialEq)]
@@ -106,7 +104,7 @@ pub(super) fn choose(
     policy: &Policy,
 ) -> Result<Move, Problem> {
     let equal = pair.body() == Some(Body::Json(desired.digest));
-    let conflict = |message: String| Err(Problem::stalled(CONFLICT, message));
+    let conflict = |message: String| Err(Problem::new(Reason::Conflict, message));
     let chosen = match standing {
         Standing::Vacant => Move::Write(Cause::Create),
         Standing::Mine if equal => Move::Keep,
@@ -131,12 +129,12 @@ pub(super) fn choose(
         }
     };
     match (&chosen, pair.body(), desired.rewrite) {
-        (Move::Write(_), Some(Body::Tombstone), Rewrite::UntilDeleted | Rewrite::Never) => Err(Problem::stalled(
-            "KeyClosed",
+        (Move::Write(_), Some(Body::Tombstone), Rewrite::UntilDeleted | Rewrite::Never) => Err(Problem::new(
+            Reason::KeyClosed,
             format!("{key} was deleted, and its kind never reuses a key: choose other qualifiers"),
         )),
-        (Move::Write(_), Some(_), Rewrite::Never) => Err(Problem::stalled(
-            "KeyClosed",
+        (Move::Write(_), Some(_), Rewrite::Never) => Err(Problem::new(
+            Reason::KeyClosed,
             format!("{key} is of a kind that is written only once: restore the value, or choose other qualifiers"),
         )),
         _ => Ok(chosen),
@@ -165,5 +163,5 @@ fn over_foreign_write(
         _ => "was written by someone else",
     };
     let remedy = format!("annotate this object with {}={revision} to overwrite it", annotation::OVERWRITE_REVISION);
-    Err(Problem::stalled(CONFLICT, format!("{key} {what} at revision {revision}: {remedy}")))
+    Err(Problem::new(Reason::Conflict, format!("{key} {what} at revision {revision}: {remedy}")))
 }

@@ -7,7 +7,7 @@ use super::{
     Rewrite, Row, Step, Tenure, Wish, Writer,
 };
 use crate::api::v1alpha1::ProviderMode;
-use crate::api::{Problem, annotation};
+use crate::api::{Problem, Reason, annotation};
 use crate::contract::Revision;
 
 pub(crate) fn plan(wish: &Wish, row: Row, observed: &Observed) -> Plan {
@@ -17,7 +17,7 @@ pub(crate) fn plan(wish: &Wish, row: Row, observed: &Observed) -> Plan {
         Goal::Unknown(problem) => (Step::Rest, Err(problem.clone())),
         Goal::Gone { waits_for } => match planner.remove_all(waits_for.as_ref()) {
             Step::Blocked(problem) => (Step::Blocked(problem.clone()), Err(problem)),
-            step => (step, Err(Problem::waiting("Deleting", "its keys are being removed"))),
+            step => (step, Err(Problem::new(Reason::Deleting, "its keys are being removed"))),
         },
     };
     Plan { row: planner.row, step, synced, notices: planner.notices }
@@ -34,7 +34,7 @@ pub(super) struct Planner<'a> {
 type Decision = (Step, Result<(), Problem>);
 
 fn under_way(step: Step, place: &Place) -> Decision {
-    (step, Err(Problem::waiting("Progressing", format!("{} is being written", place.key))))
+    (step, Err(Problem::new(Reason::Progressing, format!("{} is being written", place.key))))
 }
 
 impl Planner<'_> {
@@ -158,8 +158,8 @@ impl Planner<'_> {
             desired.mode == ProviderMode::Local && newest.is_some_and(|g| g.place.mode == ProviderMode::Live);
         if leaves_live && !self.wish.policy.may_leave_live {
             let remedy = format!("annotate this object with {}=true to go on", annotation::CONFIRM_REPLACE);
-            return Err(Problem::stalled(
-                "ConsentRequired",
+            return Err(Problem::new(
+                Reason::ConsentRequired,
                 format!("providerMode Local retires the live key: {remedy}"),
             ));
         }
@@ -173,8 +173,8 @@ impl Planner<'_> {
     /// With the list of old generations full, a replacement waits until they may go.
     fn make_room(&mut self, desired: &Desired) -> Result<Step, Problem> {
         if !self.wish.policy.delete_first && !self.is_current_ready(desired.answerer) {
-            return Err(Problem::stalled(
-                "TooManyReplacements",
+            return Err(Problem::new(
+                Reason::TooManyReplacements,
                 format!("{MAX_OLD} old keys wait for a new one to be Ready: set deleteFirst: true to remove them now"),
             ));
         }

@@ -3,16 +3,14 @@
 use serde_json::Value;
 
 use super::definition::Definition;
-use crate::api::Problem;
 use crate::api::v1alpha1::StatusTest;
+use crate::api::{Problem, Reason};
 use crate::contract::{OBSERVED_SPEC_REVISION, observed_spec_revision, parse_json};
 use crate::json::{MAX_DEPTH, depth, store_as_kubernetes_will};
 use crate::lifecycle::{Answer, Digest};
 
 /// The largest status that is mirrored. Every mirror is stored in etcd and sent to every watcher of Records.
 pub(crate) const MAX_STATUS_BYTES: usize = 64 * 1024;
-
-pub(crate) const INVALID_STATUS: &str = "InvalidStatus";
 
 /// `text` is `None` for a status that was too large to keep.
 pub(crate) fn read_answer(
@@ -21,11 +19,11 @@ pub(crate) fn read_answer(
     text: Option<&[u8]>,
     kind: Option<&Definition>,
 ) -> Result<Answer, Problem> {
-    let invalid = |why: String| Problem::stalled(INVALID_STATUS, format!("{key} {why}: correct the worker"));
+    let invalid = |why: String| Problem::new(Reason::InvalidStatus, format!("{key} {why}: correct the worker"));
     let text = text.ok_or_else(|| {
         let message =
             format!("{key} has {size} bytes and at most {MAX_STATUS_BYTES} are mirrored: have the worker write less");
-        Problem::stalled("StatusTooLarge", message)
+        Problem::new(Reason::StatusTooLarge, message)
     })?;
     let mut value = parse_json(text).map_err(|error| invalid(format!("is not JSON ({error})")))?;
     let observed = observed_spec_revision(&value)
@@ -54,10 +52,10 @@ fn judge(status: &Value, ready_when: Option<&StatusTest>, failed_when: Option<&S
         _ => format!("{} is {}", test.path, status.pointer(&test.path).map_or("missing".to_owned(), Value::to_string)),
     };
     if let Some(test) = failed_when.filter(|test| holds(test)) {
-        return Err(Problem::stalled("WorkerFailed", explain(test)));
+        return Err(Problem::new(Reason::WorkerFailed, explain(test)));
     }
     match ready_when.filter(|test| !holds(test)) {
-        Some(test) => Err(Problem::waiting("WorkerNotReady", format!("the worker has this spec: {}", explain(test)))),
+        Some(test) => Err(Problem::new(Reason::WorkerNotReady, format!("the worker has this spec: {}", explain(test)))),
         None => Ok(()),
     }
 }
@@ -78,8 +76,14 @@ mod tests {
         let verdict = |status| judge(&status, Some(&ready), Some(&failed)).map_err(|p| (p.reason, p.message));
         assert_eq!(verdict(json!({"state": "ready"})), Ok(()));
         assert_eq!(verdict(json!({"state": 1.0})), Ok(()));
-        assert_eq!(verdict(json!({"state": "failed", "error": "stuck\n"})), Err(("WorkerFailed", "stuck ".into())));
-        assert_eq!(verdict(json!({"state": "failed"})), Err(("WorkerFailed", r#"/state is "failed""#.into())));
-        assert_eq!(verdict(json!({})), Err(("WorkerNotReady", "the worker has this spec: /state is missing".into())));
+        assert_eq!(
+            verdict(json!({"state": "failed", "error": "stuck\n"})),
+            Err((Reason::WorkerFailed, "stuck ".into()))
+        );
+        assert_eq!(verdict(json!({"state": "failed"})), Err((Reason::WorkerFailed, r#"/state is "failed""#.into())));
+        assert_eq!(
+            verdict(json!({})),
+            Err((Reason::WorkerNotReady, "the worker has this spec: /state is missing".into()))
+        );
     }
 }

@@ -6,16 +6,13 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::object::RecordObject;
-use super::value::INVALID_VALUE;
-use crate::api::Problem;
 use crate::api::v1alpha1::{self, KeyReuse, QualifierGrammar, RecordKindSpec, StatusTest, Writers};
+use crate::api::{Problem, Reason};
 use crate::contract::{Form, Grammar, Kind, Mediation, Part, Qualifier, RecordKey, Registry, WriteRule};
 use crate::lifecycle::{Answerer, Desired, Digest, InstanceId, KeyTemplate, Rewrite, Shape};
 use crate::schema::Schema;
 
 static CORE: LazyLock<Registry> = LazyLock::new(Registry::core);
-
-const INVALID_QUALIFIERS: &str = "InvalidQualifiers";
 
 pub(crate) struct Definition {
     pub(crate) kind: Kind,
@@ -35,7 +32,7 @@ impl Definition {
         let qualifiers =
             spec.qualifiers.iter().map(|qualifier| Qualifier::new(&qualifier.name, qualifier.grammar.into()));
         let kind = Kind::third_party(name, if spec.split { Form::Split } else { Form::Atomic }, qualifiers)
-            .map_err(|error| Problem::stalled("InvalidSpec", error.to_string()))?
+            .map_err(|error| Problem::new(Reason::InvalidSpec, error.to_string()))?
             .with_writers(&spec.writers.spec, spec.writers.status.as_ref().unwrap_or(&spec.writers.spec))
             .with_mediation(if spec.mediation == Some(v1alpha1::Mediation::Mediated) {
                 Mediation::Mediated
@@ -111,7 +108,7 @@ impl Definition {
             }
             _ => return Ok(()),
         };
-        Err(Problem::stalled("NotAllowed", format!("{name} {refusal}")))
+        Err(Problem::new(Reason::NotAllowed, format!("{name} {refusal}")))
     }
 
     /// The key for a Record that writes it.
@@ -123,7 +120,7 @@ impl Definition {
         let mut qualifiers = qualifiers.clone();
         if qualifiers.insert(filled.name.clone(), InstanceId([0; 16]).to_string()).is_some() {
             let message = format!("the qualifier {} is filled with the instance id: leave it out", filled.name);
-            return Err(Problem::stalled(INVALID_QUALIFIERS, message));
+            return Err(Problem::new(Reason::InvalidQualifiers, message));
         }
         Ok(KeyTemplate { key: self.exact_key(&qualifiers)?, instance_token: Some(position + 1) })
     }
@@ -133,14 +130,14 @@ impl Definition {
         let names = || self.kind.qualifiers().iter().map(|qualifier| qualifier.name.as_str());
         let misfit = |what: String| {
             let expected = names().collect::<Vec<_>>().join(", ");
-            Problem::stalled(INVALID_QUALIFIERS, format!("{what}: {} takes [{expected}]", self.kind.name()))
+            Problem::new(Reason::InvalidQualifiers, format!("{what}: {} takes [{expected}]", self.kind.name()))
         };
         if let Some(unknown) = qualifiers.keys().find(|given| names().all(|name| name != *given)) {
             return Err(misfit(format!("the qualifier {unknown} is unknown")));
         }
         let value = |name| qualifiers.get(name).ok_or_else(|| misfit(format!("the qualifier {name} is missing")));
         let values = names().map(value).collect::<Result<Vec<_>, _>>()?;
-        self.kind.key(&values).map_err(|error| Problem::stalled(INVALID_QUALIFIERS, error.to_string()))
+        self.kind.key(&values).map_err(|error| Problem::new(Reason::InvalidQualifiers, error.to_string()))
     }
 
     /// The shape of this kind's keys, for people.
@@ -169,7 +166,10 @@ impl Definition {
 
     pub(crate) fn check_spec(&self, value: &Value) -> Result<(), Problem> {
         self.spec_schema.as_ref().map_or(Ok(()), |schema| schema.check(value)).map_err(|why| {
-            Problem::stalled(INVALID_VALUE, format!("the value does not fit the schema of {}: {why}", self.kind.name()))
+            Problem::new(
+                Reason::InvalidValue,
+                format!("the value does not fit the schema of {}: {why}", self.kind.name()),
+            )
         })
     }
 

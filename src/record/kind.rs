@@ -2,8 +2,7 @@
 
 use super::definition::Definition;
 use crate::api::v1alpha1::{RecordKindSpec, RecordKindStatus};
-use crate::api::{Decoded, Fields, Problem};
-use crate::schema::INVALID_SCHEMA;
+use crate::api::{Decoded, Fields, Problem, Reason};
 
 /// The definition that Records are served by: the last one accepted, or a new kind's own.
 pub(crate) fn in_force(object: &Decoded) -> Result<Definition, Problem> {
@@ -16,7 +15,7 @@ pub(crate) fn spec_in_force(object: &Decoded) -> Result<RecordKindSpec, Problem>
 
 pub(crate) fn spec_of(object: &Decoded) -> Result<RecordKindSpec, Problem> {
     let spec = object.spec().and_then(Fields::parse);
-    spec.map_err(|error| Problem::stalled(INVALID_SCHEMA, format!("its spec cannot be read: {error}")))
+    spec.map_err(|error| Problem::new(Reason::InvalidSchema, format!("its spec cannot be read: {error}")))
 }
 
 pub(crate) fn status_of(object: &Decoded) -> RecordKindStatus {

@@ -2,7 +2,7 @@
 
 use super::object::RecordObject;
 use crate::api::v1alpha1::RemovalPolicy;
-use crate::api::{Problem, annotation};
+use crate::api::{Problem, Reason, annotation};
 use crate::contract::Revision;
 use crate::lifecycle::Policy;
 
@@ -24,6 +24,6 @@ pub(crate) fn policy(object: &RecordObject) -> Policy {
         delete_first: spec.delete_first,
         overwrite_revision: overwrite.and_then(|revision| revision.trim().parse().ok()).map(Revision::new),
         may_leave_live: object.annotation(annotation::CONFIRM_REPLACE).is_some_and(consents),
-        suspension: spec.suspend.then(|| Problem::waiting("Suspended", "this Record is suspended")),
+        suspension: spec.suspend.then(|| Problem::new(Reason::Suspended, "this Record is suspended")),
     }
 }

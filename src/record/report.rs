@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::answer::INVALID_STATUS;
 use super::object::RecordObject;
 use super::stored::{stored_revision, write_row};
 use crate::api::v1alpha1::{BoundValue, Claim, RecordStatus};
-use crate::api::{Problem, SYNCED, Severity, stored_time};
+use crate::api::{InfoReason, Problem, Reason, SYNCED, stored_time};
 use crate::contract::Form;
 use crate::lifecycle::{Answer, Digest, Generation, Goal, Heard, Observed, Row};
 
@@ -57,7 +56,7 @@ impl Report<'_> {
         };
         status.spec_confirmed |= ready.is_ok();
 
-        let synced = self.synced.map(|()| ("Written", "the bucket holds this value"));
+        let synced = self.synced.map(|()| (InfoReason::Written, "the bucket holds this value"));
         let mut next = self.stored.observation.next(&self.object.metadata(), self.now).outcome(SYNCED, synced);
         if let Some(blocked) = self.blocked.filter(|_| self.synced.is_ok()) {
             next = next.outcome(CLEANED_UP, Err(blocked));
@@ -100,7 +99,7 @@ impl Report<'_> {
         let within = self.object.spec.confirm_within.as_deref().filter(|_| !met);
         let limit = within.and_then(|within| humantime::parse_duration(within).ok());
         match (&ready, within.zip(limit), &status.spec_written_at) {
-            (Err(problem), Some((within, limit)), Some(written)) if problem.severity == Severity::Waiting => {
+            (Err(problem), Some((within, limit)), Some(written)) if !problem.is_stalled() => {
                 // The time is stored in whole seconds, and a worker is never called late early.
                 let waited = Duration::try_from(self.now.duration_since(written.0)).unwrap_or_default();
                 let left = (limit + Duration::from_secs(1)).checked_sub(waited);
@@ -108,7 +107,7 @@ impl Report<'_> {
                 if left.is_some() {
                     (ready, left)
                 } else {
-                    (Err(Problem::stalled("ConfirmationOverdue", message())), None)
+                    (Err(Problem::new(Reason::ConfirmationOverdue, message())), None)
                 }
             }
             _ => (ready, None),
@@ -122,7 +121,7 @@ fn spec_of(claim: &Claim) -> impl PartialEq {
 }
 
 /// The reason and message of `Ready=True`, or why not.
-pub(crate) type Readiness = Result<(&'static str, &'static str), Problem>;
+pub(crate) type Readiness = Result<(InfoReason, &'static str), Problem>;
 
 pub(crate) fn show_answer(answer: &Answer, stale: bool, status: &mut RecordStatus) {
     status.value = Some(answer.value.clone());
@@ -134,17 +133,19 @@ pub(crate) fn show_answer(answer: &Answer, stale: bool, status: &mut RecordStatu
 pub(crate) fn confirmation(heard: &Heard<'_>, status: &RecordStatus, confirmed_before: bool) -> Readiness {
     let key = status.current.key.as_deref().unwrap_or_default();
     match heard {
-        _ if status.current.atomic => Ok(("Written", "this kind has no status")),
-        Heard::Current(answer) => answer.verdict.clone().map(|()| ("Confirmed", "the worker confirmed this spec")),
+        _ if status.current.atomic => Ok((InfoReason::Written, "this kind has no status")),
+        Heard::Current(answer) => {
+            answer.verdict.clone().map(|()| (InfoReason::Confirmed, "the worker confirmed this spec"))
+        }
         Heard::Nothing if !confirmed_before => {
-            Err(Problem::waiting("NeverConfirmed", format!("no worker has answered in {key}.status yet")))
+            Err(Problem::new(Reason::NeverConfirmed, format!("no worker has answered in {key}.status yet")))
         }
         Heard::Nothing | Heard::Stale(_) => {
-            Err(Problem::waiting("AwaitingWorker", "the worker has not confirmed this spec yet"))
+            Err(Problem::new(Reason::AwaitingWorker, "the worker has not confirmed this spec yet"))
         }
         Heard::Invalid(problem) => Err((*problem).clone()),
-        Heard::Ahead(answer) => Err(Problem::stalled(
-            INVALID_STATUS,
+        Heard::Ahead(answer) => Err(Problem::new(
+            Reason::InvalidStatus,
             format!(
                 "{key}.status names revision {}, which the spec did not have: have the worker answer again",
                 answer.observed

@@ -3,8 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::v1alpha1::RecordStatus;
-use crate::api::{READY, STALLED, SYNCED};
-use crate::lifecycle::CONFLICT;
+use crate::api::{READY, Reason, STALLED, SYNCED};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Summary {
@@ -22,13 +21,18 @@ pub(crate) enum Summary {
 impl Summary {
     pub(crate) fn of(status: &RecordStatus) -> Self {
         let observation = &status.observation;
-        match observation.condition(READY) {
-            _ if observation.holds(READY) => Self::Ready,
-            Some(ready) if ready.reason == CONFLICT => Self::Conflict,
-            _ if observation.holds(STALLED) => Self::Stalled,
-            _ if !observation.holds(SYNCED) => Self::Pending,
-            _ if status.stale_projection == Some(true) => Self::Stale,
-            _ => Self::Unconfirmed,
+        if observation.holds(READY) {
+            Self::Ready
+        } else if observation.has_reason(READY, Reason::Conflict) {
+            Self::Conflict
+        } else if observation.holds(STALLED) {
+            Self::Stalled
+        } else if !observation.holds(SYNCED) {
+            Self::Pending
+        } else if status.stale_projection == Some(true) {
+            Self::Stale
+        } else {
+            Self::Unconfirmed
         }
     }
 

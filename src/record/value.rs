@@ -5,15 +5,14 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::object::RecordObject;
-use crate::api::Problem;
 use crate::api::v1alpha1::{Binding, BoundValue, ConfigMapKeyRef, StatusRef};
+use crate::api::{Problem, Reason};
 use crate::contract::{RESERVED_NAME, parse_json};
 use crate::json::{MAX_DEPTH, depth};
 use crate::lifecycle::Digest;
 
 /// Without it, 64 bindings to one large source would be built and hashed only to be refused.
 const MAX_BOUND_BYTES: usize = 1 << 20;
-pub(crate) const INVALID_VALUE: &str = "InvalidValue";
 
 /// Where a value's parts come from: the operator's caches, or what the command line has read.
 pub(crate) trait Sources {
@@ -30,7 +29,7 @@ pub(crate) struct Composed {
 
 pub(crate) fn compose(object: &RecordObject, sources: &impl Sources) -> Result<Composed, Problem> {
     let unreadable =
-        |error| Problem::stalled(INVALID_VALUE, format!("the value is too deep or cannot be read: {error}"));
+        |error| Problem::new(Reason::InvalidValue, format!("the value is too deep or cannot be read: {error}"));
     let own = object.value.as_deref().map(|text| parse_json(text.as_bytes())).transpose().map_err(unreadable)?;
     let mut value = match &object.spec.value_from {
         None => own.unwrap_or_else(|| Map::new().into()),
@@ -48,20 +47,20 @@ pub(crate) fn compose(object: &RecordObject, sources: &impl Sources) -> Result<C
         bound_bytes += bound.as_str().map_or_else(|| bound.to_string().len(), str::len);
         if bound_bytes > MAX_BOUND_BYTES {
             let message = format!("the bindings copy more than {MAX_BOUND_BYTES} bytes: bind less");
-            return Err(Problem::stalled("ValueTooLarge", message));
+            return Err(Problem::new(Reason::ValueTooLarge, message));
         }
         bindings.push(BoundValue { path: binding.path.clone(), digest: Digest::of(&bound).to_string() });
         *slot_at(&mut value, &binding.path).ok_or_else(|| {
             let message =
                 format!("the binding to {} leads through a scalar or a reserved name: change its path", binding.path);
-            Problem::stalled(INVALID_VALUE, message)
+            Problem::new(Reason::InvalidValue, message)
         })? = bound;
     }
     if depth(&value) > MAX_DEPTH { Err(too_deep()) } else { Ok(Composed { value, bindings }) }
 }
 
 fn too_deep() -> Problem {
-    Problem::stalled(INVALID_VALUE, format!("the value is nested more than {MAX_DEPTH} levels deep: flatten it"))
+    Problem::new(Reason::InvalidValue, format!("the value is nested more than {MAX_DEPTH} levels deep: flatten it"))
 }
 
 fn resolve(binding: &Binding, sources: &impl Sources) -> Result<Value, Problem> {
@@ -72,12 +71,12 @@ fn resolve(binding: &Binding, sources: &impl Sources) -> Result<Value, Problem> 
                     "it is bound to {} in the status of {}, which is not there yet",
                     from.path, from.record.name
                 );
-                Problem::waiting("DependencyNotReady", message)
+                Problem::new(Reason::DependencyNotReady, message)
             })
         }
         (None, Some(key)) => sources.text(key).map(Value::String),
         (None, None) => {
-            Err(Problem::stalled(INVALID_VALUE, format!("the binding to {} names no source", binding.path)))
+            Err(Problem::new(Reason::InvalidValue, format!("the binding to {} names no source", binding.path)))
         }
     }
 }
@@ -100,7 +99,7 @@ fn slot_at<'a>(root: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
 pub(crate) fn missing_source(key: &ConfigMapKeyRef, config_map_exists: bool) -> Problem {
     let ConfigMapKeyRef { name, key } = key;
     let what = if config_map_exists { format!("has no key {key} under data") } else { "does not exist".to_owned() };
-    Problem::waiting("SourceNotFound", format!("the ConfigMap {name} {what}: create it"))
+    Problem::new(Reason::SourceNotFound, format!("the ConfigMap {name} {what}: create it"))
 }
 
 #[cfg(test)]
@@ -148,7 +147,7 @@ mod tests {
             json!({"recordRef": {"name": "a", "path": "/list"}}),
             json!({"configMapKeyRef": {"name": "a", "key": "b"}}),
         ] {
-            assert_eq!([bind(17, &source), bind(18, &source)], [None, Some("ValueTooLarge")]);
+            assert_eq!([bind(17, &source), bind(18, &source)], [None, Some(Reason::ValueTooLarge)]);
         }
     }
 

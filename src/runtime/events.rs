@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tracing::{debug, info, warn};
 
 use crate::api::v1alpha1::Observation;
-use crate::api::{STALLED, printable};
+use crate::api::{EventReason, STALLED, printable};
 
 const BACKLOG: usize = 512;
 
@@ -31,26 +31,24 @@ impl Events {
         (Self(sender), sending)
     }
 
-    pub(crate) fn normal(&self, object: ObjectReference, reason: &str, message: &str) {
-        self.publish(EventType::Normal, object, reason, message);
-    }
-
-    pub(crate) fn warning(&self, object: ObjectReference, reason: &str, message: &str) {
-        self.publish(EventType::Warning, object, reason, message);
+    pub(crate) fn publish(&self, object: ObjectReference, reason: EventReason, message: &str) {
+        self.send(reason.event_type(), object, reason.as_str(), message);
     }
 
     /// Announces that an object has stalled, has stalled for another reason, or no longer is.
     pub(crate) fn transition(&self, object: impl FnOnce() -> ObjectReference, from: &Observation, to: &Observation) {
         match (from.condition(STALLED), to.condition(STALLED)) {
             (was, Some(is)) if was.is_none_or(|was| was.reason != is.reason) => {
-                self.warning(object(), &is.reason, &is.message);
+                self.send(EventType::Warning, object(), &is.reason, &is.message);
             }
-            (Some(was), None) => self.normal(object(), "Recovered", &format!("no longer stalled by {}", was.reason)),
+            (Some(was), None) => {
+                self.publish(object(), EventReason::Recovered, &format!("no longer stalled by {}", was.reason))
+            }
             _ => {}
         }
     }
 
-    fn publish(&self, type_: EventType, object: ObjectReference, reason: &str, message: &str) {
+    fn send(&self, type_: EventType, object: ObjectReference, reason: &str, message: &str) {
         let note = printable(message);
         let (kind, namespace, name) = (object.kind.as_deref(), object.namespace.as_deref(), object.name.as_deref());
         match type_ {

@@ -11,8 +11,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
 use super::{status, tls};
-use crate::api::Problem;
 use crate::api::v1alpha1::{LocalRef, NatsSpec, Space};
+use crate::api::{Problem, Reason};
 use crate::store::{self, Connection, ErrorKind};
 
 /// Everything that a connection depends on. When two differ, a Secret was rotated or the Space was edited.
@@ -66,8 +66,8 @@ impl Login {
         }
         let opened = Connection::open(&self.nats.servers, options, self.nats.js_domain.as_deref()).await;
         opened.map_err(|error| match (error.kind(), auth) {
-            (ErrorKind::AuthenticationFailed, Some(secret)) => Problem::stalled(
-                AUTHENTICATION_FAILED,
+            (ErrorKind::AuthenticationFailed, Some(secret)) => Problem::new(
+                Reason::AuthenticationFailed,
                 format!("{error}: correct the login in the Secret {}", secret.name),
             ),
             _ => nats_problem(&error),
@@ -75,19 +75,21 @@ impl Login {
     }
 }
 
-const AUTHENTICATION_FAILED: &str = "AuthenticationFailed";
-
 /// Decides whether time can mend a NATS error, and adds the remedy if not.
 pub(crate) fn nats_problem(error: &store::Error) -> Problem {
-    let stalled = |reason, remedy| Problem::stalled(reason, format!("{error}: {remedy}"));
+    let stalled = |reason, remedy| Problem::new(reason, format!("{error}: {remedy}"));
     match error.kind() {
         ErrorKind::AuthenticationFailed => {
-            stalled(AUTHENTICATION_FAILED, "name a Secret with a login in spec.nats.auth")
+            stalled(Reason::AuthenticationFailed, "name a Secret with a login in spec.nats.auth")
         }
-        ErrorKind::PermissionDenied => stalled("PermissionDenied", "`splitkey grants` prints what the login needs"),
-        ErrorKind::ServerTooOld => Problem::stalled("ServerTooOld", error.to_string()),
-        ErrorKind::TooLarge => stalled("ValueTooLarge", "make the value smaller, or raise the server's max_payload"),
-        _ => Problem::waiting("NatsUnavailable", error.to_string()),
+        ErrorKind::PermissionDenied => {
+            stalled(Reason::PermissionDenied, "`splitkey grants` prints what the login needs")
+        }
+        ErrorKind::ServerTooOld => Problem::new(Reason::ServerTooOld, error.to_string()),
+        ErrorKind::TooLarge => {
+            stalled(Reason::ValueTooLarge, "make the value smaller, or raise the server's max_payload")
+        }
+        _ => Problem::new(Reason::NatsUnavailable, error.to_string()),
     }
 }
 
@@ -102,13 +104,16 @@ impl SecretData {
     async fn read(secrets: &Api<Secret>, reference: Option<&LocalRef>) -> Result<Option<Self>, Problem> {
         let Some(LocalRef { name }) = reference else { return Ok(None) };
         let secret = status::read(secrets, name).await?.ok_or_else(|| {
-            Problem::waiting("SecretNotFound", format!("the Secret {name} does not exist: create it beside the Space"))
+            Problem::new(
+                Reason::SecretNotFound,
+                format!("the Secret {name} does not exist: create it beside the Space"),
+            )
         })?;
         Ok(Some(Self { name: name.clone(), data: secret.data.unwrap_or_default() }))
     }
 
     fn invalid(&self, what: &str) -> Problem {
-        Problem::stalled("InvalidSecret", format!("the Secret {} {what}", self.name))
+        Problem::new(Reason::InvalidSecret, format!("the Secret {} {what}", self.name))
     }
 
     /// Less the line end and byte order mark that come with `kubectl create secret --from-file`.

@@ -7,7 +7,7 @@ use prometheus::core::Collector;
 use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result, TextEncoder};
 use tokio::runtime::Handle;
 
-use crate::api::Problem;
+use crate::api::{Problem, Reason};
 
 type Refresh = Box<dyn Fn() + Send>;
 
@@ -34,7 +34,7 @@ impl Metrics {
             registry,
         };
         // A series that starts at its first error has no increase for an alert to see.
-        metrics.errors.with_label_values(&[super::status::API_ERROR]);
+        metrics.errors.with_label_values(&[Reason::KubernetesError.as_str()]);
         let build = metrics.gauge("splitkey_build_info", "Always 1.", &["role", "version"])?;
         build.with_label_values(&[role, env!("CARGO_PKG_VERSION")]).set(1);
         let tasks = metrics.register(IntGauge::new("splitkey_tasks", "Asynchronous tasks that are alive.")?)?;
@@ -71,7 +71,7 @@ impl Metrics {
     }
 
     pub(crate) fn count_error(&self, problem: &Problem) {
-        self.errors.with_label_values(&[problem.reason]).inc();
+        self.errors.with_label_values(&[problem.reason.as_str()]).inc();
     }
 
     pub(super) fn render(&self) -> Result<String> {

@@ -121,7 +121,7 @@ where
 
     fn finish(&self, lane: Lane, key: K, outcome: &Result<Next, Problem>) {
         if let Err(problem) = outcome {
-            warn!(queue = self.name, object = %key, reason = problem.reason, "{problem}; will retry");
+            warn!(queue = self.name, object = %key, reason = %problem.reason, "{problem}; will retry");
             self.metrics.count_error(problem);
         }
         self.state.lock().finish(lane, key, outcome.as_ref().ok().copied());

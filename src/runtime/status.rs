@@ -15,9 +15,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::api::{Decoded, FINALIZER, Problem};
+use crate::api::{Decoded, FINALIZER, Problem, Reason};
 
-pub(crate) const API_ERROR: &str = "KubernetesError";
 const FIELD_MANAGER: &str = "splitkey";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -87,8 +86,10 @@ pub(crate) async fn bounded<T>(request: impl Future<Output = kube::Result<T>>) -
 
 pub(crate) fn api_problem(error: &kube::Error) -> Problem {
     match error {
-        kube::Error::Api(status) => Problem::waiting(API_ERROR, format!("the API server said: {}", status.message)),
-        other => Problem::waiting(API_ERROR, format!("the API server did not answer: {other}")),
+        kube::Error::Api(status) => {
+            Problem::new(Reason::KubernetesError, format!("the API server said: {}", status.message))
+        }
+        other => Problem::new(Reason::KubernetesError, format!("the API server did not answer: {other}")),
     }
 }
 

@@ -3,11 +3,10 @@
 use jsonschema::{PatternOptions, Validator};
 use serde_json::{Map, Value, json};
 
-use crate::api::Problem;
+use crate::api::{Problem, Reason};
 use crate::contract::OBSERVED_SPEC_REVISION;
 use crate::json::{MAX_DEPTH, depth};
 
-pub(crate) const INVALID_SCHEMA: &str = "InvalidSchema";
 /// Every value and status of the kind is checked against it, and a typed CRD that holds two must fit in etcd.
 const MAX_SCHEMA_BYTES: usize = 256 << 10;
 const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
@@ -18,7 +17,7 @@ pub(crate) struct Schema(Validator);
 
 impl Schema {
     pub(crate) fn compile(field: &str, mut schema: Value) -> Result<Self, Problem> {
-        let invalid = |why: String| Problem::stalled(INVALID_SCHEMA, format!("{field} {why}"));
+        let invalid = |why: String| Problem::new(Reason::InvalidSchema, format!("{field} {why}"));
         if depth(&schema) > MAX_DEPTH {
             return Err(invalid(format!("is nested more than {MAX_DEPTH} levels deep")));
         }
@@ -158,7 +157,7 @@ mod tests {
         for schema in [json!({"type": "thing"}), json!({"allOf": [{"$ref": "#"}]}), json!({"pattern": "("})] {
             assert_eq!(
                 Schema::compile("schema.spec", schema).err().map(|problem| problem.reason),
-                Some(INVALID_SCHEMA)
+                Some(Reason::InvalidSchema)
             );
         }
     }

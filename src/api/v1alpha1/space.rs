@@ -11,7 +11,7 @@ use super::record_status::{Lifecycle, ProviderMode};
 use crate::api::condition::{Observation, Problem};
 use crate::api::names::{FINALIZER, SHARD_LABEL};
 use crate::api::reference::{LocalRef, SecretSource};
-use crate::api::schema;
+use crate::api::{Reason, schema};
 use crate::contract::BucketName;
 
 /// The bucket, and how to reach it.
@@ -254,9 +254,8 @@ impl Space {
         match (mode, &self.spec.bucket.name) {
             (ProviderMode::Local, _) => Ok(BucketName::for_space(&format!("dev-{space}"))),
             (ProviderMode::Live, None) => Ok(BucketName::for_space(&space)),
-            (ProviderMode::Live, Some(name)) => {
-                BucketName::new(name).map_err(|error| Problem::stalled("InvalidSpec", format!("bucket.name: {error}")))
-            }
+            (ProviderMode::Live, Some(name)) => BucketName::new(name)
+                .map_err(|error| Problem::new(Reason::InvalidSpec, format!("bucket.name: {error}"))),
         }
     }
 

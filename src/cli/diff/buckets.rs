@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Args;
 use crate::api::v1alpha1::{ProviderMode, Space};
-use crate::api::{ObjectName, Problem};
+use crate::api::{ObjectName, Problem, Reason};
 use crate::cli::cluster::Cluster;
 use crate::cli::nats::{Access, explain};
 use crate::cli::output::warn;
@@ -64,7 +64,7 @@ impl Reader<'_> {
             (Some(space), _) => space.bucket_name(*mode)?,
             (None, _) if self.cluster.is_some() => {
                 let message = format!("the Space {name} does not exist: create it");
-                return Ok(Contents::Unusable(Problem::waiting("SpaceNotFound", message)));
+                return Ok(Contents::Unusable(Problem::new(Reason::SpaceNotFound, message)));
             }
             (None, ProviderMode::Live) => BucketName::for_space(&name.name),
             (None, ProviderMode::Local) => BucketName::for_space(&format!("dev-{}", name.name)),
@@ -94,8 +94,8 @@ async fn contents(access: &Access, creates: bool) -> Result<Contents, crate::sto
             Tail::open(access, &Extent::Bucket).await?.1,
         )),
         None if creates => Contents::Read(Listing::new(bucket_identity(name, ""), Snapshot::new())),
-        None => Contents::Unusable(Problem::waiting(
-            "SpaceNotReady",
+        None => Contents::Unusable(Problem::new(
+            Reason::SpaceNotReady,
             format!("the bucket {name} does not exist: create it, or set the Space's bucket.create"),
         )),
     })

@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use super::buckets::{Address, Contents, Listing};
 use super::change::{Action, Change, fields};
 use crate::api::v1alpha1::{RemovalPolicy, Space};
-use crate::api::{ObjectName, Problem, Severity};
+use crate::api::{ObjectName, Problem, Reason};
 use crate::cli::catalog::Catalog;
 use crate::cli::fleet::Member;
 use crate::cli::sources::Ingredients;
 use crate::contract::parse_json;
 use crate::lifecycle::{
-    self, Author, Body, BucketId, CONFLICT, Cause, Deletable, Desired, Digest, Generation, Goal, InstanceId, Mark,
-    Notice, Observed, Pair, Place, Plan, Progress, RecordId, Rival, Row, SpecEntry, Step, Tenure, Wish, Writer,
+    self, Author, Body, BucketId, Cause, Deletable, Desired, Digest, Generation, Goal, InstanceId, Mark, Notice,
+    Observed, Pair, Place, Plan, Progress, RecordId, Rival, Row, SpecEntry, Step, Tenure, Wish, Writer,
 };
 use crate::operator::spec_entry;
 use crate::record::stored::read_row;
@@ -71,10 +71,12 @@ impl<'a> Outlook<'a> {
             fields: Vec::new(),
         };
         if let Err(problem) = self.fill_in(object, &mut change) {
-            change.action = match problem.severity {
-                Severity::Waiting => Action::Wait,
-                Severity::Stalled if problem.reason == CONFLICT => Action::Conflict,
-                Severity::Stalled => Action::Stall,
+            change.action = match problem.reason {
+                Reason::Conflict => Action::Conflict,
+                // The operator would wait for the kind, but nothing in the files or the cluster brings it.
+                Reason::UnknownKind => Action::Stall,
+                _ if problem.is_stalled() => Action::Stall,
+                _ => Action::Wait,
             };
             change.note = Some(problem.message);
         }
@@ -91,7 +93,10 @@ impl<'a> Outlook<'a> {
 
     fn fill_in(&mut self, object: &RecordObject, change: &mut Change) -> Result<(), Problem> {
         let kind = self.catalog.definition_of(object).ok_or_else(|| {
-            Problem::stalled("UnknownKind", format!("there is no RecordKind {}: add it to the files", object.spec.kind))
+            Problem::new(
+                Reason::UnknownKind,
+                format!("there is no RecordKind {}: add it to the files", object.spec.kind),
+            )
         })?;
         let allowed = self.spaces.get(&object.space()).map(|space| space.spec.allow_core_kinds.as_slice());
         kind.check_access(object.spec.observe_only, allowed.unwrap_or_default())?;
@@ -197,7 +202,7 @@ impl<'a> Outlook<'a> {
             }
         };
         let space = self.spaces.get(&place.space);
-        let suspended = || Problem::waiting("Suspended", format!("the Space {} is suspended", place.space));
+        let suspended = || Problem::new(Reason::Suspended, format!("the Space {} is suspended", place.space));
         let mark = spec.as_ref().and_then(|entry| entry.mark.as_deref());
         Ok(Pair {
             bucket,

@@ -6,12 +6,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::api::{Problem, STALLED, Severity};
+use crate::api::{Problem, Reason, STALLED};
 use crate::cli::fleet::{Member, NOT_SEEN};
-use crate::document::INVALID_SOURCE;
 use crate::lifecycle::Digest;
 use crate::record::Summary;
-use crate::record::value::INVALID_VALUE;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub(super) enum State {
@@ -36,15 +34,15 @@ impl Verdict {
         let digest = match desired {
             _ if member.object.spec.observe_only => None,
             Ok(value) => Some(Digest::of(&value).to_string()),
-            Err(Problem { severity: Severity::Stalled, reason, message }) => {
-                return verdict(State::Failed, (reason, &message));
+            Err(problem) => {
+                let state = if problem.is_stalled() { State::Failed } else { State::Waiting };
+                return verdict(state, (problem.reason.as_str(), &problem.message));
             }
-            Err(Problem { reason, message, .. }) => return verdict(State::Waiting, (reason, &message)),
         };
         let of_another_value = status.desired_digest.is_some() && status.desired_digest != digest;
         // With no digest, a complaint about the value may be about one that has been corrected since.
-        let may_be_mended =
-            digest != status.desired_digest && [INVALID_VALUE, INVALID_SOURCE].contains(&member.why().0);
+        let may_be_mended = digest != status.desired_digest
+            && [Reason::InvalidValue, Reason::InvalidSource].map(Reason::as_str).contains(&member.why().0);
         match member.summary() {
             _ if !member.is_seen() || of_another_value => verdict(State::Waiting, NOT_SEEN),
             Summary::Ready if status.confirmed_digest == digest => verdict(State::Ready, member.why()),

@@ -8,8 +8,8 @@ use std::str::FromStr;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 
-use crate::api::Problem;
 use crate::api::v1alpha1::AwsSpec;
+use crate::api::{Problem, Reason};
 use crate::drift::aws::{Access, Credentials};
 use crate::runtime::status;
 
@@ -48,7 +48,7 @@ impl Grants {
                 "the observer's own AWS identity: set aws.secretRef, or list it in --identity-namespaces".to_owned()
             }
         };
-        Err(Problem::stalled("IdentityNotAllowed", format!("the namespace {namespace} may not use {refusal}")))
+        Err(Problem::new(Reason::IdentityNotAllowed, format!("the namespace {namespace} may not use {refusal}")))
     }
 
     pub(super) async fn access(&self, client: &Client, namespace: &str, aws: &AwsSpec) -> Result<Access, Problem> {
@@ -63,7 +63,7 @@ impl Grants {
 }
 
 async fn keys(secrets: &Api<Secret>, name: &str) -> Result<Credentials, Problem> {
-    let missing = || Problem::waiting("SecretNotFound", format!("the Secret {name} does not exist: create it"));
+    let missing = || Problem::new(Reason::SecretNotFound, format!("the Secret {name} does not exist: create it"));
     let data = status::read(secrets, name).await?.ok_or_else(missing)?.data.unwrap_or_default();
     // `kubectl create secret --from-file` keeps a file's byte order mark and line end.
     let text = |key: &str| {
@@ -71,8 +71,8 @@ async fn keys(secrets: &Api<Secret>, name: &str) -> Result<Credentials, Problem>
         (!text.is_empty()).then(|| text.to_owned())
     };
     let (id, secret) = text("AWS_ACCESS_KEY_ID").zip(text("AWS_SECRET_ACCESS_KEY")).ok_or_else(|| {
-        Problem::stalled(
-            "InvalidSecret",
+        Problem::new(
+            Reason::InvalidSecret,
             format!("the Secret {name} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
         )
     })?;

@@ -26,7 +26,7 @@ use self::metrics::DriftMetrics;
 use self::outcome::Outcome;
 use super::aws::Aws;
 use crate::api::v1alpha1::{DriftWatch, DriftWatchSpec, DriftWatchStatus};
-use crate::api::{Decoded, Fields, ObjectName, Problem, annotation};
+use crate::api::{Decoded, EventReason, Fields, ObjectName, Problem, Reason, annotation};
 use crate::runtime::watch::{Cache, changes};
 use crate::runtime::{Context, Next, Queue, Unready, status};
 
@@ -105,7 +105,7 @@ impl Observer {
             Ok(spec) => DriftWatch { metadata: object.metadata.clone(), spec, status: None },
             Err(error) => {
                 self.forget(name);
-                let outcome = Err(Problem::stalled("InvalidSpec", format!("the spec cannot be read: {error}")));
+                let outcome = Err(Problem::new(Reason::InvalidSpec, format!("the spec cannot be read: {error}")));
                 let status = outcome::status(&object.metadata, &previous, &outcome, None, Timestamp::now());
                 return self.write(&object.metadata, &previous, &status).await.map(|_| Next::OnChange);
             }
@@ -203,7 +203,8 @@ impl Observer {
             };
             let deadline =
                 metadata.deletion_timestamp.as_ref().and_then(|at| at.0.checked_add(WITHDRAWAL_PATIENCE).ok());
-            if !problem.reason.ends_with("NotFound") && deadline.is_some_and(|deadline| Timestamp::now() < deadline) {
+            let gone = [Reason::SpaceNotFound, Reason::SecretNotFound].contains(&problem.reason);
+            if !gone && deadline.is_some_and(|deadline| Timestamp::now() < deadline) {
                 return Err(problem);
             }
             self.left_behind(metadata, space, &problem);
@@ -214,7 +215,7 @@ impl Observer {
     fn left_behind(&self, watch: &ObjectMeta, space: &str, problem: &Problem) {
         let key = publish::key(&ObjectName::of(watch)).map(|key| key.to_string()).unwrap_or_default();
         let message = format!("the record {key} may remain in the Space {space}: {problem}");
-        self.context.events.warning(reference(watch), "RecordLeftBehind", &message);
+        self.context.events.publish(reference(watch), EventReason::RecordLeftBehind, &message);
     }
 
     /// Says whether it wrote, which it does only if something changed.

@@ -11,7 +11,7 @@ use super::Observer;
 use super::outcome::Outcome;
 use super::vault::Vault;
 use crate::api::v1alpha1::{ConfigMapKeyRef, DriftWatch, NotObservedReason};
-use crate::api::{Problem, annotation};
+use crate::api::{EventReason, Problem, Reason, annotation};
 use crate::drift::OWNERSHIP_TAG;
 use crate::drift::assess::{Filter, Report, assess};
 use crate::drift::baseline::Baseline;
@@ -25,7 +25,7 @@ const TIME_LIMIT: Duration = Duration::from_mins(15);
 impl Observer {
     pub(super) async fn observe(&self, watch: &DriftWatch) -> Outcome {
         let (client, spec, namespace) = (&self.context.client, &watch.spec, watch.namespace().unwrap_or_default());
-        let invalid = |why: String| Problem::stalled("InvalidSpec", why);
+        let invalid = |why: String| Problem::new(Reason::InvalidSpec, why);
         let tag = spec.ownership_tag.as_deref().unwrap_or(OWNERSHIP_TAG);
         let filter =
             Filter::new(&spec.ignore, spec.owned.then_some(tag)).map_err(|error| invalid(error.to_string()))?;
@@ -40,7 +40,7 @@ impl Observer {
         let vault = Vault::open(client, watch, &scope).await?;
 
         let session = self.aws.session(access).await.ok_or_else(|| invalid("aws.region is empty".to_owned()))?;
-        let too_slow = |_| Problem::waiting("ReadFailed", format!("reading took over {} s", TIME_LIMIT.as_secs()));
+        let too_slow = |_| Problem::new(Reason::ReadFailed, format!("reading took over {} s", TIME_LIMIT.as_secs()));
         let survey = tokio::time::timeout(TIME_LIMIT, survey(&session, source, tag)).await.map_err(too_slow)??;
 
         let is_first = vault.stored().is_none();
@@ -51,15 +51,15 @@ impl Observer {
         if survey.may_be_pinned(is_first) {
             vault.save(&baseline).await?;
             let announce =
-                |reason, message: String| self.context.events.normal(watch.object_ref(&()), reason, &message);
+                |reason, message: String| self.context.events.publish(watch.object_ref(&()), reason, &message);
             if is_first {
-                announce("BaselineTaken", format!("pinned the undeclared values of {scope}"));
+                announce(EventReason::BaselineTaken, format!("pinned the undeclared values of {scope}"));
             }
             if accepted > 0 {
-                announce("Accepted", format!("findings accepted: {accepted}"));
+                announce(EventReason::Accepted, format!("findings accepted: {accepted}"));
             }
         } else if is_first {
-            return Err(Problem::waiting("StackNotDeployed", "the baseline is taken once the deployment has ended"));
+            return Err(Problem::new(Reason::StackNotDeployed, "the baseline is taken once the deployment has ended"));
         }
         Ok(report)
     }
@@ -83,7 +83,7 @@ fn judge(survey: &Survey, filter: &Filter, baseline: &mut Baseline, request: Opt
 async fn template(config_maps: &Api<ConfigMap>, from: &ConfigMapKeyRef) -> Result<Template, Problem> {
     let ConfigMapKeyRef { name, key } = from;
     let text = status::read(config_maps, name).await?.and_then(|map| map.data?.remove(key));
-    let missing = || Problem::waiting("TemplateNotFound", format!("there is no ConfigMap {name} with the key {key}"));
+    let missing = || Problem::new(Reason::TemplateNotFound, format!("there is no ConfigMap {name} with the key {key}"));
     Template::parse(&text.ok_or_else(missing)?).map_err(|error| SurveyError::from(error).into())
 }
 
@@ -92,13 +92,15 @@ impl From<SurveyError> for Problem {
         let message = error.to_string();
         match error {
             SurveyError::Aws(gap) if gap.reason == NotObservedReason::NoCredentials => {
-                Self::stalled("AccessDenied", message)
+                Self::new(Reason::AccessDenied, message)
             }
-            SurveyError::Aws(gap) if gap.reason == NotObservedReason::Throttled => Self::waiting("Throttled", message),
-            SurveyError::Aws(_) => Self::waiting("ReadFailed", message),
-            SurveyError::NotDeployed(_) => Self::waiting("StackNotDeployed", message),
-            SurveyError::Template(_) => Self::stalled("InvalidTemplate", message),
-            SurveyError::TooManyResources => Self::stalled("TooManyResources", message),
+            SurveyError::Aws(gap) if gap.reason == NotObservedReason::Throttled => {
+                Self::new(Reason::Throttled, message)
+            }
+            SurveyError::Aws(_) => Self::new(Reason::ReadFailed, message),
+            SurveyError::NotDeployed(_) => Self::new(Reason::StackNotDeployed, message),
+            SurveyError::Template(_) => Self::new(Reason::InvalidTemplate, message),
+            SurveyError::TooManyResources => Self::new(Reason::TooManyResources, message),
         }
     }
 }

@@ -7,38 +7,36 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 
 use crate::api::v1alpha1::{DRIFTED, DriftWatchStatus, Finding, FindingClass};
-use crate::api::{Problem, READY, printable};
+use crate::api::{EventReason, InfoReason, Problem, READY, Reason, printable};
 use crate::drift::assess::{Report, Verdict};
 use crate::drift::entity::STACK;
 use crate::runtime::Events;
 
 const PUBLISHED: &str = "Published";
-const SUSPENDED: &str = "Suspended";
 
 pub(super) type Outcome = Result<Report, Problem>;
 
 /// The status, reason and message of `Drifted`.
 pub(super) fn drifted(outcome: &Outcome) -> (Option<bool>, &'static str, String) {
-    let report = match outcome {
-        Ok(report) => report,
-        Err(problem) => return (None, problem.reason, problem.message.clone()),
-    };
+    match outcome.as_ref().map(verdict) {
+        Ok((reason, message)) => (reason.holds(), reason.as_str(), message),
+        Err(problem) => (None, problem.reason.as_str(), problem.message.clone()),
+    }
+}
+
+fn verdict(report: &Report) -> (InfoReason, String) {
     match (report.verdict(), report.drift().next(), report.not_observed.first()) {
         (_, Some(only), _) if only.class == FindingClass::Absent && only.type_name == STACK && report.observed == 0 => {
-            (
-                Some(true),
-                "StackAbsent",
-                printable(&format!("the stack {} does not exist in this region", only.resource)),
-            )
+            (InfoReason::StackAbsent, printable(&format!("the stack {} does not exist in this region", only.resource)))
         }
-        (_, Some(first), _) => (Some(true), "DriftFound", summary(first, report.drift().count())),
+        (_, Some(first), _) => (InfoReason::DriftFound, summary(first, report.drift().count())),
         (Verdict::Unknown, _, Some(gap)) => {
             let message = format!("{} was not observed: {}", gap.resource, gap.message);
-            (None, "NotObserved", printable(&message))
+            (InfoReason::NotObserved, printable(&message))
         }
         _ => {
             let (observed, all) = (report.observed, report.observed + report.not_observed.len());
-            (Some(false), "NoDrift", format!("resources compared: {observed} of {all}"))
+            (InfoReason::NoDrift, format!("resources compared: {observed} of {all}"))
         }
     }
 }
@@ -57,14 +55,17 @@ pub(super) fn status(
     published: Option<&(&str, Result<String, Problem>)>,
     now: Timestamp,
 ) -> DriftWatchStatus {
-    let (holds, reason, message) = drifted(outcome);
-    let mut next = previous.observation.next(watch, now).set(DRIFTED, holds, reason, &message);
+    let next = previous.observation.next(watch, now);
+    let mut next = match outcome.as_ref().map(verdict) {
+        Ok((reason, message)) => next.set(DRIFTED, reason, &message),
+        Err(problem) => next.unknown(DRIFTED, problem),
+    };
     if let Some((_, key)) = published {
-        next = next.outcome(PUBLISHED, key.as_ref().map(|key| (PUBLISHED, key.as_str())));
+        next = next.outcome(PUBLISHED, key.as_ref().map(|key| (InfoReason::Published, key.as_str())));
     }
     let warning = outcome.as_ref().map(|report| report.warnings.first().map_or("", String::as_str));
     DriftWatchStatus {
-        observation: next.ready(warning.map(|warning| ("Observed", warning))),
+        observation: next.ready(warning.map(|warning| (InfoReason::Observed, warning))),
         result: outcome.as_ref().map(Report::bounded).unwrap_or_default(),
         published_in: previous.published_in.clone(),
     }
@@ -78,10 +79,14 @@ pub(super) fn unpublished_for(status: &DriftWatchStatus, now: Timestamp) -> Dura
 
 /// The last result stays, but says nothing of the present.
 pub(super) fn suspended(watch: &ObjectMeta, previous: &DriftWatchStatus, now: Timestamp) -> DriftWatchStatus {
-    let next = previous.observation.next(watch, now).suspended(true).set(DRIFTED, None, SUSPENDED, "not observing");
+    let next = previous.observation.next(watch, now).suspended(true).set(
+        DRIFTED,
+        InfoReason::ObservationSuspended,
+        "not observing",
+    );
     let observation = match previous.observation.condition(READY) {
-        Some(ready) if ready.status == "True" => next.ready(Ok((&ready.reason, &ready.message))),
-        _ => next.ready(Err(&Problem::waiting(SUSPENDED, "spec.suspend is set"))),
+        Some(ready) if ready.status == "True" => next.ready(Ok((InfoReason::Observed, &ready.message))),
+        _ => next.ready(Err(&Problem::new(Reason::Suspended, "spec.suspend is set"))),
     };
     DriftWatchStatus { observation, ..previous.clone() }
 }
@@ -90,12 +95,14 @@ pub(super) fn announce(events: &Events, watch: &ObjectReference, old: &DriftWatc
     let is_new = |found: &&Finding| !old.result.findings.iter().any(|known| known.id == found.id && known.drift);
     let news: Vec<_> = new.result.findings.iter().filter(|found| found.drift).filter(is_new).collect();
     if let Some(first) = news.first() {
-        events.warning(watch.clone(), DRIFTED, &summary(first, news.len()));
+        events.publish(watch.clone(), EventReason::Drifted, &summary(first, news.len()));
     }
     let (was, Some(is)) = (old.observation.condition(DRIFTED), new.observation.condition(DRIFTED)) else { return };
     match (was.map(|was| was.status.as_str()), is.status.as_str()) {
-        (Some("True"), "False") => events.normal(watch.clone(), "DriftCleared", &is.message),
-        (None | Some("True" | "False"), "Unknown") => events.warning(watch.clone(), "DriftUnknown", &is.message),
+        (Some("True"), "False") => events.publish(watch.clone(), EventReason::DriftCleared, &is.message),
+        (None | Some("True" | "False"), "Unknown") => {
+            events.publish(watch.clone(), EventReason::DriftUnknown, &is.message)
+        }
         _ => {}
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::outcome::{Outcome, drifted};
 use crate::api::v1alpha1::{DriftWatch, ProviderMode, Space};
-use crate::api::{ObjectName, Problem};
+use crate::api::{ObjectName, Problem, Reason};
 use crate::contract::{Kind, OBSERVED_SPEC_REVISION, RecordKey, Revision, parse_json};
 use crate::drift::assess::Report;
 use crate::runtime::{Context, Identity, Login, nats_problem, status};
@@ -70,13 +70,13 @@ impl Halves {
     async fn open(context: &Context, watch: &ObjectName, name: &str) -> Result<Self, Problem> {
         let spaces = Api::<Space>::namespaced(context.client.clone(), &watch.namespace);
         let missing =
-            || Problem::waiting("SpaceNotFound", format!("the Space {name} does not exist in this namespace"));
+            || Problem::new(Reason::SpaceNotFound, format!("the Space {name} does not exist in this namespace"));
         let space = status::read(&spaces, name).await?.ok_or_else(missing)?;
         if space.spec.suspend {
-            return Err(Problem::waiting("SpaceSuspended", format!("the Space {name} is suspended")));
+            return Err(Problem::new(Reason::SpaceSuspended, format!("the Space {name} is suspended")));
         }
         if !context.fence.is_open() {
-            return Err(Problem::waiting("LeaseLost", "this observer no longer holds the Lease"));
+            return Err(Problem::new(Reason::LeaseLost, "this observer no longer holds the Lease"));
         }
         let (bucket, login) = (space.bucket_name(ProviderMode::Live)?, Login::read(&context.client, &space).await?);
         let main = login.connect(Identity::Main).await?;

@@ -5,8 +5,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client, Resource, ResourceExt};
 
-use crate::api::Problem;
 use crate::api::v1alpha1::DriftWatch;
+use crate::api::{Problem, Reason};
 use crate::drift::baseline::{Baseline, BaselineError};
 use crate::runtime::status;
 
@@ -29,7 +29,10 @@ impl Vault {
         let name = named.unwrap_or_else(|| format!("{}-drift-baseline", watch.name_any()));
         let unusable = |why: &dyn std::fmt::Display| {
             let remedy = "name another in baselineRef, or delete it to start afresh";
-            Problem::stalled("BaselineUnusable", format!("the Secret {name} cannot keep the baseline: {why}; {remedy}"))
+            Problem::new(
+                Reason::BaselineUnusable,
+                format!("the Secret {name} cannot keep the baseline: {why}; {remedy}"),
+            )
         };
 
         let mut secret = status::read(&secrets, &name).await?.unwrap_or_else(|| Secret {
@@ -74,7 +77,7 @@ impl Vault {
         if bytes.len() > MAX_BYTES {
             let remedy = "watch the nested stacks singly, or ignore some resources";
             let message = format!("the baseline takes {} bytes, and a Secret holds {MAX_BYTES}: {remedy}", bytes.len());
-            return Err(Problem::stalled("BaselineTooLarge", message));
+            return Err(Problem::new(Reason::BaselineTooLarge, message));
         }
         self.secret.data.get_or_insert_default().insert(KEY.to_owned(), ByteString(bytes));
         let (secret, params) = (&self.secret, PostParams::default());

@@ -2,8 +2,9 @@
 
 use super::operator::{Verified, desired};
 use super::{Object, World};
+use crate::api::Reason;
 use crate::api::v1alpha1::{ConflictPolicy, RemovalPolicy};
-use crate::lifecycle::{Body, CONFLICT, Generation, Half, InstanceId, Place, SpecEntry};
+use crate::lifecycle::{Body, Generation, Half, InstanceId, Place, SpecEntry};
 
 fn signed_by(entry: &SpecEntry, object: &Object) -> bool {
     entry.mark.as_ref().is_some_and(|mark| *mark.author.uid == *object.uid.to_string())
@@ -58,7 +59,7 @@ pub(super) fn at_rest(world: &World) {
         match world.plan_for(name, InstanceId([0; 16]), &Verified::new()).unwrap().synced {
             Ok(()) => declared.push(check_converged(world, name, object)),
             Err(problem) => {
-                assert_eq!(problem.reason, CONFLICT, "{name} is stuck: {problem}");
+                assert_eq!(problem.reason, Reason::Conflict, "{name} is stuck: {problem}");
                 check_conflict_is_real(world, name, object);
                 // Its keys stay in service for as long as the new one cannot be had.
                 declared.extend(object.status.generations().map(|generation| generation.place.clone()));

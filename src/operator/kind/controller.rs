@@ -11,17 +11,16 @@ use serde_json::Value;
 
 use super::served;
 use crate::api::v1alpha1::{RecordKind, RecordKindSpec, RecordKindStatus, TypedResource};
-use crate::api::{Decoded, ObjectName, Problem, annotation};
+use crate::api::{Decoded, InfoReason, ObjectName, Problem, Reason, annotation};
 use crate::operator::Operator;
 use crate::operator::record::desired_value;
 use crate::operator::world::Topic;
 use crate::record::kind::{spec_of, status_of};
 use crate::record::{Definition, RecordObject, crd};
 use crate::runtime::Next;
-use crate::runtime::status::{self, API_ERROR, api_problem, bounded};
-use crate::schema::{INVALID_SCHEMA, breaking_edit};
+use crate::runtime::status::{self, api_problem, bounded};
+use crate::schema::breaking_edit;
 
-const CRD_CONFLICT: &str = "CrdConflict";
 const RECHECK_CONFLICT: Duration = Duration::from_secs(10);
 
 pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Result<Next, Problem> {
@@ -29,7 +28,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
         return Ok(Next::OnChange);
     };
     if !operator.context.fence.is_open() {
-        return Err(Problem::waiting("NotLeading", "this operator no longer holds its lease"));
+        return Err(Problem::new(Reason::NotLeading, "this operator no longer holds its lease"));
     }
     let (api, terminating) = (super::api(&operator), object.metadata.deletion_timestamp.is_some());
     if !status::has_finalizer(&object.metadata) {
@@ -55,8 +54,8 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
     };
 
     let outcome = match spec {
-        _ if terminating && !kind.records.is_empty() => Err(Problem::waiting(
-            "RecordsRemain",
+        _ if terminating && !kind.records.is_empty() => Err(Problem::new(
+            Reason::RecordsRemain,
             format!("Records of this kind that remain: {}. They are still served; delete them", kind.records.len()),
         )),
         Ok(spec) if suspended => {
@@ -64,7 +63,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
             if unchanged {
                 Ok(())
             } else {
-                Err(Problem::waiting("Suspended", "a change waits while spec.suspend is set"))
+                Err(Problem::new(Reason::Suspended, "a change waits while spec.suspend is set"))
             }
         }
         _ if terminating => {
@@ -76,11 +75,11 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
         Ok(spec) => kind.accept(spec).await,
         Err(problem) => Err(problem),
     };
-    if let Some(problem) = outcome.as_ref().err().filter(|problem| problem.reason == API_ERROR) {
+    if let Some(problem) = outcome.as_ref().err().filter(|problem| problem.reason == Reason::KubernetesError) {
         return Err(problem.clone());
     }
 
-    let ready = outcome.as_ref().map(|()| ("Accepted", "Records are served by this spec"));
+    let ready = outcome.as_ref().map(|()| (InfoReason::Accepted, "Records are served by this spec"));
     let next = RecordKindStatus {
         observation: previous.observation.next(&object.metadata, Timestamp::now()).suspended(suspended).ready(ready),
         keys: kind.accepted.as_ref().and_then(|spec| Definition::new(kind.name, spec).ok()).map(|kind| kind.pattern()),
@@ -91,7 +90,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
         operator.context.events.transition(|| object.object_ref(&resource), &previous.observation, &next.observation);
     }
     // Someone else's CRD is not watched, so its going has to be looked for.
-    let blocked = outcome.is_err_and(|problem| problem.reason == CRD_CONFLICT);
+    let blocked = outcome.is_err_and(|problem| problem.reason == Reason::CrdConflict);
     Ok(if blocked { Next::After(RECHECK_CONFLICT) } else { Next::OnChange })
 }
 
@@ -113,7 +112,9 @@ impl Reconciler<'_> {
         let served = self.keep_crd(&in_force).await;
         // Generic Records do not need the CRD, so only a schema that the API server refuses holds an edit back. A first
         // spec is in force either way, and accepting it is what guards its grammar.
-        let refused = served.as_ref().is_err_and(|problem| [INVALID_SCHEMA, API_ERROR].contains(&problem.reason));
+        let refused = served
+            .as_ref()
+            .is_err_and(|problem| [Reason::InvalidSchema, Reason::KubernetesError].contains(&problem.reason));
         if !refused || self.accepted.is_none() {
             self.accepted = Some(in_force);
         }
@@ -130,13 +131,13 @@ impl Reconciler<'_> {
             let message = format!(
                 "qualifiers and split cannot change while Records exist ({count} do): undo the edit, or use a new kind"
             );
-            return Err(Problem::stalled("GrammarInUse", message));
+            return Err(Problem::new(Reason::GrammarInUse, message));
         }
         let typed = self.records.iter().filter(|record| record.id.resource() != RecordObject::GENERIC).count();
         if old.resource != spec.resource && typed > 0 {
             let message =
                 format!("resource cannot change while objects of it exist ({typed} do): undo the edit, or delete them");
-            return Err(Problem::stalled("ResourceInUse", message));
+            return Err(Problem::new(Reason::ResourceInUse, message));
         }
 
         let generation = self.object.metadata.generation.unwrap_or_default().to_string();
@@ -145,7 +146,7 @@ impl Reconciler<'_> {
         }
         let Some(harm) = self.harm(old, spec, &new).await? else { return Ok(()) };
         let remedy = format!("undo the edit, or annotate with {}={generation}", annotation::FORCE_SCHEMA);
-        Err(Problem::stalled("BreakingSchema", format!("{harm}. The last good schema stays in force: {remedy}")))
+        Err(Problem::new(Reason::BreakingSchema, format!("{harm}. The last good schema stays in force: {remedy}")))
     }
 
     /// What an edit of the value's schema would do to existing Records.
@@ -181,12 +182,12 @@ impl Reconciler<'_> {
         let Some(resource) = &spec.resource else { return Ok(()) };
         if !self.operator.options.typed_resources {
             let message = "typed resources are off in this install: use generic Records, or set typedResources.enabled";
-            return Err(Problem::stalled("TypedResourcesDisabled", message));
+            return Err(Problem::new(Reason::TypedResourcesDisabled, message));
         }
         let (name, wanted) = (crd::name(resource), crd::build(self.name, spec, resource));
-        let waiting = |what: &str| Err(Problem::waiting("CrdNotReady", format!("the CRD {name} {what}")));
+        let waiting = |what: &str| Err(Problem::new(Reason::CrdNotReady, format!("the CRD {name} {what}")));
         let conflict =
-            |why: &str| Err(Problem::stalled(CRD_CONFLICT, format!("the CRD {name} {why}: choose other names")));
+            |why: &str| Err(Problem::new(Reason::CrdConflict, format!("the CRD {name} {why}: choose other names")));
         match status::read(&self.crds::<Decoded>(), &name).await? {
             Some(found) if served::made_for(&found) != Some(self.name) => {
                 conflict("exists, and was not made for this kind")
@@ -207,7 +208,8 @@ impl Reconciler<'_> {
     }
 
     async fn write_crd(&self, name: &str, wanted: Value, found: Option<&Decoded>) -> Result<(), Problem> {
-        let invalid = |why: String| Problem::stalled(INVALID_SCHEMA, format!("the API server refuses the CRD: {why}"));
+        let invalid =
+            |why: String| Problem::new(Reason::InvalidSchema, format!("the API server refuses the CRD: {why}"));
         let mut crd: DynamicObject = serde_json::from_value(wanted).map_err(|error| invalid(error.to_string()))?;
         let (api, params) = (self.crds::<DynamicObject>(), PostParams::default());
         let written = match found {

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use super::Operator;
 use super::world::KnownKind;
 use crate::api::v1alpha1::RecordKind;
-use crate::api::{Decoded, ObjectName, Problem};
+use crate::api::{Decoded, ObjectName, Problem, Reason};
 use crate::record::kind::{in_force, status_of};
 use crate::runtime::Health;
 use crate::runtime::watch::changes;
@@ -42,7 +42,7 @@ fn define(operator: &Operator, name: ObjectName) {
     let known = operator.kinds.get(&name).map(|object| {
         let terminating = object.metadata.deletion_timestamp.is_some();
         let unusable =
-            |problem| Problem::stalled("InvalidKind", format!("the RecordKind {name} cannot be used: {problem}"));
+            |problem| Problem::new(Reason::InvalidKind, format!("the RecordKind {name} cannot be used: {problem}"));
         KnownKind {
             definition: in_force(&object).map(Arc::new).map_err(unusable),
             pending: terminating || !status_of(&object).observation.is_ready_at(object.metadata.generation),

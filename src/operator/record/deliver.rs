@@ -10,7 +10,7 @@ use super::intent::{self, Prepared};
 use super::removal::{self, Blocked};
 use super::{execute, observe_only};
 use crate::api::v1alpha1::{ProviderMode, RemovalPolicy};
-use crate::api::{ObjectName, Problem, SYNCED, annotation};
+use crate::api::{EventReason, ObjectName, Problem, SYNCED, annotation};
 use crate::lifecycle::{self, Goal, InstanceId, Notice, Observed, Place, Plan, RecordId, Row, Step, Wish};
 use crate::operator::world::{Sight, Slot, Verified, World};
 use crate::operator::{Operator, RecordQueue};
@@ -199,7 +199,7 @@ impl Pass {
                 left
             }
             Blocked::Released(message) => {
-                self.operator.context.events.warning(object.reference(), "Released", &message);
+                self.operator.context.events.publish(object.reference(), EventReason::Released, &message);
                 plan.step = Step::Finish;
                 None
             }
@@ -258,18 +258,18 @@ impl Pass {
 
     fn announce(&self, object: &RecordObject, notice: &Notice) {
         let events = &self.operator.context.events;
-        let tell = |reason, message: String| events.normal(object.reference(), reason, &message);
+        let tell = |reason, message: String| events.publish(object.reference(), reason, &message);
         match notice {
             Notice::Adopted(place) => {
-                tell("Adopted", format!("took over {}, which held this value already", place.key));
+                tell(EventReason::Adopted, format!("took over {}, which held this value already", place.key));
             }
             Notice::Reclaimed(place) => {
-                tell("Reclaimed", format!("{} held this value from before a restore", place.key));
+                tell(EventReason::Reclaimed, format!("{} held this value from before a restore", place.key));
             }
-            Notice::Retained(place) => tell("Retained", format!("{} stays in the bucket", place.key)),
+            Notice::Retained(place) => tell(EventReason::Retained, format!("{} stays in the bucket", place.key)),
             Notice::LeftBehind(place) => {
                 let message = format!("{} was not deleted, as someone else has written it", place.key);
-                events.warning(object.reference(), "LeftBehind", &message);
+                events.publish(object.reference(), EventReason::LeftBehind, &message);
             }
         }
     }

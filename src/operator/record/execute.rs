@@ -14,9 +14,9 @@ use tracing::debug;
 use super::deliver::{Decision, Pass};
 use super::intent::Prepared;
 use super::watch;
-use crate::api::{Problem, TYPED_GROUP};
+use crate::api::{EventReason, Problem, Reason, TYPED_GROUP};
 use crate::contract::{Form, Part, Revision};
-use crate::lifecycle::{CONFLICT, Cause, Half, InstanceId, Mark, Place, RecordId, Step};
+use crate::lifecycle::{Cause, Half, InstanceId, Mark, Place, RecordId, Step};
 use crate::operator::Operator;
 use crate::operator::space::Handle;
 use crate::operator::world::{Seen, Slot, Source};
@@ -71,7 +71,7 @@ pub(super) async fn take(pass: &mut Pass, prepared: &Prepared, step: Step) -> Re
             }
             if (half, outcome) == (Half::Spec, Outcome::Landed) && !object.is_terminating() {
                 let message = format!("removed the old key {}", place.key);
-                pass.operator.context.events.normal(object.reference(), "Replaced", &message);
+                pass.operator.context.events.publish(object.reference(), EventReason::Replaced, &message);
             }
             Ok(())
         }
@@ -106,7 +106,7 @@ async fn publish(pass: &mut Pass, object: &RecordObject, change: Change<'_>) -> 
         _ => (&handle.bucket, place.key.spec(), Part::Spec),
     };
     if !operator.context.fence.is_open() {
-        return Err(Problem::waiting("NotLeading", "this operator no longer holds its lease"));
+        return Err(Problem::new(Reason::NotLeading, "this operator no longer holds its lease"));
     }
     let mark = Mark { author: object.author(&operator.cluster), instance };
     let headers = headers::encode(&mark, part);
@@ -148,23 +148,26 @@ fn note_write(pass: &Pass, object: &RecordObject, place: &Place, cause: Cause, o
         slot.times.written = Some(Instant::now());
         slot.times.contested = cause.may_be_a_fight().then(Instant::now);
     }
-    let foreign = |outcome: &str, reason: &str| {
+    let foreign = |outcome: &str, reason: EventReason| {
         metrics.conflicts.with_label_values(&[outcome]).inc();
         let message = format!("{} was written by someone else at revision {over}, and has been {outcome}", place.key);
-        context.events.warning(object.reference(), reason, &message);
+        context.events.publish(object.reference(), reason, &message);
     };
     match cause {
         Cause::Create | Cause::Update | Cause::Repair => {}
-        Cause::Adopt => context.events.normal(object.reference(), "Adopted", &format!("took over {}", place.key)),
-        Cause::Revert => foreign("reverted", CONFLICT),
-        Cause::Overwrite => foreign("overwritten", "Overwritten"),
+        Cause::Adopt => {
+            context.events.publish(object.reference(), EventReason::Adopted, &format!("took over {}", place.key))
+        }
+        Cause::Revert => foreign("reverted", EventReason::Conflict),
+        Cause::Overwrite => foreign("overwritten", EventReason::Overwritten),
     }
 }
 
 pub(super) fn handle(operator: &Operator, place: &Place) -> Result<Arc<Handle>, Problem> {
     let world = operator.world.lock();
     let view = world.view(&place.space, place.mode);
-    view.map(|view| view.handle.clone()).ok_or_else(|| Problem::waiting("NatsUnavailable", "the bucket was just lost"))
+    view.map(|view| view.handle.clone())
+        .ok_or_else(|| Problem::new(Reason::NatsUnavailable, "the bucket was just lost"))
 }
 
 /// Reads the keys from the stream's leader, and then everything that the decision rests on from the API server. In
@@ -227,7 +230,7 @@ async fn refresh(operator: &Operator, id: &RecordId) -> Result<(), Problem> {
     if operator.world.lock().slot(id).map(|slot| &*slot.object.uid) == uid.as_deref() {
         return Ok(());
     }
-    Err(Problem::waiting("Progressing", format!("the watch has yet to report the latest state of {id}")))
+    Err(Problem::new(Reason::Progressing, format!("the watch has yet to report the latest state of {id}")))
 }
 
 /// Asked of the API server itself, as the watch of CRDs may trail that of the objects which their deletion removes.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::config_maps::Contents;
 use crate::api::v1alpha1::{BoundValue, ConfigMapKeyRef, RecordStatus, Space, StatusRef};
-use crate::api::{ObjectName, Problem};
+use crate::api::{ObjectName, Problem, Reason};
 use crate::lifecycle::{Desired, Digest, Goal, InstanceId, Mark, RecordId};
 use crate::operator::Operator;
 use crate::operator::world::{Slot, World};
@@ -54,7 +54,7 @@ fn definition(world: &World, object: &RecordObject) -> Result<Arc<Definition>, P
     match world.kind(name) {
         Some(kind) => kind.definition.clone(),
         None => Definition::core(name, &object.qualifiers()).map(Arc::new).ok_or_else(|| {
-            Problem::waiting("UnknownKind", format!("there is no RecordKind {name}: create it, or correct spec.kind"))
+            Problem::new(Reason::UnknownKind, format!("there is no RecordKind {name}: create it, or correct spec.kind"))
         }),
     }
 }
@@ -120,8 +120,8 @@ pub(super) fn usable_space<'a>(
     let kind = prepared.definition.as_ref().map_err(Clone::clone)?;
     let space = world
         .space(&name)
-        .ok_or_else(|| Problem::waiting("SpaceNotFound", format!("the Space {name} does not exist: create it")))?;
-    let refused = |message: String| Err(Problem::stalled("NotAllowed", message));
+        .ok_or_else(|| Problem::new(Reason::SpaceNotFound, format!("the Space {name} does not exist: create it")))?;
+    let refused = |message: String| Err(Problem::new(Reason::NotAllowed, message));
     if is_guest(object) {
         let namespace = object.id.namespace();
         let labels = operator.namespaces.get(&ObjectName::new("", namespace));
@@ -145,10 +145,10 @@ pub(super) fn usable_space<'a>(
 fn departing(world: &World, slot: &Slot, space: &Space) -> Option<Problem> {
     let (name, kind) = (slot.object.space(), &slot.object.spec.kind);
     if space.metadata.deletion_timestamp.is_some() && slot.claims().all(|(claimed, _)| claimed != name) {
-        return Some(Problem::stalled("SpaceDeleting", format!("the Space {name} is being deleted: use another")));
+        return Some(Problem::new(Reason::SpaceDeleting, format!("the Space {name} is being deleted: use another")));
     }
     let gone = world.kind(kind).is_some_and(|known| known.terminating) && slot.claims().next().is_none();
-    gone.then(|| Problem::stalled("KindDeleting", format!("the RecordKind {kind} is being deleted: use another")))
+    gone.then(|| Problem::new(Reason::KindDeleting, format!("the RecordKind {kind} is being deleted: use another")))
 }
 
 /// Known before the write, so that `deleteFirst` never gives up a key for a value that cannot be stored.
@@ -158,6 +158,6 @@ fn oversized(operator: &Operator, world: &World, prepared: &Prepared, desired: &
     let size = prepared.body.len();
     (size > room).then(|| {
         let remedy = "make it smaller, or raise the server's max_payload";
-        Problem::stalled("ValueTooLarge", format!("the value has {size} bytes and NATS takes {room}: {remedy}"))
+        Problem::new(Reason::ValueTooLarge, format!("the value has {size} bytes and NATS takes {room}: {remedy}"))
     })
 }

@@ -9,7 +9,7 @@ use super::deliver::{Pass, grace_left};
 use super::execute;
 use super::intent::{self, Prepared};
 use crate::api::v1alpha1::{Claim, RecordStatus};
-use crate::api::{Problem, SYNCED};
+use crate::api::{InfoReason, Problem, Reason, SYNCED};
 use crate::contract::{Form, Revision, parse_json};
 use crate::json::{MAX_DEPTH, depth, store_as_kubernetes_will};
 use crate::lifecycle::{Body, Digest, Heard, Pair, Place, Row, Tenure};
@@ -44,7 +44,7 @@ pub(super) async fn run(pass: &mut Pass, prepared: &Prepared) -> Result<Next, Pr
     };
     let absent = ready.as_ref().err().filter(|_| status.current.spec_revision.is_none());
     let next = slot.stored.observation.next(&prepared.object.metadata(), Timestamp::now());
-    let next = next.outcome(SYNCED, absent.map_or(Ok(("Observed", "the key exists")), Err));
+    let next = next.outcome(SYNCED, absent.map_or(Ok((InfoReason::Observed, "the key exists")), Err));
     status.observation = next.suspended(prepared.object.spec.suspend).ready(ready.as_ref().copied());
     status.downstream = world.downstream(slot);
     world.set_latest(&pass.id, Arc::new(status), place.iter());
@@ -87,13 +87,13 @@ fn show(place: &Place, pair: &Pair, status: &mut RecordStatus) -> Readiness {
     let (revision, digest) = match pair.spec.as_ref().map(|entry| (entry.revision, entry.body)) {
         Some((revision, Body::Json(digest))) => (revision, digest),
         Some((_, Body::Unreadable)) => {
-            return Err(Problem::stalled(
-                "InvalidValue",
+            return Err(Problem::new(
+                Reason::InvalidValue,
                 format!("{} is not JSON: correct its writer", place.key.spec()),
             ));
         }
         Some((_, Body::Tombstone)) | None => {
-            return Err(Problem::waiting("KeyNotFound", format!("{} does not exist", place.key.spec())));
+            return Err(Problem::new(Reason::KeyNotFound, format!("{} does not exist", place.key.spec())));
         }
     };
     status.current = Claim {
@@ -127,7 +127,7 @@ async fn spec_value(
     let mut value = parse_json(&bytes)
         .ok()
         .filter(|value| Digest::of(value).to_string() == *digest)
-        .ok_or_else(|| Problem::waiting("Progressing", format!("{} changed while it was read", place.key)))?;
+        .ok_or_else(|| Problem::new(Reason::Progressing, format!("{} changed while it was read", place.key)))?;
     store_as_kubernetes_will(&mut value);
     Ok((bytes.len() <= MAX_STATUS_BYTES && depth(&value) <= MAX_DEPTH).then_some(value))
 }

@@ -7,8 +7,8 @@ use tokio::time::Instant;
 
 use super::watch;
 use crate::api::v1alpha1::RecordStatus;
-use crate::api::{Problem, SYNCED};
-use crate::lifecycle::{CONFLICT, RecordId};
+use crate::api::{Problem, Reason, SYNCED};
+use crate::lifecycle::RecordId;
 use crate::operator::Operator;
 use crate::operator::world::{Slot, Source};
 use crate::runtime::{Next, status};
@@ -80,5 +80,5 @@ fn pace(slot: &mut Slot) -> Option<Duration> {
 
 fn conflict(status: &RecordStatus) -> Option<&str> {
     let synced = status.observation.condition(SYNCED)?;
-    (synced.reason == CONFLICT).then_some(&synced.message)
+    (synced.reason == Reason::Conflict.as_str()).then_some(&synced.message)
 }

@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::v1alpha1::Record;
-use crate::api::{Decoded, ObjectName};
+use crate::api::{Decoded, EventReason, ObjectName};
 use crate::lifecycle::RecordId;
 use crate::operator::Operator;
 use crate::operator::kind::served;
@@ -63,7 +63,7 @@ impl RecordResource {
             // The schema rules this out, unless the CRD is of a later release. What was known of the object stands.
             Err(error) => {
                 let message = format!("its spec cannot be read ({error}): install the CRDs that match this operator");
-                operator.context.events.warning(reference, "InvalidSpec", &message);
+                operator.context.events.publish(reference, EventReason::InvalidSpec, &message);
             }
         }
     }

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use tokio::time::Instant;
 
 use crate::api::v1alpha1::{MaxDeletions, Space};
-use crate::api::{ObjectName, Problem, annotation};
+use crate::api::{ObjectName, Problem, Reason, annotation};
 use crate::lifecycle::RecordId;
 use crate::operator::world::{Slot, World};
 
@@ -53,7 +53,7 @@ impl Brake {
              To undo them, annotate it with {release}=0s, which keeps the keys, then remove that annotation and apply \
              the Records again"
         );
-        Some(Problem::stalled("DeletionsHeld", message))
+        Some(Problem::new(Reason::DeletionsHeld, message))
     }
 
     /// Whether this deletion may go ahead. `records` leaves out those already let through.

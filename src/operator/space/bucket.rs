@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use parking_lot::Mutex;
 
 use crate::api::v1alpha1::{BucketStatus, Space};
-use crate::api::{ObjectName, Problem};
+use crate::api::{ObjectName, Problem, Reason};
 use crate::lifecycle::BucketId;
 use crate::runtime::nats_problem;
 use crate::store::{Bucket, BucketInfo, BucketSettings, ErrorKind};
@@ -17,8 +17,6 @@ const FORMAT: (&str, &str) = ("splitkey.dev/format", "1");
 const CLUSTER: &str = "splitkey.dev/cluster";
 const SPACE: &str = "splitkey.dev/space";
 const UID: &str = "splitkey.dev/space-uid";
-
-pub(super) const BUCKET_NOT_FOUND: &str = "BucketNotFound";
 
 /// One bucket, open for reading and writing.
 pub(in crate::operator) struct Handle {
@@ -82,9 +80,10 @@ pub(super) async fn create(bucket: &Bucket, space: &Space, cluster: &str) -> Res
     let first_sequence = u64::try_from(Timestamp::now().as_microsecond()).ok().filter(|_| replaces_one);
     let settings = BucketSettings { replicas, history, metadata: BTreeMap::from(metadata), first_sequence };
     bucket.create(&settings).await.map_err(|error| match error.kind() {
-        ErrorKind::Broker => {
-            Problem::stalled("BucketRefused", format!("{error}: change spec.bucket, or the limits of the NATS account"))
-        }
+        ErrorKind::Broker => Problem::new(
+            Reason::BucketRefused,
+            format!("{error}: change spec.bucket, or the limits of the NATS account"),
+        ),
         _ => nats_problem(&error),
     })
 }

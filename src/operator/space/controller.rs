@@ -12,7 +12,7 @@ use super::departure::{Departure, depart};
 use super::report::{self, HARDENED};
 use super::{Brake, Settings, brake, session};
 use crate::api::v1alpha1::Space;
-use crate::api::{ObjectName, Problem};
+use crate::api::{EventReason, ObjectName, Problem, Reason};
 use crate::operator::Operator;
 use crate::operator::world::{Link, LinkId, Reach};
 use crate::runtime::{Login, Next, status};
@@ -29,7 +29,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
     }
 
     let login = Login::read(&operator.context.client, &space).await;
-    let unread = login.as_ref().err().filter(|problem| problem.reason == status::API_ERROR).cloned();
+    let unread = login.as_ref().err().filter(|problem| problem.reason == Reason::KubernetesError).cloned();
     let mut obstacle = login.as_ref().err().cloned().or_else(|| unusable_selector(&space));
     keep_link(&operator, &name, &space, login);
     let mut next = Next::OnChange;
@@ -62,7 +62,7 @@ fn served_space(operator: &Operator, name: &ObjectName) -> Option<Arc<Space>> {
 /// The schema of a label selector takes any word as an operator. One that means nothing admits no guest.
 fn unusable_selector(space: &Space) -> Option<Problem> {
     let error = Selector::try_from(space.spec.allowed_namespaces.clone()?).err()?;
-    Some(Problem::stalled("InvalidSpec", format!("allowedNamespaces admits no guest until it is corrected: {error}")))
+    Some(Problem::new(Reason::InvalidSpec, format!("allowedNamespaces admits no guest until it is corrected: {error}")))
 }
 
 /// Starts a session, unless the one that runs is built on the same settings.
@@ -110,7 +110,7 @@ async fn publish(
         let (events, previous) = (&operator.context.events, space.status.clone().unwrap_or_default().observation);
         events.transition(|| space.object_ref(&()), &previous, &next.observation);
         if let (None, Some(weak)) = (previous.condition(HARDENED), next.observation.condition(HARDENED)) {
-            events.warning(space.object_ref(&()), &weak.reason, &weak.message);
+            events.publish(space.object_ref(&()), EventReason::NotHardened, &weak.message);
         }
     }
     Ok(())

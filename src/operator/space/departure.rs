@@ -5,10 +5,10 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Resource, ResourceExt};
 
-use super::bucket::{self, BUCKET_NOT_FOUND};
+use super::bucket::{self};
 use super::holder;
 use crate::api::v1alpha1::{ProviderMode, RemovalPolicy, Space};
-use crate::api::{ObjectName, Problem, annotation};
+use crate::api::{EventReason, ObjectName, Problem, Reason, annotation};
 use crate::operator::Operator;
 use crate::operator::record::time_to_release;
 use crate::operator::world::{Reach, World};
@@ -32,7 +32,7 @@ pub(super) async fn depart(operator: &Operator, name: &ObjectName, space: &Space
     if left == Some(Duration::ZERO) {
         let bucket = space.bucket_name(ProviderMode::Live).map(|name| name.to_string()).unwrap_or_default();
         let message = format!("let go while {problem}; the bucket {bucket} is left behind");
-        operator.context.events.warning(space.object_ref(&()), "Released", &message);
+        operator.context.events.publish(space.object_ref(&()), EventReason::Released, &message);
         return Departure::Done;
     }
     let message = format!("cannot delete the bucket ({problem}); to leave it behind, set removalPolicy: Retain");
@@ -43,7 +43,7 @@ fn awaited_records(world: &World, name: &ObjectName) -> Option<Problem> {
     let remaining = world.records_of(name).count();
     let plain = || {
         let message = format!("Records that still use this Space: {remaining}. Delete them, or move them to another");
-        Problem::waiting("RecordsRemain", message)
+        Problem::new(Reason::RecordsRemain, message)
     };
     // To be told to delete Records is no help if it is their deletion that is held.
     (remaining > 0).then(|| world.link(name).and_then(|link| link.brake.problem(name)).unwrap_or_else(plain))
@@ -57,17 +57,17 @@ async fn remove_buckets(operator: &Operator, name: &ObjectName, space: &Space) -
     // Undoing a held prune lets the Records go without their keys, and the Space may have been pruned with them.
     if space.spec.max_deletions.is_some() && operator.world.lock().holds_specs_of(name, &operator.cluster) {
         let message = format!("the bucket {} stays, as maxDeletions guards the specs that are left in it", live.name());
-        operator.context.events.normal(space.object_ref(&()), "Retained", &message);
+        operator.context.events.publish(space.object_ref(&()), EventReason::Retained, &message);
         return Ok(());
     }
     if space.spec.suspend {
-        return Err(Problem::waiting("Suspended", "the Space is suspended"));
+        return Err(Problem::new(Reason::Suspended, "the Space is suspended"));
     }
     // The policy may just have been changed to Retain, and this cannot be undone.
     let api = Api::<Space>::namespaced(operator.context.client.clone(), &name.namespace);
     let fresh = status::read(&api, &name.name).await?.and_then(|fresh| fresh.resource_version());
     if fresh != space.resource_version() || !operator.context.fence.is_open() {
-        return Err(Problem::waiting("Progressing", "the Space has just changed"));
+        return Err(Problem::new(Reason::Progressing, "the Space has just changed"));
     }
     let rehearsal = Bucket::new(live.connection().clone(), space.bucket_name(ProviderMode::Local)?);
     match destroy_if_own(operator, &rehearsal, space).await {
@@ -83,9 +83,11 @@ fn live_bucket(world: &World, name: &ObjectName, space: &Space) -> Result<Option
     let made_one = space.status.as_ref().and_then(|status| status.bucket.as_ref()).is_some_and(|bucket| bucket.managed);
     match world.link(name).map(|link| &link.live) {
         Some(Reach::Open(view)) => Ok(Some(view.handle.bucket.clone())),
-        Some(Reach::Down { problem, .. }) if made_one && problem.reason != BUCKET_NOT_FOUND => Err(problem.clone()),
+        Some(Reach::Down { problem, .. }) if made_one && problem.reason != Reason::BucketNotFound => {
+            Err(problem.clone())
+        }
         Some(Reach::Down { .. }) => Ok(None),
-        Some(Reach::Opening) | None => Err(Problem::waiting("Progressing", "it is still being opened")),
+        Some(Reach::Opening) | None => Err(Problem::new(Reason::Progressing, "it is still being opened")),
     }
 }
 
@@ -95,13 +97,13 @@ async fn destroy_if_own(operator: &Operator, bucket: &Bucket, space: &Space) -> 
     let id = bucket::identity(bucket.name().as_str(), &info.created);
     let taken = operator.world.lock().spaces().any(|other| other.uid() != space.uid() && holder::claims(other, &id));
     let (reason, fate) = if !bucket::was_made_by(&info, space) {
-        ("Retained", "stays, as this Space did not make it")
+        (EventReason::Retained, "stays, as this Space did not make it")
     } else if taken {
-        ("Retained", "stays, as another Space serves it")
+        (EventReason::Retained, "stays, as another Space serves it")
     } else {
         bucket.destroy().await?;
-        ("BucketDeleted", "was deleted")
+        (EventReason::BucketDeleted, "was deleted")
     };
-    operator.context.events.normal(space.object_ref(&()), reason, &format!("the bucket {} {fate}", bucket.name()));
+    operator.context.events.publish(space.object_ref(&()), reason, &format!("the bucket {} {fate}", bucket.name()));
     Ok(())
 }

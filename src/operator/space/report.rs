@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::bucket::Inspection;
 use crate::api::v1alpha1::{Lifecycle, OrphanedKeys, Space, SpaceStatus};
-use crate::api::{ObjectName, Problem, printable};
+use crate::api::{InfoReason, ObjectName, Problem, Reason, printable};
 use crate::operator::world::{Link, Reach};
 
 /// False, with the differences, for a bucket that lacks the contract's hardening.
@@ -40,7 +40,7 @@ pub(super) fn status(
             let mismatch = mismatch(&inspection);
             lifecycle = if mismatch.is_some() { Lifecycle::Updating } else { Lifecycle::Created };
             if let Some(warning) = weakness(&inspection) {
-                next = next.set(HARDENED, false, "NotHardened", &warning);
+                next = next.set(HARDENED, InfoReason::NotHardened, &warning);
                 connected = "the bucket is being followed, but is not hardened";
             }
             (status.bucket, status.bucket_held_by, status.orphaned_keys) = (Some(inspection.status), None, orphans);
@@ -49,7 +49,7 @@ pub(super) fn status(
     };
     let problem = obstacle.or(problem).or_else(|| link.brake.problem(&ObjectName::of(&space.metadata)));
     status.observation =
-        next.suspended(space.spec.suspend).ready(problem.as_ref().map_or(Ok(("Connected", connected)), Err));
+        next.suspended(space.spec.suspend).ready(problem.as_ref().map_or(Ok((InfoReason::Connected, connected)), Err));
     status.lifecycle = Some(if space.metadata.deletion_timestamp.is_some() { Lifecycle::Deleting } else { lifecycle });
     Some(status)
 }
@@ -59,10 +59,10 @@ fn mismatch(inspection: &Inspection) -> Option<Problem> {
     let differences = inspection.differences.join("; ");
     (inspection.status.managed && !differences.is_empty()).then(|| {
         if inspection.postponed {
-            Problem::waiting("Suspended", format!("{differences}: it is set once the Space is no longer suspended"))
+            Problem::new(Reason::Suspended, format!("{differences}: it is set once the Space is no longer suspended"))
         } else {
             let remedy = "Records are still served; correct spec.bucket or the stream";
-            Problem::stalled("BucketMismatch", format!("{differences}: {remedy}"))
+            Problem::new(Reason::BucketMismatch, format!("{differences}: {remedy}"))
         }
     })
 }

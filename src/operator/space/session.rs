@@ -9,11 +9,11 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
-use super::bucket::{self, BUCKET_NOT_FOUND, Handle};
+use super::bucket::{self, Handle};
 use super::holder;
 use super::tail::Tail;
 use crate::api::v1alpha1::{BucketSpec, ProviderMode, Space, WatchMode};
-use crate::api::{ObjectName, Problem, annotation};
+use crate::api::{EventReason, ObjectName, Problem, Reason, annotation};
 use crate::contract::Revision;
 use crate::lifecycle::BucketId;
 use crate::operator::Operator;
@@ -128,7 +128,7 @@ impl Session {
 
     fn space(&self) -> Result<Arc<Space>, Problem> {
         let space = self.operator.world.lock().link(&self.id.space).map(|link| link.space.clone());
-        space.ok_or_else(|| Problem::waiting("SpaceNotFound", "the Space is no longer served"))
+        space.ok_or_else(|| Problem::new(Reason::SpaceNotFound, "the Space is no longer served"))
     }
 
     fn may_alter(&self, space: &Space) -> bool {
@@ -167,7 +167,7 @@ impl Session {
 
     async fn create(&self, bucket: &Bucket, space: &Space) -> Result<BucketInfo, Failure> {
         let missing = |why: &str| {
-            Err(Problem::waiting(BUCKET_NOT_FOUND, format!("the bucket {} does not exist, {why}", bucket.name()))
+            Err(Problem::new(Reason::BucketNotFound, format!("the bucket {} does not exist, {why}", bucket.name()))
                 .into())
         };
         {
@@ -187,7 +187,7 @@ impl Session {
         }
         let info = bucket::create(bucket, space, &self.operator.cluster).await?;
         let (events, message) = (&self.operator.context.events, format!("made the bucket {}", bucket.name()));
-        events.normal(kube::Resource::object_ref(space, &()), "BucketCreated", &message);
+        events.publish(kube::Resource::object_ref(space, &()), EventReason::BucketCreated, &message);
         Ok(info)
     }
 
@@ -230,7 +230,7 @@ impl Session {
 
     async fn inspect(&self, handle: &Handle, read_to: Revision) -> Result<(), Problem> {
         let (space, bucket) = (self.space()?, &handle.bucket);
-        let doubt = |why| Problem::waiting("NatsUnavailable", why);
+        let doubt = |why| Problem::new(Reason::NatsUnavailable, why);
         let info = bucket.info().await.map_err(|error| nats_problem(&error))?.ok_or_else(|| doubt("it was deleted"))?;
         if bucket::identity(bucket.name().as_str(), &info.created) != handle.id {
             return Err(doubt("it was replaced"));
@@ -254,7 +254,7 @@ fn down(failure: Failure) -> Reach {
         Failure::Problem(problem) => (problem, None),
         Failure::HeldBy(holder) => {
             let message = format!("the Space {holder} serves this bucket already: use that Space, or another bucket");
-            (Problem::stalled("BucketInUse", message), Some(holder))
+            (Problem::new(Reason::BucketInUse, message), Some(holder))
         }
     };
     Reach::Down { problem, held_by, since: Instant::now() }

@@ -4,11 +4,10 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use super::{Slot, Topic, World};
-use crate::api::Problem;
 use crate::api::v1alpha1::RemovalPolicy;
+use crate::api::{Problem, Reason};
 use crate::lifecycle::RecordId;
 
-pub(super) const CHAIN_TOO_LONG: &str = "ChainTooLong";
 /// The most Records that one may depend on, however indirectly. They are walked whenever it is planned.
 const MAX_UPSTREAM: usize = 1000;
 const MAX_DOWNSTREAM: usize = 32;
@@ -54,18 +53,18 @@ impl World {
             let placed = self.records.get(&id).filter(|other| self.space(&other.object.space()).is_some());
             if placed.is_some_and(|other| self.shard_of(other) != self.shard_of(slot)) {
                 let message = format!("{} is served by another shard: put both Spaces in one", short_name(&id));
-                return Err(Problem::stalled("CrossShard", message));
+                return Err(Problem::new(Reason::CrossShard, message));
             }
         }
         let upstream = self.upstream(slot).ok_or_else(|| {
             let message = format!("it depends on more than {MAX_UPSTREAM} Records, directly or not: shorten the chain");
-            Problem::stalled(CHAIN_TOO_LONG, message)
+            Problem::new(Reason::ChainTooLong, message)
         })?;
         let Some(last) = upstream.get(me) else { return Ok(()) };
         let back = std::iter::successors(Some(last), |id| upstream.get(*id).filter(|_| *id != me));
         let mut cycle: Vec<String> = [me].into_iter().chain(back).map(short_name).collect();
         cycle.reverse();
-        Err(Problem::stalled("DependencyCycle", format!("remove one link of the cycle {}", cycle.join(" -> "))))
+        Err(Problem::new(Reason::DependencyCycle, format!("remove one link of the cycle {}", cycle.join(" -> "))))
     }
 
     /// The first dependency that holds up a write.
@@ -77,7 +76,7 @@ impl World {
                 Some(_) => "is not Ready",
                 None => "does not exist",
             };
-            Some(Problem::waiting("DependencyNotReady", format!("it depends on {}, which {state}", short_name(&id))))
+            Some(Problem::new(Reason::DependencyNotReady, format!("it depends on {}, which {state}", short_name(&id))))
         })
     }
 
@@ -99,6 +98,6 @@ impl World {
         let blockers = self.dependants(slot).filter(blocks).take(NAMED_BLOCKERS);
         let names: Vec<String> = blockers.map(|dependant| short_name(&dependant.object.id)).collect();
         let message = format!("it is removed after what depends on it: delete or edit {}", names.join(", "));
-        (!names.is_empty()).then(|| Problem::waiting("DependantsRemain", message))
+        (!names.is_empty()).then(|| Problem::new(Reason::DependantsRemain, message))
     }
 }

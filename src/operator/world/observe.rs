@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{Link, Reach, Seen, Slot, Topic, View, World};
 use crate::api::v1alpha1::{Claim, ProviderMode};
-use crate::api::{ObjectName, Problem};
+use crate::api::{ObjectName, Problem, Reason};
 use crate::contract::Revision;
 use crate::lifecycle::{Body, Deletable, Mark, Observed, Pair, Place, Rival, StatusEntry, Writer};
 use crate::record::stored::revision;
@@ -60,14 +60,15 @@ impl World {
     ) -> Option<Result<(&Link, &View), Problem>> {
         let Some(link) = self.links.get(name) else {
             return match self.spaces.get(name) {
-                Some(space) if space.shard() != self.shard.as_deref() => Some(Err(Problem::stalled(
-                    "CrossShard",
+                Some(space) if space.shard() != self.shard.as_deref() => Some(Err(Problem::new(
+                    Reason::CrossShard,
                     format!("the Space {name} is served by another shard: move both Spaces to one shard first"),
                 ))),
                 Some(space) if !space.is_finalized() => None,
-                _ => {
-                    Some(Err(Problem::waiting("SpaceNotFound", format!("the Space {name} does not exist: create it"))))
-                }
+                _ => Some(Err(Problem::new(
+                    Reason::SpaceNotFound,
+                    format!("the Space {name} does not exist: create it"),
+                ))),
             };
         };
         match link.reach(mode) {
@@ -78,7 +79,7 @@ impl World {
                 None
             }
             Reach::Down { problem, .. } => {
-                Some(Err(Problem::waiting("SpaceNotReady", format!("the Space {name} is not ready: {problem}"))))
+                Some(Err(Problem::new(Reason::SpaceNotReady, format!("the Space {name} is not ready: {problem}"))))
             }
             // The Space's status must name its bucket first: a Space that names none is known to hold no key.
             Reach::Open(view) => link.space.status.as_ref()?.bucket.as_ref().map(|_| Ok((link, view))),
@@ -105,14 +106,14 @@ impl World {
             let live = seen.entry.body != Body::Tombstone;
             let answer = live.then(|| {
                 if seen.lacks_text() {
-                    return Err(Problem::waiting("Progressing", format!("{key} has not been read yet")));
+                    return Err(Problem::new(Reason::Progressing, format!("{key} has not been read yet")));
                 }
                 read_answer(&key, seen.size, seen.text.as_deref(), sight.definition)
             });
             Some(StatusEntry { revision: seen.entry.revision, answer })
         });
         let spec_revision = spec.as_ref().map_or(Revision::NONE, |entry| entry.revision);
-        let suspended = || Problem::waiting("Suspended", format!("the Space {} is suspended", place.space));
+        let suspended = || Problem::new(Reason::Suspended, format!("the Space {} is suspended", place.space));
         Pair {
             bucket: view.id().clone(),
             writer: spec

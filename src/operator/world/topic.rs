@@ -3,9 +3,8 @@
 use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 
-use super::graph::CHAIN_TOO_LONG;
 use super::{Slot, World};
-use crate::api::{ObjectName, READY};
+use crate::api::{ObjectName, READY, Reason};
 use crate::lifecycle::{Place, RecordId};
 
 /// Something that Records wait for.
@@ -66,7 +65,7 @@ impl World {
         let bound = object.spec.bindings.iter().filter_map(|binding| binding.record_ref.as_ref());
         topics.extend(bound.map(|source| self.topic_id(Topic::Answer(&object.resolve(&source.record)))));
         topics.extend(object.config_maps().map(|name| self.topic_id(Topic::ConfigMap(&name))));
-        if slot.latest.observation.condition(READY).is_some_and(|ready| ready.reason == CHAIN_TOO_LONG) {
+        if slot.latest.observation.has_reason(READY, Reason::ChainTooLong) {
             topics.push(self.topic_id(Topic::Dependencies));
         }
         let mut watch = |space: &ObjectName, key: &str| {

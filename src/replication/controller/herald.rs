@@ -7,8 +7,8 @@ use prometheus::IntCounterVec;
 use tracing::{debug, info};
 
 use super::{Controller, status};
-use crate::api::ObjectName;
 use crate::api::v1alpha1::ReplicationGroup;
+use crate::api::{EventReason, ObjectName};
 use crate::replication::driver::{Report, Supervisor};
 use crate::replication::member::{Notice, Problem};
 use crate::replication::protocol::{Provenance, REPLICATE, Unreadable};
@@ -24,8 +24,8 @@ impl Herald {
         counter.with_label_values(&[self.name.namespace.as_str(), &self.name.name, label]).inc();
     }
 
-    fn warn(&self, reason: &str, message: &str) {
-        self.controller.context.events.warning(self.group.object_ref(&()), reason, message);
+    fn warn(&self, reason: EventReason, message: &str) {
+        self.controller.context.events.publish(self.group.object_ref(&()), reason, message);
     }
 }
 
@@ -41,13 +41,13 @@ impl Supervisor for Herald {
             }
             Notice::Refused { path, refusal } | Notice::Problem { path, problem: Problem::Refused(refusal) } => {
                 self.count(&counters.refusals, refusal.reason.label());
-                self.warn("Refused", &format!("{path}: {refusal}"));
+                self.warn(EventReason::Refused, &format!("{path}: {refusal}"));
             }
             // Every Secret is like this for a moment when a member joins.
             Notice::Problem { problem: Problem::Unreadable(Unreadable::NotSealedToUs), .. } => {}
             Notice::Problem { path, problem } => {
-                let explained = status::explain(&path, &problem);
-                self.warn(&explained.reason, &format!("{path}: {}", explained.message));
+                let (reason, message) = status::explain(&problem);
+                self.warn(reason, &format!("{path}: {message}"));
             }
             Notice::Dropped { reason } => {
                 debug!(%group, reason = reason.label(), "dropped a message");
@@ -56,12 +56,12 @@ impl Supervisor for Herald {
             Notice::Snapshot => counters.snapshots.with_label_values(&[&group.namespace, &group.name]).inc(),
             Notice::NewMaster { master, epoch } => {
                 let message = format!("{master} holds the lease, in epoch {epoch}");
-                self.controller.context.events.normal(self.group.object_ref(&()), "NewMaster", &message);
+                self.controller.context.events.publish(self.group.object_ref(&()), EventReason::NewMaster, &message);
             }
             Notice::MemberRemoved { member } => {
                 let secrets = format!("kubectl get secrets -n {} -l {REPLICATE}={}", group.namespace, group.name);
                 self.warn(
-                    "MemberRemoved",
+                    EventReason::MemberRemoved,
                     &format!("{member} keeps the Secrets that it had: change those in `{secrets}`"),
                 );
             }

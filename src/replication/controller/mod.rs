@@ -27,8 +27,7 @@ use self::setup::Surroundings;
 use super::driver::{self, Ending, Launch, Report, State};
 use super::protocol::{Identity, PublicKey};
 use crate::api::v1alpha1::{ReplicationGroup, Space};
-use crate::api::{ObjectName, Problem, annotation};
-use crate::runtime::status::API_ERROR;
+use crate::api::{ObjectName, Problem, Reason, annotation};
 use crate::runtime::watch::{Cache, changes};
 use crate::runtime::{self, Context, Health, Next, Queue, Unready};
 
@@ -150,7 +149,7 @@ impl Controller {
             Ok(running) => drop(roll.lock().insert(name, running)),
             Err(problem) => {
                 self.statuses.push(name);
-                if problem.reason == API_ERROR {
+                if problem.reason == Reason::KubernetesError {
                     return Err(problem);
                 }
             }
@@ -191,7 +190,7 @@ impl Controller {
         };
         let state = prepared.await;
         let config = state.as_ref().map_err(Clone::clone).and_then(|state| match &surroundings {
-            _ if group.spec.suspend => Err(Problem::waiting("Suspended", "spec.suspend is set")),
+            _ if group.spec.suspend => Err(Problem::new(Reason::Suspended, "spec.suspend is set")),
             Ok(surroundings) => surroundings.config(&group, state),
             Err(problem) => Err(problem.clone()),
         });
@@ -255,7 +254,7 @@ impl Running {
         identity: &Result<Option<Identity>, Problem>,
         surroundings: &Result<Surroundings, Problem>,
     ) -> bool {
-        let unanswered = |problem: &Problem| problem.reason == API_ERROR;
+        let unanswered = |problem: &Problem| problem.reason == Reason::KubernetesError;
         let is_ours = |given: &Option<Identity>| given.as_ref().map(Identity::public_key) == self.given_identity;
         !self.stop.is_cancelled()
             && !self.task.is_finished()

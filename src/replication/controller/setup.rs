@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use kube::{Client, ResourceExt};
 
-use crate::api::Problem;
 use crate::api::v1alpha1::{ReplicationGroup, Space};
+use crate::api::{Problem, Reason};
 use crate::contract::BucketName;
 use crate::replication::driver::{Location, State};
 use crate::replication::member::{Config, Stamper};
@@ -31,7 +31,7 @@ impl Surroundings {
     ) -> Result<Self, Problem> {
         let name = &group.spec.space_ref.name;
         let space = spaces.iter().find(|space| space.name_any() == *name).ok_or_else(|| {
-            Problem::waiting("SpaceNotFound", format!("the Space {name} does not exist: create it in this namespace"))
+            Problem::new(Reason::SpaceNotFound, format!("the Space {name} does not exist: create it in this namespace"))
         })?;
         let location = Location {
             bucket: bucket_name(space.spec.name.as_ref().unwrap_or(name), &group.name_any())?,
@@ -86,7 +86,7 @@ fn check_listed(me: &MemberName, key: PublicKey, roster: &Roster) -> Result<(), 
         None => "does not list",
     };
     let remedy = format!("list {{name: {me}, publicKey: \"{key}\"}} there, in every cluster of the group");
-    Err(Problem::stalled("NotAMember", format!("spec.members {cause} this member: {remedy}")))
+    Err(Problem::new(Reason::NotAMember, format!("spec.members {cause} this member: {remedy}")))
 }
 
 fn member_name(name: &str) -> Result<MemberName, Problem> {
@@ -94,5 +94,5 @@ fn member_name(name: &str) -> Result<MemberName, Problem> {
 }
 
 fn invalid(message: String) -> Problem {
-    Problem::stalled("InvalidSpec", message)
+    Problem::new(Reason::InvalidSpec, message)
 }

@@ -5,10 +5,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::Standing;
 use crate::api::v1alpha1::{GroupMemberStatus, ObjectProblem, ReplicationGroupStatus};
-use crate::api::{Problem, SYNCED, annotation, printable};
+use crate::api::{EventReason, InfoReason, Problem, Reason, SYNCED, annotation, printable};
 use crate::replication::driver::Report;
 use crate::replication::member::{self, Health, PeerSummary, Summary};
-use crate::replication::protocol::{DELETE_EVERYWHERE, MemberName, Path, REPLICATE, Reason, STAMP};
+use crate::replication::protocol::{self, DELETE_EVERYWHERE, MemberName, Path, REPLICATE, STAMP};
 
 const LISTED_PROBLEMS: usize = 20;
 
@@ -31,9 +31,9 @@ pub(super) fn next(previous: &ReplicationGroupStatus, standing: &Standing, now: 
     let synced = ready.clone().and_then(|()| summary.map_or(Ok(()), synced));
     let observation = previous.observation.next(&standing.group.metadata, now);
     status.observation = observation
-        .outcome(SYNCED, synced.as_ref().map(|()| ("InSync", "this cluster holds what the group has")))
+        .outcome(SYNCED, synced.as_ref().map(|()| (InfoReason::InSync, "this cluster holds what the group has")))
         .suspended(standing.group.spec.suspend)
-        .ready(ready.as_ref().map(|()| ("Replicating", "this member follows the group's master")));
+        .ready(ready.as_ref().map(|()| (InfoReason::Replicating, "this member follows the group's master")));
     status
 }
 
@@ -56,16 +56,16 @@ fn fill(status: &mut ReplicationGroupStatus, summary: &Summary) {
     };
     status.members = summary.members.iter().map(member).collect();
     status.problems =
-        summary.problems.iter().take(LISTED_PROBLEMS).map(|(path, problem)| explain(path, problem)).collect();
+        summary.problems.iter().take(LISTED_PROBLEMS).map(|(path, problem)| object_problem(path, problem)).collect();
 }
 
 pub(super) fn readiness(standing: &Standing) -> Result<(), Problem> {
-    let connecting = || Problem::waiting("Connecting", "the member is reading the group's bucket");
+    let connecting = || Problem::new(Reason::Connecting, "the member is reading the group's bucket");
     let report = standing.progress.clone()?.ok_or_else(connecting)?;
     let Report { summary, joined, fault, .. } = &*report;
     Err(match (&summary.health, fault) {
-        (Health::Forked(epoch), _) => Problem::stalled(
-            "Forked",
+        (Health::Forked(epoch), _) => Problem::new(
+            Reason::Forked,
             format!(
                 "NATS shows a history that contradicts this member's, so it has halted: find out why, then set the \
                  annotation {}={epoch} to merge the two",
@@ -76,13 +76,13 @@ pub(super) fn readiness(standing: &Standing) -> Result<(), Problem> {
         (Health::InSync | Health::CatchingUp, _) if *joined => return Ok(()),
         (Health::InSync | Health::CatchingUp, _) => synced(summary).err().unwrap_or_else(catching_up),
         (Health::Disconnected, _) => connecting(),
-        (Health::NoMaster, _) => Problem::waiting("NoMaster", "no member that may write holds the lease"),
-        (Health::Twinned, _) => Problem::stalled(
-            "DuplicateMember",
+        (Health::NoMaster, _) => Problem::new(Reason::NoMaster, "no member that may write holds the lease"),
+        (Health::Twinned, _) => Problem::new(
+            Reason::DuplicateMember,
             "another replicator runs with this member's identity: give each cluster its own, and use --leader-elect",
         ),
-        (Health::NotAdmitted(by), _) => Problem::waiting(
-            "NotAdmitted",
+        (Health::NotAdmitted(by), _) => Problem::new(
+            Reason::NotAdmitted,
             format!("this member's publicKey is missing from spec.members on {}", list(by.iter())),
         ),
     })
@@ -94,71 +94,80 @@ fn synced(summary: &Summary) -> Result<(), Problem> {
     };
     let (differing, halted) = (among(|peer| !peer.same_members), among(|peer| peer.halted));
     if let Some((path, problem)) = summary.problems.first_key_value() {
-        let (count, first) = (summary.problems.len(), explain(path, problem).message);
-        Err(Problem::waiting("ObjectsDiffer", format!("status.problems has {count}, starting with {path}: {first}")))
+        let (count, first) = (summary.problems.len(), object_problem(path, problem).message);
+        Err(Problem::new(Reason::ObjectsDiffer, format!("status.problems has {count}, starting with {path}: {first}")))
     } else if !differing.is_empty() {
         // It comes before catching up, which it can keep from ever ending.
-        Err(Problem::waiting(
-            "MembersDiffer",
+        Err(Problem::new(
+            Reason::MembersDiffer,
             format!("spec.members has other names, keys or readOnly on {differing}: make them the same"),
         ))
     } else if summary.health != Health::InSync {
         Err(catching_up())
     } else if !halted.is_empty() {
-        Err(Problem::waiting("MemberHalted", format!("a fork has halted {halted}: see the conditions there")))
+        Err(Problem::new(Reason::MemberHalted, format!("a fork has halted {halted}: see the conditions there")))
     } else {
         Ok(())
     }
 }
 
 pub(super) fn overtaken() -> Problem {
-    Problem::waiting(
-        "DuplicateMember",
+    Problem::new(
+        Reason::MemberSecretOverwritten,
         "something else has written this member's Secret, so it starts again after a pause: if that is another \
          replicator, use --leader-elect",
     )
 }
 
 fn catching_up() -> Problem {
-    Problem::waiting("CatchingUp", "there are changes to apply, or to hear back about")
+    Problem::new(Reason::CatchingUp, "there are changes to apply, or to hear back about")
 }
 
-pub(super) fn explain(path: &Path, problem: &member::Problem) -> ObjectProblem {
+fn object_problem(path: &Path, problem: &member::Problem) -> ObjectProblem {
+    let (reason, message) = explain(problem);
+    ObjectProblem { object: path.to_string(), reason: reason.to_string(), message }
+}
+
+pub(super) fn explain(problem: &member::Problem) -> (EventReason, String) {
     let (reason, message) = match problem {
         member::Problem::NotOwned => (
-            "NotOwned",
+            EventReason::NotOwned,
             format!(
                 "an object without the label {REPLICATE} has this name and is left alone: delete it to get the \
                  group's, or label it to offer it to the group"
             ),
         ),
         member::Problem::HeldAside => (
-            "HeldAside",
+            EventReason::HeldAside,
             format!(
                 "the group no longer lists it, and may have deleted it while this member was away: delete it, or \
                  remove its annotation {STAMP} to offer it again"
             ),
         ),
         member::Problem::Lost => (
-            "Lost",
+            EventReason::Lost,
             format!(
                 "NATS has lost its latest version: wait for a member that has a copy and may write, or on such a \
                  member write it anew or set {DELETE_EVERYWHERE}"
             ),
         ),
-        member::Problem::Unreadable(cause) => ("Unreadable", format!("the group's version cannot be read: {cause}")),
-        member::Problem::Barred(Reason::NotSource) => {
-            ("Barred", "the group's version is not from its source: check spec.members on the master".to_owned())
+        member::Problem::Unreadable(cause) => {
+            (EventReason::Unreadable, format!("the group's version cannot be read: {cause}"))
         }
-        member::Problem::Barred(_) => {
-            ("Barred", "in this cluster that name or type is one that never replicates: rename it".to_owned())
-        }
-        member::Problem::Refused(refusal) => ("Refused", refusal.to_string()),
+        member::Problem::Barred(protocol::Reason::NotSource) => (
+            EventReason::Barred,
+            "the group's version is not from its source: check spec.members on the master".to_owned(),
+        ),
+        member::Problem::Barred(_) => (
+            EventReason::Barred,
+            "in this cluster that name or type is one that never replicates: rename it".to_owned(),
+        ),
+        member::Problem::Refused(refusal) => (EventReason::Refused, refusal.to_string()),
         member::Problem::WriteFailed(cause) => {
-            ("WriteFailed", format!("{cause}: check the namespace's quotas and admission policies"))
+            (EventReason::WriteFailed, format!("{cause}: check the namespace's quotas and admission policies"))
         }
     };
-    ObjectProblem { object: path.to_string(), reason: reason.to_owned(), message: printable(&message) }
+    (reason, printable(&message))
 }
 
 fn list<'a>(members: impl Iterator<Item = &'a MemberName>) -> String {

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::Input;
-use crate::api::Problem;
+use crate::api::{Problem, Reason};
 use crate::contract::BucketName;
 use crate::replication::member::{Guard, Publish, Stored};
 use crate::replication::protocol::Key;
@@ -119,11 +119,13 @@ pub(super) async fn publish(bucket: &Bucket, Publish { key, value, guard }: &Pub
 }
 
 pub(super) fn problem(error: &store::Error) -> Problem {
-    let stalled = |reason, remedy| Problem::stalled(reason, format!("{error}: {remedy}"));
+    let stalled = |reason, remedy| Problem::new(reason, format!("{error}: {remedy}"));
     match error.kind() {
-        ErrorKind::PermissionDenied => stalled("PermissionDenied", "give the Space's login the group's bucket too"),
-        ErrorKind::NoSuchBucket => stalled("BucketNotFound", "create it, or set bucket.create on the Space"),
-        ErrorKind::TooLarge => stalled("MessageTooLarge", "allow messages of 256 KiB"),
+        ErrorKind::PermissionDenied => {
+            stalled(Reason::PermissionDenied, "give the Space's login the group's bucket too")
+        }
+        ErrorKind::NoSuchBucket => stalled(Reason::GroupBucketNotFound, "create it, or set bucket.create on the Space"),
+        ErrorKind::TooLarge => stalled(Reason::MessageTooLarge, "allow messages of 256 KiB"),
         _ => nats_problem(error),
     }
 }

@@ -9,11 +9,11 @@ use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
 
 use super::objects::describe;
-use crate::api::Problem;
+use crate::api::{Problem, Reason};
 use crate::replication::member::Ledger;
 use crate::replication::protocol::policy::{IDENTITY_SECRET_TYPE, STATE_SECRET_PREFIX, STATE_SECRET_TYPE};
 use crate::replication::protocol::{Identity, Kind, Path, PublicKey, SealingKey};
-use crate::runtime::status::{self, API_ERROR, bounded};
+use crate::runtime::status::{self, bounded};
 
 const IDENTITY: &str = "identity";
 const PUBLIC_KEY: &str = "publicKey";
@@ -35,7 +35,7 @@ pub(crate) fn new_identity(name: &str) -> anyhow::Result<(Secret, PublicKey)> {
 /// The identity in the Secret that `identitySecretRef` names.
 pub(crate) async fn read_identity(secrets: &Api<Secret>, name: &str) -> Result<Identity, Problem> {
     let secret = status::read(secrets, name).await?.ok_or_else(|| {
-        Problem::waiting("SecretNotFound", format!("the Secret {name} does not exist: `splitkey keygen` makes one"))
+        Problem::new(Reason::SecretNotFound, format!("the Secret {name} does not exist: `splitkey keygen` makes one"))
     })?;
     parse(&secret, IDENTITY)?.ok_or_else(|| invalid(&secret, "it has no identity: `splitkey keygen` makes one"))
 }
@@ -163,9 +163,9 @@ fn parse<T: FromStr<Err: std::fmt::Display>>(secret: &Secret, key: &str) -> Resu
 }
 
 fn invalid(secret: &Secret, cause: &str) -> Problem {
-    Problem::stalled("InvalidSecret", format!("the Secret {} cannot be used: {cause}", name(secret)))
+    Problem::new(Reason::InvalidSecret, format!("the Secret {} cannot be used: {cause}", name(secret)))
 }
 
 fn save_problem(name: &str, error: &kube::Error) -> Problem {
-    Problem::waiting(API_ERROR, format!("the Secret {name} cannot be written: {}", describe(error)))
+    Problem::new(Reason::KubernetesError, format!("the Secret {name} cannot be written: {}", describe(error)))
 }
