@@ -164,7 +164,8 @@ impl Definition {
         Shape(self.replace_on.iter().map(digest).collect())
     }
 
-    pub(crate) fn check_spec(&self, value: &Value) -> Result<(), Problem> {
+    /// Judges a Record's final value, after every merge and binding.
+    pub(crate) fn admit(&self, _object: &RecordObject, value: &mut Value) -> Result<(), Problem> {
         self.spec_schema.as_ref().map_or(Ok(()), |schema| schema.check(value)).map_err(|why| {
             Problem::new(
                 Reason::InvalidValue,

@@ -108,9 +108,10 @@ impl<'a> Outlook<'a> {
             return Ok(());
         }
 
-        let value = self.after.value_of(object)?;
-        let desired = kind.desired(object, kind.key(&object.qualifiers())?, &value);
-        kind.check_spec(&value)?;
+        let mut value = self.after.value_of(object)?;
+        let key = kind.key(&object.qualifiers())?;
+        kind.admit(object, &mut value)?;
+        let desired = kind.desired(object, key, &value);
         let (me, row) = self.past(object, &kind);
         let replaced = row.current.as_ref().filter(|current| desired.replaces(current)).map(|old| old.place.clone());
         let kept = row.current.as_ref().filter(|_| replaced.is_none());

@@ -190,10 +190,10 @@ impl<'a> Rollout<'a> {
 
     fn tally(&self) -> Tally {
         let judge = |member: &Member| {
-            let desired = self.ingredients.value_of(&member.object).and_then(|value| {
+            let desired = self.ingredients.value_of(&member.object).and_then(|mut value| {
                 self.catalog
                     .definition_of(&member.object)
-                    .map_or(Ok(()), |kind| kind.check_spec(&value))
+                    .map_or(Ok(()), |kind| kind.admit(&member.object, &mut value))
                     .map(|()| value)
             });
             (self.args.selection.record_name(&member.object.id), Verdict::of(member, desired))

@@ -163,9 +163,10 @@ impl Reconciler<'_> {
         }
         let old_definition = Definition::new(self.name, old).ok();
         for record in self.records.iter().filter(|record| !record.spec.observe_only) {
-            let Ok(composed) = desired_value(self.operator, record).await? else { continue };
-            let fitted = old_definition.as_ref().is_none_or(|old| old.check_spec(&composed.value).is_ok());
-            if let (true, Err(misfit)) = (fitted, new.check_spec(&composed.value)) {
+            let Ok(mut composed) = desired_value(self.operator, record).await? else { continue };
+            let fitted =
+                old_definition.as_ref().is_none_or(|old| old.admit(record, &mut composed.value.clone()).is_ok());
+            if let (true, Err(misfit)) = (fitted, new.admit(record, &mut composed.value)) {
                 return Ok(Some(format!("for {} {misfit}", record.id)));
             }
         }

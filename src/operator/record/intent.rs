@@ -31,7 +31,7 @@ pub(super) struct Prepared {
 /// Fails only if a source cannot be read from the API server.
 pub(super) async fn prepare(operator: &Operator, object: Arc<RecordObject>) -> Result<Prepared, Problem> {
     let definition = definition(&operator.world.lock(), &object);
-    let composed = if object.is_terminating() || object.spec.observe_only {
+    let mut composed = if object.is_terminating() || object.spec.observe_only {
         Ok(Composed { value: Value::Null, bindings: Vec::new() })
     } else {
         desired_value(operator, &object).await?
@@ -39,9 +39,9 @@ pub(super) async fn prepare(operator: &Operator, object: Arc<RecordObject>) -> R
     let mut misfit = None;
     let desired = definition.clone().and_then(|kind| {
         let key = kind.key(&object.qualifiers())?;
-        let value = &composed.as_ref().map_err(Clone::clone)?.value;
+        let value = &mut composed.as_mut().map_err(|problem| problem.clone())?.value;
         if !object.is_terminating() && !object.spec.observe_only {
-            kind.check_spec(value).inspect_err(|_| misfit = Some(Digest::of(value)))?;
+            kind.admit(&object, value).inspect_err(|_| misfit = Some(Digest::of(value)))?;
         }
         Ok(kind.desired(&object, key, value))
     });
