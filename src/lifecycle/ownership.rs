@@ -2,26 +2,28 @@
 
 use std::sync::Arc;
 
-use super::{Author, Body, Cause, Desired, InstanceId, Pair, Policy, RecordId, Rewrite, Rival, Tenure, Writer};
+use super::{
+    Author, Body, Cause, Desired, InstanceId, KeyPair, LastWrite, OtherClaim, Policy, RecordId, Rewrite, WriterState,
+};
 use crate::api::v1alpha1::ConflictPolicy;
 use crate::api::{Problem, Reason, annotation};
 use crate::contract::RecordKey;
 
 /// What the last write to a key means for one Record.
 #[derive(Debug, PartialEq)]
-pub(super) enum Standing {
+pub(super) enum Ownership {
     /// Never written, or deleted with no slight to this Record.
     Vacant,
     Mine,
     /// Another live Record's.
     Taken(RecordId),
     /// Written under this Record's name by another object: before a restore, or in a second cluster of this name.
-    Namesake {
+    SameName {
         instance: InstanceId,
-        after_my_tenure: bool,
+        after_my_write: bool,
     },
     /// Written before this Record came, by a Record that is gone or by no Record.
-    Abandoned,
+    Unowned,
     OtherCluster(Arc<str>),
     /// Written by anyone else, after this Record held it.
     Foreign {
@@ -29,14 +31,14 @@ pub(super) enum Standing {
     },
 }
 
-/// `claimed` is whether the Record's status claims the key, and `tenure` what it last knew there.
-pub(super) fn standing(pair: &Pair, me: &Author, claimed: bool, tenure: Option<&Tenure>) -> Standing {
-    let remembered = tenure.is_some_and(|tenure| remembers(tenure, pair));
+/// `claimed` is whether the Record's status claims the key, and `last_write` what it last knew there.
+pub(super) fn standing(pair: &KeyPair, me: &Author, claimed: bool, last_write: Option<&LastWrite>) -> Ownership {
+    let remembered = last_write.is_some_and(|last_write| remembers(last_write, pair));
     let signed = pair.mark().is_some_and(|mark| mark.author.is_or_precedes(me));
     let deleted = pair.body() == Some(Body::Tombstone);
     // After a crash or a restore a status may be behind, and two may claim one key. Then the entry decides, and
     // failing that the name.
-    let outranks = |rival: &&Rival| {
+    let outranks = |rival: &&OtherClaim| {
         if rival.revision == Some(pair.spec_revision()) {
             !remembered || rival.record < me.record
         } else if remembered || (signed && !deleted) {
@@ -47,46 +49,47 @@ pub(super) fn standing(pair: &Pair, me: &Author, claimed: bool, tenure: Option<&
                 || rival.record < me.record
         }
     };
-    if let Some(rival) = pair.rivals.iter().find(outranks) {
-        return Standing::Taken(rival.record.clone());
+    if let Some(rival) = pair.other_claims.iter().find(outranks) {
+        return Ownership::Taken(rival.record.clone());
     }
-    let Some(entry) = &pair.spec else { return Standing::Vacant };
+    let Some(entry) = &pair.spec else { return Ownership::Vacant };
     // An entry older than the tenure is not a later write: NATS has lost one that it had acknowledged.
-    let held_here = tenure.is_some_and(|tenure| tenure.bucket == pair.bucket && tenure.revision <= entry.revision);
-    let held = held_here || tenure.is_some_and(|tenure| tenure.bucket != pair.bucket);
+    let held_here =
+        last_write.is_some_and(|last_write| last_write.bucket == pair.bucket && last_write.revision <= entry.revision);
+    let held = held_here || last_write.is_some_and(|last_write| last_write.bucket != pair.bucket);
     let author = pair.mark().map(|mark| &mark.author);
 
     if deleted {
         let by_me = author.is_some_and(|author| author.uid == me.uid);
         return if held_here && !by_me {
-            Standing::Foreign { by_a_cluster: author.is_some() }
+            Ownership::Foreign { by_a_cluster: author.is_some() }
         } else {
-            Standing::Vacant
+            Ownership::Vacant
         };
     }
-    match (pair.mark(), pair.writer) {
-        _ if remembered || signed => Standing::Mine,
-        (Some(mark), Writer::Stranger) => Standing::OtherCluster(mark.author.cluster.clone()),
+    match (pair.mark(), pair.writer_state) {
+        _ if remembered || signed => Ownership::Mine,
+        (Some(mark), WriterState::Foreign) => Ownership::OtherCluster(mark.author.cluster.clone()),
         (Some(mark), _) if mark.author.record == me.record => {
-            Standing::Namesake { instance: mark.instance, after_my_tenure: held && mark.author.uid != me.uid }
+            Ownership::SameName { instance: mark.instance, after_my_write: held && mark.author.uid != me.uid }
         }
-        (Some(mark), Writer::Live) => Standing::Taken(mark.author.record.clone()),
-        _ if held => Standing::Foreign { by_a_cluster: false },
-        _ => Standing::Abandoned,
+        (Some(mark), WriterState::Live) => Ownership::Taken(mark.author.record.clone()),
+        _ if held => Ownership::Foreign { by_a_cluster: false },
+        _ => Ownership::Unowned,
     }
 }
 
 /// Whether the entry is the very one that the tenure names. A revision alone does not say: after a loss NATS gives
 /// the number out again.
-pub(super) fn remembers(tenure: &Tenure, pair: &Pair) -> bool {
-    tenure.bucket == pair.bucket
-        && tenure.revision == pair.spec_revision()
-        && pair.body() == Some(Body::Json(tenure.digest))
+pub(super) fn remembers(last_write: &LastWrite, pair: &KeyPair) -> bool {
+    last_write.bucket == pair.bucket
+        && last_write.revision == pair.spec_revision()
+        && pair.body() == Some(Body::Json(last_write.digest))
 }
 
 /// How a Record comes to hold its desired value at a key.
 #[derive(Debug, PartialEq)]
-pub(super) enum Move {
+pub(super) enum Resolution {
     /// The value is there, and the key is this Record's.
     Keep,
     /// The value is there, and the key becomes this Record's, with the instance id that wrote it.
@@ -97,43 +100,43 @@ pub(super) enum Move {
 }
 
 pub(super) fn choose(
-    standing: &Standing,
-    pair: &Pair,
+    standing: &Ownership,
+    pair: &KeyPair,
     key: &RecordKey,
     desired: &Desired,
     policy: &Policy,
-) -> Result<Move, Problem> {
+) -> Result<Resolution, Problem> {
     let equal = pair.body() == Some(Body::Json(desired.digest));
     let conflict = |message: String| Err(Problem::new(Reason::Conflict, message));
     let chosen = match standing {
-        Standing::Vacant => Move::Write(Cause::Create),
-        Standing::Mine if equal => Move::Keep,
-        Standing::Mine => Move::Write(Cause::Update),
-        Standing::Namesake { instance, .. } if equal => Move::Reclaim(*instance),
+        Ownership::Vacant => Resolution::Write(Cause::Create),
+        Ownership::Mine if equal => Resolution::Keep,
+        Ownership::Mine => Resolution::Write(Cause::Update),
+        Ownership::SameName { instance, .. } if equal => Resolution::Reclaim(*instance),
         // Reverting another operator's write would have the two revert each other for ever.
-        Standing::Namesake { after_my_tenure: by_a_cluster, .. } | Standing::Foreign { by_a_cluster } => {
+        Ownership::SameName { after_my_write: by_a_cluster, .. } | Ownership::Foreign { by_a_cluster } => {
             over_foreign_write(standing, pair, key, policy, !by_a_cluster)?
         }
-        Standing::Abandoned if policy.adopt && equal => Move::Adopt,
-        Standing::Abandoned if policy.adopt => Move::Write(Cause::Adopt),
-        Standing::Abandoned => {
+        Ownership::Unowned if policy.adopt && equal => Resolution::Adopt,
+        Ownership::Unowned if policy.adopt => Resolution::Write(Cause::Adopt),
+        Ownership::Unowned => {
             return conflict(format!("{key} exists and no Record holds it: set adopt: true to take it over"));
         }
-        Standing::Taken(holder) => {
+        Ownership::Taken(holder) => {
             return conflict(format!("{key} belongs to {holder}: delete one of the two, or give it other qualifiers"));
         }
-        Standing::OtherCluster(cluster) => {
+        Ownership::OtherCluster(cluster) => {
             return conflict(format!(
                 "{key} was written by the cluster {cluster}: to take it over, list that name in the Space's takeOverFrom"
             ));
         }
     };
     match (&chosen, pair.body(), desired.rewrite) {
-        (Move::Write(_), Some(Body::Tombstone), Rewrite::UntilDeleted | Rewrite::Never) => Err(Problem::new(
+        (Resolution::Write(_), Some(Body::Tombstone), Rewrite::UntilDeleted | Rewrite::Never) => Err(Problem::new(
             Reason::KeyClosed,
             format!("{key} was deleted, and its kind never reuses a key: choose other qualifiers"),
         )),
-        (Move::Write(_), Some(_), Rewrite::Never) => Err(Problem::new(
+        (Resolution::Write(_), Some(_), Rewrite::Never) => Err(Problem::new(
             Reason::KeyClosed,
             format!("{key} is of a kind that is written only once: restore the value, or choose other qualifiers"),
         )),
@@ -142,21 +145,21 @@ pub(super) fn choose(
 }
 
 fn over_foreign_write(
-    standing: &Standing,
-    pair: &Pair,
+    standing: &Ownership,
+    pair: &KeyPair,
     key: &RecordKey,
     policy: &Policy,
     revertible: bool,
-) -> Result<Move, Problem> {
+) -> Result<Resolution, Problem> {
     let revision = pair.spec_revision();
     if policy.overwrite_revision == Some(revision) {
-        return Ok(Move::Write(Cause::Overwrite));
+        return Ok(Resolution::Write(Cause::Overwrite));
     }
     if policy.conflict == ConflictPolicy::Revert && revertible {
-        return Ok(Move::Write(Cause::Revert));
+        return Ok(Resolution::Write(Cause::Revert));
     }
     let what = match standing {
-        Standing::Namesake { .. } => {
+        Ownership::SameName { .. } => {
             "holds a different value from another object of this name (a restore, or a second cluster)"
         }
         _ if pair.body() == Some(Body::Tombstone) => "was deleted by someone else",

@@ -1,13 +1,13 @@
 //! What the planner returns.
 
-use super::{InstanceId, Place, Row};
+use super::{InstanceId, KeyLocation, PersistedState};
 use crate::api::Problem;
 use crate::contract::Revision;
 
 #[derive(Debug)]
 pub(crate) struct Plan {
     /// To be remembered before the step is taken.
-    pub(crate) row: Row,
+    pub(crate) state: PersistedState,
     pub(crate) step: Step,
     /// Whether the bucket holds the desired value at the current generation's key.
     pub(crate) synced: Result<(), Problem>,
@@ -17,28 +17,28 @@ pub(crate) struct Plan {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {
     /// Nothing can be done until something changes.
-    Rest,
+    Idle,
     /// The same, with a key that is due for removal and cannot be removed.
     Blocked(Problem),
     /// Write the row to the API server.
-    Record,
+    PersistStatus,
     /// Read the place from the stream's leader, and then the object and its sources from the API server.
-    Verify(Place),
+    Verify(KeyLocation),
     Write {
-        place: Place,
+        location: KeyLocation,
         instance: InstanceId,
         expected: Revision,
         cause: Cause,
     },
     /// Confirm a spec on behalf of a kind that has no worker.
     Answer {
-        place: Place,
+        location: KeyLocation,
         instance: InstanceId,
         expected: Revision,
         spec: Revision,
     },
     Delete {
-        place: Place,
+        location: KeyLocation,
         instance: InstanceId,
         expected: Revision,
         half: Half,
@@ -74,9 +74,9 @@ pub(crate) enum Half {
 /// A change of ownership that involved no write, and that a person may want to know of.
 #[derive(Debug, Eq, PartialEq)]
 pub(crate) enum Notice {
-    Adopted(Place),
-    Reclaimed(Place),
-    Retained(Place),
+    Adopted(KeyLocation),
+    Reclaimed(KeyLocation),
+    Retained(KeyLocation),
     /// It was due for removal, but someone else has written it.
-    LeftBehind(Place),
+    LeftBehind(KeyLocation),
 }

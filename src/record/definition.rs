@@ -9,7 +9,7 @@ use super::object::RecordObject;
 use crate::api::v1alpha1::{self, KeyReuse, QualifierGrammar, RecordKindSpec, StatusTest, Writers};
 use crate::api::{Problem, Reason};
 use crate::contract::{Form, Grammar, Kind, Mediation, Part, Qualifier, RecordKey, Registry, WriteRule};
-use crate::lifecycle::{Answerer, Desired, Digest, InstanceId, KeyTemplate, Rewrite, Shape};
+use crate::lifecycle::{Desired, Digest, InstanceId, KeyTemplate, ReplaceOnDigests, Rewrite, StatusWriter};
 use crate::schema::Schema;
 
 static CORE: LazyLock<Registry> = LazyLock::new(Registry::core);
@@ -17,7 +17,7 @@ static CORE: LazyLock<Registry> = LazyLock::new(Registry::core);
 pub(crate) struct Definition {
     pub(crate) kind: Kind,
     pub(crate) rewrite: Rewrite,
-    pub(crate) answerer: Answerer,
+    pub(crate) status_writer: StatusWriter,
     pub(crate) ready_when: Option<StatusTest>,
     pub(crate) failed_when: Option<StatusTest>,
     /// The position of the qualifier that the instance id fills.
@@ -56,7 +56,7 @@ impl Definition {
         };
         if spec.split && spec.writers.status.as_deref() == Some(Writers::OPERATOR) {
             // The operator's own answer holds nothing for a schema to check.
-            (definition.answerer, definition.status_schema) = (Answerer::Operator, None);
+            (definition.status_writer, definition.status_schema) = (StatusWriter::Operator, None);
         }
         Ok(definition)
     }
@@ -69,7 +69,7 @@ impl Definition {
                 (true, false) => Rewrite::UntilDeleted,
                 (true, true) => Rewrite::Always,
             },
-            answerer: if kind.form() == Form::Split { Answerer::Worker } else { Answerer::Nobody },
+            status_writer: if kind.form() == Form::Split { StatusWriter::Worker } else { StatusWriter::Nobody },
             ready_when: None,
             failed_when: None,
             instance_qualifier: None,
@@ -154,14 +154,14 @@ impl Definition {
             digest: Digest::of(value),
             shape: self.shape(value),
             rewrite: self.rewrite,
-            answerer: self.answerer,
+            status_writer: self.status_writer,
             waits_for: None,
         }
     }
 
-    pub(crate) fn shape(&self, value: &Value) -> Shape {
+    pub(crate) fn shape(&self, value: &Value) -> ReplaceOnDigests {
         let digest = |path: &String| (path.clone(), Digest::of(value.pointer(path).unwrap_or(&Value::Null)));
-        Shape(self.replace_on.iter().map(digest).collect())
+        ReplaceOnDigests(self.replace_on.iter().map(digest).collect())
     }
 
     /// Judges a Record's final value, after every merge and binding.

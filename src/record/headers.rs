@@ -1,9 +1,9 @@
-//! A [`Mark`] as NATS headers, which KV clients ignore.
+//! A [`WriterHeaders`] as NATS headers, which KV clients ignore.
 
 use async_nats::HeaderMap;
 
 use crate::contract::Part;
-use crate::lifecycle::{Author, Mark, RecordId};
+use crate::lifecycle::{Author, RecordId, WriterHeaders};
 
 /// The version of this format. A later one may add headers, and keeps the meaning of these.
 const FORMAT: (&str, &str) = ("Splitkey-Format", "1");
@@ -22,7 +22,7 @@ const COPIED_FROM: &str = "Nats-Subject";
 
 const PARTS: [(Part, &str); 3] = [(Part::Spec, "spec"), (Part::Status, "status"), (Part::Atomic, "atomic")];
 
-fn fields(mark: &Mark, part: Part) -> [(&'static str, String); 9] {
+fn fields(mark: &WriterHeaders, part: Part) -> [(&'static str, String); 9] {
     let Author { cluster, record, uid, generation } = &mark.author;
     let part = PARTS.iter().find(|(known, _)| *known == part).map_or("", |(_, name)| name);
     [
@@ -39,7 +39,7 @@ fn fields(mark: &Mark, part: Part) -> [(&'static str, String); 9] {
 }
 
 /// Every value is a Kubernetes name, a number or the validated cluster name, so none can end a header line.
-pub(crate) fn encode(mark: &Mark, part: Part) -> HeaderMap {
+pub(crate) fn encode(mark: &WriterHeaders, part: Part) -> HeaderMap {
     let mut headers = HeaderMap::new();
     for (name, value) in fields(mark, part) {
         headers.insert(name, value);
@@ -48,12 +48,12 @@ pub(crate) fn encode(mark: &Mark, part: Part) -> HeaderMap {
 }
 
 /// The most that a pinned write's headers take from the server's `max_payload`.
-pub(crate) fn size(mark: &Mark) -> usize {
+pub(crate) fn size(mark: &WriterHeaders) -> usize {
     const FRAME_AND_PIN: usize = "NATS/1.0\r\nNats-Expected-Last-Subject-Sequence: 18446744073709551615\r\n\r\n".len();
     FRAME_AND_PIN + fields(mark, Part::Atomic).iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>()
 }
 
-pub(crate) fn decode(headers: &HeaderMap) -> Option<(Mark, Part)> {
+pub(crate) fn decode(headers: &HeaderMap) -> Option<(WriterHeaders, Part)> {
     let get = |name: &'static str| headers.get(name).map(async_nats::HeaderValue::as_str);
     if get(COPIED_FROM).is_some() {
         return None;
@@ -66,7 +66,7 @@ pub(crate) fn decode(headers: &HeaderMap) -> Option<(Mark, Part)> {
         generation: get(GENERATION)?.parse().ok()?,
     };
     let part = PARTS.iter().find(|(_, name)| Some(*name) == get(PART))?.0;
-    Some((Mark { author, instance: get(INSTANCE)?.parse().ok()? }, part))
+    Some((WriterHeaders { author, instance: get(INSTANCE)?.parse().ok()? }, part))
 }
 
 #[cfg(test)]
@@ -101,7 +101,7 @@ mod tests {
     fn format_1_is_what_is_written_and_read() {
         let record = RecordId::new("Record", "shop", "lobby");
         let author = Author { cluster: "eu".into(), record, uid: "u-1".into(), generation: 3 };
-        let mark = Mark { author, instance: InstanceId([0xab; 16]) };
+        let mark = WriterHeaders { author, instance: InstanceId([0xab; 16]) };
         assert_eq!(encode(&mark, Part::Spec), stored());
         assert_eq!(decode(&stored()), Some((mark, Part::Spec)));
     }

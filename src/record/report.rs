@@ -5,11 +5,11 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::object::RecordObject;
-use super::stored::{stored_revision, write_row};
+use super::stored::{stored_revision, write_state};
 use crate::api::v1alpha1::{BoundValue, Claim, RecordStatus};
 use crate::api::{InfoReason, Problem, Reason, SYNCED, stored_time};
 use crate::contract::Form;
-use crate::lifecycle::{Answer, Digest, Generation, Goal, Heard, Observed, Row};
+use crate::lifecycle::{Answer, Confirmation, Digest, Goal, Instance, Observed, PersistedState};
 
 /// Present, and false, while a key of an earlier generation is due for removal and cannot be removed.
 const CLEANED_UP: &str = "CleanedUp";
@@ -20,7 +20,7 @@ pub(crate) struct Report<'a> {
     pub(crate) stored: &'a RecordStatus,
     pub(crate) previous: &'a RecordStatus,
     pub(crate) goal: &'a Goal,
-    pub(crate) row: &'a Row,
+    pub(crate) state: &'a PersistedState,
     pub(crate) observed: &'a Observed,
     pub(crate) synced: Result<(), &'a Problem>,
     pub(crate) blocked: Option<&'a Problem>,
@@ -33,11 +33,11 @@ pub(crate) struct Report<'a> {
 impl Report<'_> {
     /// The status, and how soon it changes by time alone.
     pub(crate) fn status(self) -> (RecordStatus, Option<Duration>) {
-        let mut status = write_row(self.row);
-        status.lifecycle = Some(self.row.lifecycle(self.goal));
+        let mut status = write_state(self.state);
+        status.lifecycle = Some(self.state.lifecycle(self.goal));
         let desired = if let Goal::Present(desired) = self.goal { Some(desired) } else { None };
         status.desired_digest = desired.map(|desired| desired.digest).or(self.misfit).map(|digest| digest.to_string());
-        if self.row.current.is_none() {
+        if self.state.current.is_none() {
             let fixed = desired.filter(|desired| desired.key.instance_token.is_none());
             status.current.key = fixed.map(|desired| desired.key.key.to_string());
         }
@@ -47,9 +47,9 @@ impl Report<'_> {
         status.spec_written_at = current.spec_revision.map(|_| written);
         status.spec_confirmed = same_spec && previous.spec_confirmed;
 
-        let heard = self.heard();
-        self.mirror(heard.as_ref(), &mut status);
-        let (ready, recheck) = self.readiness(heard.as_ref(), &status);
+        let confirmation = self.confirmation();
+        self.mirror(confirmation.as_ref(), &mut status);
+        let (ready, recheck) = self.readiness(confirmation.as_ref(), &status);
         (status.confirmed_digest, status.last_confirmed_at) = match ready {
             Ok(_) if !status.spec_confirmed => (status.desired_digest.clone(), Some(stored_time(self.now))),
             _ => (previous.confirmed_digest.clone(), previous.last_confirmed_at.clone()),
@@ -66,36 +66,45 @@ impl Report<'_> {
     }
 
     /// `None` if the bucket cannot be read.
-    fn heard(&self) -> Option<Heard<'_>> {
-        let Some((current, tenure)) = self.row.current.as_ref().and_then(|g| Some((g, g.tenure()?))) else {
-            return Some(Heard::Nothing);
+    fn confirmation(&self) -> Option<Confirmation<'_>> {
+        let Some((current, last_write)) = self.state.current.as_ref().and_then(|g| Some((g, g.last_write()?))) else {
+            return Some(Confirmation::Nothing);
         };
-        self.observed.at(&current.place).ok().map(|pair| Heard::at(pair, tenure))
+        self.observed.at(&current.location).ok().map(|pair| Confirmation::at(pair, last_write))
     }
 
-    fn mirror(&self, heard: Option<&Heard<'_>>, status: &mut RecordStatus) {
-        let has_status = |current: &Generation| current.tenure().is_some() && current.place.key.form() == Form::Split;
-        match heard {
-            Some(Heard::Current(answer)) => show_answer(answer, false, status),
-            Some(Heard::Stale(answer)) => show_answer(answer, true, status),
+    fn mirror(&self, confirmation: Option<&Confirmation<'_>>, status: &mut RecordStatus) {
+        let has_status =
+            |current: &Instance| current.last_write().is_some() && current.location.key.form() == Form::Split;
+        match confirmation {
+            Some(Confirmation::Current(answer)) => show_answer(answer, false, status),
+            Some(Confirmation::Stale(answer)) => show_answer(answer, true, status),
             // What the worker last said of this Record's own spec stays until it says something else of it.
-            None | Some(Heard::Ahead(_)) if self.previous.current.instance_id == status.current.instance_id => {
+            None | Some(Confirmation::Ahead(_)) if self.previous.current.instance_id == status.current.instance_id => {
                 status.value.clone_from(&self.previous.value);
                 status.observed_spec_revision = self.previous.observed_spec_revision;
                 let stale = status.observed_spec_revision.is_some_and(|seen| Some(seen) < status.current.spec_revision);
                 status.stale_projection = self.previous.stale_projection.map(|_| stale);
             }
-            _ => status.stale_projection = self.row.current.as_ref().is_some_and(has_status).then_some(false),
+            _ => status.stale_projection = self.state.current.as_ref().is_some_and(has_status).then_some(false),
         }
     }
 
-    fn readiness(&self, heard: Option<&Heard<'_>>, status: &RecordStatus) -> (Readiness, Option<Duration>) {
+    fn readiness(
+        &self,
+        confirmation: Option<&Confirmation<'_>>,
+        status: &RecordStatus,
+    ) -> (Readiness, Option<Duration>) {
         if let Err(problem) = self.synced {
             return (Err(problem.clone()), None);
         }
-        let ready = confirmation(heard.unwrap_or(&Heard::Nothing), status, self.previous.last_confirmed_at.is_some());
+        let ready = readiness_of(
+            confirmation.unwrap_or(&Confirmation::Nothing),
+            status,
+            self.previous.last_confirmed_at.is_some(),
+        );
         // The deadline is for a spec's first confirmation. A worker that later turns unready has met it.
-        let met = matches!(heard, Some(Heard::Current(_))) && status.spec_confirmed;
+        let met = matches!(confirmation, Some(Confirmation::Current(_))) && status.spec_confirmed;
         let within = self.object.spec.confirm_within.as_deref().filter(|_| !met);
         let limit = within.and_then(|within| humantime::parse_duration(within).ok());
         match (&ready, within.zip(limit), &status.spec_written_at) {
@@ -130,21 +139,25 @@ pub(crate) fn show_answer(answer: &Answer, stale: bool, status: &mut RecordStatu
 }
 
 /// Whether the spec that the bucket holds is confirmed.
-pub(crate) fn confirmation(heard: &Heard<'_>, status: &RecordStatus, confirmed_before: bool) -> Readiness {
+pub(crate) fn readiness_of(
+    confirmation: &Confirmation<'_>,
+    status: &RecordStatus,
+    confirmed_before: bool,
+) -> Readiness {
     let key = status.current.key.as_deref().unwrap_or_default();
-    match heard {
+    match confirmation {
         _ if status.current.atomic => Ok((InfoReason::Written, "this kind has no status")),
-        Heard::Current(answer) => {
+        Confirmation::Current(answer) => {
             answer.verdict.clone().map(|()| (InfoReason::Confirmed, "the worker confirmed this spec"))
         }
-        Heard::Nothing if !confirmed_before => {
+        Confirmation::Nothing if !confirmed_before => {
             Err(Problem::new(Reason::NeverConfirmed, format!("no worker has answered in {key}.status yet")))
         }
-        Heard::Nothing | Heard::Stale(_) => {
+        Confirmation::Nothing | Confirmation::Stale(_) => {
             Err(Problem::new(Reason::AwaitingWorker, "the worker has not confirmed this spec yet"))
         }
-        Heard::Invalid(problem) => Err((*problem).clone()),
-        Heard::Ahead(answer) => Err(Problem::new(
+        Confirmation::Invalid(problem) => Err((*problem).clone()),
+        Confirmation::Ahead(answer) => Err(Problem::new(
             Reason::InvalidStatus,
             format!(
                 "{key}.status names revision {}, which the spec did not have: have the worker answer again",

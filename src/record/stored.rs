@@ -1,9 +1,9 @@
-//! The planner's [`Row`] as a Record's status stores it.
+//! The planner's [`PersistedState`] as a Record's status stores it.
 
 use crate::api::ObjectName;
 use crate::api::v1alpha1::{Claim, Lifecycle, ProviderMode, RecordStatus};
 use crate::contract::{Form, RecordKey, Revision};
-use crate::lifecycle::{BucketId, Generation, Place, Progress, Row, Shape, Tenure};
+use crate::lifecycle::{BucketId, Instance, KeyLocation, LastWrite, PersistedState, Progress, ReplaceOnDigests};
 
 /// The version of the format below, shown as `providerVersion`.
 const FORMAT: i32 = 1;
@@ -20,7 +20,7 @@ pub(crate) fn stored_revision(revision: Revision) -> Option<i64> {
 ///
 /// `is_rehearsal` says whether a bucket, by name, is a Space's rehearsal bucket. It decides the mode of a claim with
 /// no stamp, which is never assumed to be the mode now asked for: that would leak the real key.
-pub(crate) fn read_row(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectName, &str) -> bool) -> Row {
+pub(crate) fn read_state(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectName, &str) -> bool) -> PersistedState {
     let updated = matches!(status.lifecycle, Some(Lifecycle::Updating | Lifecycle::Updated));
     let generation = |claim: &Claim, current: bool| {
         let space = ObjectName::parse(claim.space.as_ref()?);
@@ -33,27 +33,27 @@ pub(crate) fn read_row(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectName,
         let key =
             RecordKey::from_base(claim.key.as_ref()?, if claim.atomic { Form::Atomic } else { Form::Split }).ok()?;
         let digests = claim.replace_on.iter().filter_map(|(path, digest)| Some((path.clone(), digest.parse().ok()?)));
-        Some(Generation {
-            place: Place { space, mode, key },
+        Some(Instance {
+            location: KeyLocation { space, mode, key },
             instance: claim.instance_id.as_ref()?.parse().ok()?,
-            shape: Shape(digests.collect()),
-            progress: match read_tenure(claim) {
-                Some(tenure) if current && updated => Progress::Updated(tenure),
-                Some(tenure) => Progress::Created(tenure),
+            shape: ReplaceOnDigests(digests.collect()),
+            progress: match read_last_write(claim) {
+                Some(last_write) if current && updated => Progress::Updated(last_write),
+                Some(last_write) => Progress::Created(last_write),
                 None if current && status.adopting => Progress::Adopting,
                 None => Progress::Claimed,
             },
         })
     };
-    Row {
+    PersistedState {
         current: generation(&status.current, true),
         old: status.old.iter().filter_map(|claim| generation(claim, false)).collect(),
         retained_through: status.retained_through,
     }
 }
 
-fn read_tenure(claim: &Claim) -> Option<Tenure> {
-    Some(Tenure {
+fn read_last_write(claim: &Claim) -> Option<LastWrite> {
+    Some(LastWrite {
         bucket: BucketId(claim.bucket.as_deref()?.into()),
         since: revision(claim.held_since_revision?)?,
         revision: revision(claim.spec_revision?)?,
@@ -62,29 +62,29 @@ fn read_tenure(claim: &Claim) -> Option<Tenure> {
 }
 
 /// A status that holds the row and nothing else.
-pub(crate) fn write_row(row: &Row) -> RecordStatus {
+pub(crate) fn write_state(state: &PersistedState) -> RecordStatus {
     RecordStatus {
-        current: row.current.as_ref().map(write_claim).unwrap_or_default(),
-        old: row.old.iter().map(write_claim).collect(),
-        retained_through: row.retained_through,
-        adopting: row.current.as_ref().is_some_and(|current| current.progress == Progress::Adopting),
+        current: state.current.as_ref().map(write_claim).unwrap_or_default(),
+        old: state.old.iter().map(write_claim).collect(),
+        retained_through: state.retained_through,
+        adopting: state.current.as_ref().is_some_and(|current| current.progress == Progress::Adopting),
         provider_version: Some(FORMAT),
         ..RecordStatus::default()
     }
 }
 
-fn write_claim(generation: &Generation) -> Claim {
-    let (place, tenure) = (&generation.place, generation.tenure());
+fn write_claim(generation: &Instance) -> Claim {
+    let (location, last_write) = (&generation.location, generation.last_write());
     Claim {
-        key: Some(place.key.base().to_owned()),
-        atomic: place.key.form() == Form::Atomic,
+        key: Some(location.key.base().to_owned()),
+        atomic: location.key.form() == Form::Atomic,
         instance_id: Some(generation.instance.to_string()),
-        space: Some(place.space.to_string()),
-        provider_mode: Some(place.mode),
-        bucket: tenure.map(|tenure| tenure.bucket.0.to_string()),
-        spec_revision: tenure.and_then(|tenure| stored_revision(tenure.revision)),
-        spec_digest: tenure.map(|tenure| tenure.digest.to_string()),
-        held_since_revision: tenure.and_then(|tenure| stored_revision(tenure.since)),
+        space: Some(location.space.to_string()),
+        provider_mode: Some(location.mode),
+        bucket: last_write.map(|last_write| last_write.bucket.0.to_string()),
+        spec_revision: last_write.and_then(|last_write| stored_revision(last_write.revision)),
+        spec_digest: last_write.map(|last_write| last_write.digest.to_string()),
+        held_since_revision: last_write.and_then(|last_write| stored_revision(last_write.since)),
         replace_on: generation.shape.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect(),
     }
 }
@@ -109,13 +109,13 @@ mod tests {
         status
     }
 
-    fn read(status: Value) -> Row {
-        read_row(&serde_json::from_value(status).unwrap(), |_, bucket| bucket == "cotal_records_dev-demo")
+    fn read(status: Value) -> PersistedState {
+        read_state(&serde_json::from_value(status).unwrap(), |_, bucket| bucket == "cotal_records_dev-demo")
     }
 
     #[test]
     fn format_1_opens_whole() {
-        assert_eq!(serde_json::to_value(write_row(&read(format_1()))).unwrap(), format_1());
+        assert_eq!(serde_json::to_value(write_state(&read(format_1()))).unwrap(), format_1());
     }
 
     #[test]

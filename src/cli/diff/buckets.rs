@@ -12,7 +12,7 @@ use crate::cli::nats::{Access, explain};
 use crate::cli::output::warn;
 use crate::cli::tail::{Extent, Snapshot, Tail};
 use crate::contract::{BucketName, Form, Part, RecordKey};
-use crate::lifecycle::{BucketId, Mark, RecordId};
+use crate::lifecycle::{BucketId, RecordId, WriterHeaders};
 use crate::operator::bucket_identity;
 use crate::record::headers;
 
@@ -29,7 +29,7 @@ pub(super) struct Listing {
     pub(super) id: BucketId,
     pub(super) entries: Snapshot,
     /// The live specs that bear each Record's name, oldest first.
-    pub(super) signed: HashMap<RecordId, Vec<(RecordKey, Mark)>>,
+    pub(super) signed: HashMap<RecordId, Vec<(RecordKey, WriterHeaders)>>,
 }
 
 impl Listing {

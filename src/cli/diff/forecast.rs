@@ -14,11 +14,12 @@ use crate::cli::fleet::Member;
 use crate::cli::sources::Ingredients;
 use crate::contract::parse_json;
 use crate::lifecycle::{
-    self, Author, Body, BucketId, Cause, Deletable, Desired, Digest, Generation, Goal, InstanceId, Mark, Notice,
-    Observed, Pair, Place, Plan, Progress, RecordId, Rival, Row, SpecEntry, Step, Tenure, Wish, Writer,
+    self, Author, Body, BucketId, Cause, Deletable, Desired, Digest, Goal, Instance, InstanceId, KeyLocation, KeyPair,
+    LastWrite, Notice, Observed, OtherClaim, PersistedState, Plan, PlanInput, Progress, RecordId, SpecEntry, Step,
+    WriterHeaders, WriterState,
 };
 use crate::operator::spec_entry;
-use crate::record::stored::read_row;
+use crate::record::stored::read_state;
 use crate::record::{Definition, RecordObject, policy};
 
 /// Stands for the instance id that the operator has yet to draw.
@@ -36,7 +37,7 @@ pub(super) struct Outlook<'a> {
     /// `None` if it is not known. Every mark is then taken to be this cluster's.
     pub(super) cluster_name: Option<Arc<str>>,
     /// The live Records' claims, and those of the Records forecast so far.
-    pub(super) claims: HashMap<Place, Vec<Rival>>,
+    pub(super) claims: HashMap<KeyLocation, Vec<OtherClaim>>,
 }
 
 /// The Records of some namespaces.
@@ -46,16 +47,16 @@ pub(super) struct Live {
     pub(super) members: BTreeMap<RecordId, Member>,
 }
 
-pub(super) fn row_of(member: &Member) -> Row {
-    read_row(&member.status, |_, bucket| bucket.starts_with("cotal_records_dev-"))
+pub(super) fn row_of(member: &Member) -> PersistedState {
+    read_state(&member.status, |_, bucket| bucket.starts_with("cotal_records_dev-"))
 }
 
 impl<'a> Outlook<'a> {
-    pub(super) fn claim(&mut self, object: &RecordObject, row: &Row) {
-        for generation in row.generations() {
-            let revision = generation.tenure().map(|tenure| tenure.revision);
-            let rival = Rival { record: object.id.clone(), uid: object.uid.clone(), revision };
-            self.claims.entry(generation.place.clone()).or_default().push(rival);
+    pub(super) fn claim(&mut self, object: &RecordObject, state: &PersistedState) {
+        for generation in state.instances() {
+            let revision = generation.last_write().map(|last_write| last_write.revision);
+            let rival = OtherClaim { record: object.id.clone(), uid: object.uid.clone(), revision };
+            self.claims.entry(generation.location.clone()).or_default().push(rival);
         }
     }
 
@@ -112,20 +113,21 @@ impl<'a> Outlook<'a> {
         let key = kind.key(&object.qualifiers())?;
         kind.admit(object, &mut value)?;
         let desired = kind.desired(object, key, &value);
-        let (me, row) = self.past(object, &kind);
-        let replaced = row.current.as_ref().filter(|current| desired.replaces(current)).map(|old| old.place.clone());
-        let kept = row.current.as_ref().filter(|_| replaced.is_none());
-        let place = desired.place(kept.map_or(UNDRAWN, |current| current.instance));
-        let show_key = |place: &Place| Some(place.key.base().replace(&UNDRAWN.to_string(), "<instance>"));
-        change.key = show_key(&place);
-        change.fields = fields(self.value_at(replaced.as_ref().unwrap_or(&place), object).as_ref(), Some(&value));
+        let (me, state) = self.past(object, &kind);
+        let replaced =
+            state.current.as_ref().filter(|current| desired.replaces(current)).map(|old| old.location.clone());
+        let kept = state.current.as_ref().filter(|_| replaced.is_none());
+        let location = desired.location(kept.map_or(UNDRAWN, |current| current.instance));
+        let show_key = |location: &KeyLocation| Some(location.key.base().replace(&UNDRAWN.to_string(), "<instance>"));
+        change.key = show_key(&location);
+        change.fields = fields(self.value_at(replaced.as_ref().unwrap_or(&location), object).as_ref(), Some(&value));
 
-        let plan = self.plan(object, me, desired, row);
-        change.key = show_key(plan.row.current.as_ref().map_or(&place, |current| &current.place));
-        self.claim(object, &plan.row);
+        let plan = self.plan(object, me, desired, state);
+        change.key = show_key(plan.state.current.as_ref().map_or(&location, |current| &current.location));
+        self.claim(object, &plan.state);
         (change.action, change.note) = action(&plan)?;
         if let Some(old) = replaced {
-            (change.action, change.note) = (Action::Replace, Some(retirement(object, &old, &place)));
+            (change.action, change.note) = (Action::Replace, Some(retirement(object, &old, &location)));
         } else if change.action == Action::Adopt || change.action == Action::Unchanged {
             change.fields.retain(|_| matches!(plan.step, Step::Write { .. }));
         }
@@ -133,7 +135,7 @@ impl<'a> Outlook<'a> {
     }
 
     /// Who the Record is to the planner, and what it remembers.
-    fn past(&self, object: &RecordObject, kind: &Definition) -> (Author, Row) {
+    fn past(&self, object: &RecordObject, kind: &Definition) -> (Author, PersistedState) {
         let member = self.member(&object.id);
         let uid = member.map_or_else(|| object.id.to_string().into(), |member| member.object.uid.clone());
         let cluster = self.cluster_name.clone().unwrap_or_default();
@@ -141,78 +143,91 @@ impl<'a> Outlook<'a> {
         if self.live.is_some() {
             return (me, member.map(row_of).unwrap_or_default());
         }
-        let last = self.signed(&object.id).last().and_then(|(place, listing, mark)| {
-            let (revision, value) = (listing.entries.get(&place.key.spec())?.revision, self.value_at(&place, object)?);
-            let tenure = Tenure { bucket: listing.id.clone(), since: revision, revision, digest: Digest::of(&value) };
-            let progress = Progress::Created(tenure);
+        let last = self.signed(&object.id).last().and_then(|(location, listing, mark)| {
+            let (revision, value) =
+                (listing.entries.get(&location.key.spec())?.revision, self.value_at(&location, object)?);
+            let last_write =
+                LastWrite { bucket: listing.id.clone(), since: revision, revision, digest: Digest::of(&value) };
+            let progress = Progress::Created(last_write);
             Some((
                 mark.author.clone(),
-                Generation { place, instance: mark.instance, shape: kind.shape(&value), progress },
+                Instance { location, instance: mark.instance, shape: kind.shape(&value), progress },
             ))
         });
         let (author, current) = last.unzip();
-        (author.unwrap_or(me), Row { current, ..Row::default() })
+        (author.unwrap_or(me), PersistedState { current, ..PersistedState::default() })
     }
 
-    fn signed(&self, id: &RecordId) -> impl Iterator<Item = (Place, &'a Listing, &'a Mark)> {
+    fn signed(&self, id: &RecordId) -> impl Iterator<Item = (KeyLocation, &'a Listing, &'a WriterHeaders)> {
         self.buckets.iter().flat_map(move |((space, mode), contents)| {
             let listing = if let Contents::Read(listing) = contents { Some(listing) } else { None };
             let keys = listing.and_then(|listing| Some((listing, listing.signed.get(id)?)));
             let keys = keys.into_iter().flat_map(|(listing, keys)| keys.iter().map(move |signed| (listing, signed)));
             keys.map(|(listing, (key, mark))| {
-                (Place { space: space.clone(), mode: *mode, key: key.clone() }, listing, mark)
+                (KeyLocation { space: space.clone(), mode: *mode, key: key.clone() }, listing, mark)
             })
         })
     }
 
-    fn contents(&self, place: &Place) -> &'a Contents {
-        self.buckets.get(&(place.space.clone(), place.mode)).unwrap_or(&Contents::Skipped)
+    fn contents(&self, location: &KeyLocation) -> &'a Contents {
+        self.buckets.get(&(location.space.clone(), location.mode)).unwrap_or(&Contents::Skipped)
     }
 
-    fn value_at(&self, place: &Place, object: &RecordObject) -> Option<Value> {
-        match self.contents(place) {
-            Contents::Read(listing) => parse_json(listing.entries.get(&place.key.spec())?.value.as_deref()?).ok(),
+    fn value_at(&self, location: &KeyLocation, object: &RecordObject) -> Option<Value> {
+        match self.contents(location) {
+            Contents::Read(listing) => parse_json(listing.entries.get(&location.key.spec())?.value.as_deref()?).ok(),
             _ => self.before.value_of(&self.member(&object.id)?.object).ok(),
         }
     }
 
-    fn plan(&self, object: &RecordObject, me: Author, desired: Desired, row: Row) -> Plan {
-        let claimed = row.generations().map(|generation| generation.place.clone());
-        let places = claimed.chain([desired.place(UNDRAWN)]).chain(self.signed(&object.id).map(|(place, ..)| place));
-        let observed = Observed(places.map(|place| (place.clone(), self.pair(&place, &me, &row))).collect());
-        let mut wish =
-            Wish { me, goal: Goal::Present(desired), policy: policy(object), recorded: None, spare_instance: UNDRAWN };
+    fn plan(&self, object: &RecordObject, me: Author, desired: Desired, state: PersistedState) -> Plan {
+        let claimed = state.instances().map(|generation| generation.location.clone());
+        let locations =
+            claimed.chain([desired.location(UNDRAWN)]).chain(self.signed(&object.id).map(|(location, ..)| location));
+        let observed =
+            Observed(locations.map(|location| (location.clone(), self.pair(&location, &me, &state))).collect());
+        let mut input = PlanInput {
+            me,
+            goal: Goal::Present(desired),
+            policy: policy(object),
+            recorded: None,
+            spare_instance: UNDRAWN,
+        };
         // Recording a replacement and removing an old key first are steps on the way to the write that is of interest.
-        wish.policy.delete_first = false;
-        let plan = lifecycle::plan(&wish, row, &observed);
-        if plan.step != Step::Record {
+        input.policy.delete_first = false;
+        let plan = lifecycle::plan(&input, state, &observed);
+        if plan.step != Step::PersistStatus {
             return plan;
         }
-        wish.recorded = plan.row.current.as_ref().map(|current| current.instance);
-        Plan { notices: plan.notices, ..lifecycle::plan(&wish, plan.row, &observed) }
+        input.recorded = plan.state.current.as_ref().map(|current| current.instance);
+        Plan { notices: plan.notices, ..lifecycle::plan(&input, plan.state, &observed) }
     }
 
-    fn pair(&self, place: &Place, me: &Author, row: &Row) -> Result<Pair, Problem> {
-        let (bucket, spec) = match self.contents(place) {
+    fn pair(&self, location: &KeyLocation, me: &Author, state: &PersistedState) -> Result<KeyPair, Problem> {
+        let (bucket, spec) = match self.contents(location) {
             Contents::Unusable(problem) => return Err(problem.clone()),
-            Contents::Read(listing) => (listing.id.clone(), listing.entries.get(&place.key.spec()).map(spec_entry)),
+            Contents::Read(listing) => (listing.id.clone(), listing.entries.get(&location.key.spec()).map(spec_entry)),
             Contents::Skipped => {
-                let tenure = row.generations().filter(|held| held.place == *place).find_map(Generation::tenure);
-                let entry = |t: &Tenure| SpecEntry { revision: t.revision, body: Body::Json(t.digest), mark: None };
-                (tenure.map_or_else(|| BucketId("".into()), |tenure| tenure.bucket.clone()), tenure.map(entry))
+                let last_write =
+                    state.instances().filter(|held| held.location == *location).find_map(Instance::last_write);
+                let entry = |t: &LastWrite| SpecEntry { revision: t.revision, body: Body::Json(t.digest), mark: None };
+                (
+                    last_write.map_or_else(|| BucketId("".into()), |last_write| last_write.bucket.clone()),
+                    last_write.map(entry),
+                )
             }
         };
-        let space = self.spaces.get(&place.space);
-        let suspended = || Problem::new(Reason::Suspended, format!("the Space {} is suspended", place.space));
+        let space = self.spaces.get(&location.space);
+        let suspended = || Problem::new(Reason::Suspended, format!("the Space {} is suspended", location.space));
         let mark = spec.as_ref().and_then(|entry| entry.mark.as_deref());
-        Ok(Pair {
+        Ok(KeyPair {
             bucket,
-            writer: mark.map_or(Writer::Stranger, |mark| self.writer(&mark.author, space)),
+            writer_state: mark.map_or(WriterState::Foreign, |mark| self.writer(&mark.author, space)),
             spec,
             status: None,
-            rivals: self
+            other_claims: self
                 .claims
-                .get(place)
+                .get(location)
                 .into_iter()
                 .flatten()
                 .filter(|rival| rival.record != me.record)
@@ -224,18 +239,18 @@ impl<'a> Outlook<'a> {
         })
     }
 
-    fn writer(&self, author: &Author, space: Option<&Space>) -> Writer {
+    fn writer(&self, author: &Author, space: Option<&Space>) -> WriterState {
         if self.cluster_name.as_ref().is_some_and(|name| *name != author.cluster) {
             let inherited =
                 space.is_some_and(|space| space.spec.take_over_from.iter().any(|from| **from == *author.cluster));
-            return if inherited { Writer::Gone } else { Writer::Stranger };
+            return if inherited { WriterState::Gone } else { WriterState::Foreign };
         }
         let holds_on = |member: &Member| {
             member.object.uid == author.uid && member.status.retained_through < Some(author.generation)
         };
         // An object that cannot be seen must be assumed to exist.
         let seen = self.live.is_some_and(|live| live.namespaces.contains(author.record.namespace()));
-        if !seen || self.member(&author.record).is_some_and(holds_on) { Writer::Live } else { Writer::Gone }
+        if !seen || self.member(&author.record).is_some_and(holds_on) { WriterState::Live } else { WriterState::Gone }
     }
 }
 
@@ -262,7 +277,7 @@ fn action(plan: &Plan) -> Result<(Action, Option<String>), Problem> {
     }
 }
 
-fn retirement(object: &RecordObject, old: &Place, new: &Place) -> String {
+fn retirement(object: &RecordObject, old: &KeyLocation, new: &KeyLocation) -> String {
     let fate = match (object.spec.removal_policy, object.spec.delete_first) {
         (RemovalPolicy::Retain, _) => "is retained",
         (RemovalPolicy::Delete, true) => "is deleted first",

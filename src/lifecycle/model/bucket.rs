@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::contract::Revision;
-use crate::lifecycle::{Answer, Body, Digest, Half, Mark, Place, SpecEntry, StatusEntry};
+use crate::lifecycle::{Answer, Body, Digest, Half, KeyLocation, SpecEntry, StatusEntry, WriterHeaders};
 
 #[derive(Clone, Debug)]
 pub(super) enum Origin {
-    Operator(Mark),
+    Operator(WriterHeaders),
     Stranger,
 }
 
@@ -22,7 +22,7 @@ pub(super) struct Keys {
 
 #[derive(Clone, Default)]
 pub(super) struct Bucket {
-    pub(super) places: BTreeMap<Place, Keys>,
+    pub(super) locations: BTreeMap<KeyLocation, Keys>,
     last_revision: u64,
 }
 
@@ -55,14 +55,14 @@ impl Bucket {
         self.last_revision
     }
 
-    pub(super) fn at(&self, place: &Place) -> Keys {
-        self.places.get(place).cloned().unwrap_or_default()
+    pub(super) fn at(&self, location: &KeyLocation) -> Keys {
+        self.locations.get(location).cloned().unwrap_or_default()
     }
 
     /// Writes a spec, or with `None` deletes either half.
-    pub(super) fn put(&mut self, place: &Place, half: Half, value: Option<u8>, origin: Origin) {
+    pub(super) fn put(&mut self, location: &KeyLocation, half: Half, value: Option<u8>, origin: Origin) {
         self.last_revision += 1;
-        let (revision, keys) = (Revision::new(self.last_revision), self.places.entry(place.clone()).or_default());
+        let (revision, keys) = (Revision::new(self.last_revision), self.locations.entry(location.clone()).or_default());
         let mark = if let Origin::Operator(mark) = origin { Some(Arc::new(mark)) } else { None };
         match half {
             Half::Spec => {
@@ -76,7 +76,7 @@ impl Bucket {
     /// A worker answers each spec revision once. It does not answer again when its status is deleted, and it leaves
     /// the removal of its status to the operator.
     pub(super) fn answer_all(&mut self) {
-        for keys in self.places.values_mut() {
+        for keys in self.locations.values_mut() {
             if let Some(observed) =
                 keys.live_spec().map(|spec| spec.revision).filter(|spec| *spec > keys.revision(Half::Status))
             {

@@ -4,52 +4,62 @@ use super::operator::{Verified, desired};
 use super::{Object, World};
 use crate::api::Reason;
 use crate::api::v1alpha1::{ConflictPolicy, RemovalPolicy};
-use crate::lifecycle::{Body, Generation, Half, InstanceId, Place, SpecEntry};
+use crate::lifecycle::{Body, Half, Instance, InstanceId, KeyLocation, SpecEntry};
 
 fn signed_by(entry: &SpecEntry, object: &Object) -> bool {
     entry.mark.as_ref().is_some_and(|mark| *mark.author.uid == *object.uid.to_string())
 }
 
 /// Whether the object's status names this very entry, as after an adoption with no write.
-fn recorded_by(entry: &SpecEntry, object: &Object, place: &Place) -> bool {
-    let mut tenures =
-        object.status.generations().filter(|generation| generation.place == *place).filter_map(Generation::tenure);
-    tenures.any(|tenure| tenure.revision == entry.revision)
+fn recorded_by(entry: &SpecEntry, object: &Object, location: &KeyLocation) -> bool {
+    let mut last_writes = object
+        .status
+        .instances()
+        .filter(|generation| generation.location == *location)
+        .filter_map(Instance::last_write);
+    last_writes.any(|last_write| last_write.revision == entry.revision)
 }
 
 /// `writer` is the object as the operator has it cached, with its latest row.
-pub(super) fn before_write(world: &World, name: &str, writer: &Object, place: &Place, half: Half, deletes: bool) {
-    let keys = world.bucket.at(place);
+pub(super) fn before_write(
+    world: &World,
+    name: &str,
+    writer: &Object,
+    location: &KeyLocation,
+    half: Half,
+    deletes: bool,
+) {
+    let keys = world.bucket.at(location);
     if deletes {
         let object = &world.objects[name];
-        assert_eq!(object.spec.removal, RemovalPolicy::Delete, "{name} deletes {place:?} under Retain");
-        let in_service = writer.status.current.as_ref().is_some_and(|current| current.place == *place);
+        assert_eq!(object.spec.removal, RemovalPolicy::Delete, "{name} deletes {location:?} under Retain");
+        let in_service = writer.status.current.as_ref().is_some_and(|current| current.location == *location);
         let declared = !object.terminating
             && in_service
-            && desired(object).place(writer.status.current.as_ref().unwrap().instance) == *place;
-        assert!(!declared, "{name} deletes its live key {place:?}");
+            && desired(object).location(writer.status.current.as_ref().unwrap().instance) == *location;
+        assert!(!declared, "{name} deletes its live key {location:?}");
     }
     // A stranger may write the spec after it was verified, and no pin spans two keys.
     let Some(entry) = keys.live_spec().filter(|_| half == Half::Spec) else { return };
-    let owner = |object: &Object| signed_by(entry, object) || recorded_by(entry, object, place);
+    let owner = |object: &Object| signed_by(entry, object) || recorded_by(entry, object, location);
     if owner(writer) {
         let mark = entry.mark.as_ref().filter(|_| signed_by(entry, writer));
         assert!(
             mark.is_none_or(|mark| mark.author.generation <= writer.generation),
-            "{name} takes {place:?} backwards"
+            "{name} takes {location:?} backwards"
         );
         return;
     }
-    assert!(!deletes, "{name} deletes {place:?}, which is not its own");
+    assert!(!deletes, "{name} deletes {location:?}, which is not its own");
     assert!(
         writer.spec.adopt || writer.spec.conflict == ConflictPolicy::Revert,
-        "{name} overwrites {place:?} under Halt"
+        "{name} overwrites {location:?} under Halt"
     );
     let holder = world
         .objects
         .iter()
-        .find(|(other, object)| **other != name && !world.retained.contains(place) && signed_by(entry, object));
-    assert!(holder.is_none(), "{name} takes {place:?} from {holder:?}");
+        .find(|(other, object)| **other != name && !world.retained.contains(location) && signed_by(entry, object));
+    assert!(holder.is_none(), "{name} takes {location:?} from {holder:?}");
 }
 
 pub(super) fn at_rest(world: &World) {
@@ -62,22 +72,25 @@ pub(super) fn at_rest(world: &World) {
                 assert_eq!(problem.reason, Reason::Conflict, "{name} is stuck: {problem}");
                 check_conflict_is_real(world, name, object);
                 // Its keys stay in service for as long as the new one cannot be had.
-                declared.extend(object.status.generations().map(|generation| generation.place.clone()));
+                declared.extend(object.status.instances().map(|generation| generation.location.clone()));
             }
         }
     }
-    for (place, keys) in &world.bucket.places {
+    for (location, keys) in &world.bucket.locations {
         let mark = keys.spec.as_ref().and_then(|spec| spec.mark.as_ref());
         if keys.live_spec().is_some() && mark.is_some() {
-            assert!(declared.contains(place) || world.retained.contains(place), "{place:?} is an orphan: {mark:?}");
+            assert!(
+                declared.contains(location) || world.retained.contains(location),
+                "{location:?} is an orphan: {mark:?}"
+            );
         }
     }
 }
 
-fn check_converged(world: &World, name: &str, object: &Object) -> Place {
+fn check_converged(world: &World, name: &str, object: &Object) -> KeyLocation {
     let (current, desired) = (object.status.current.as_ref().unwrap(), desired(object));
-    let keys = world.bucket.at(&current.place);
-    assert_eq!(current.place, desired.place(current.instance), "{name} is at the wrong key");
+    let keys = world.bucket.at(&current.location);
+    assert_eq!(current.location, desired.location(current.instance), "{name} is at the wrong key");
     assert_eq!(keys.live_spec().map(|spec| spec.body), Some(Body::Json(desired.digest)), "{name} has the wrong value");
     assert_eq!(
         keys.answer().map(|answer| answer.observed),
@@ -85,9 +98,9 @@ fn check_converged(world: &World, name: &str, object: &Object) -> Place {
         "{name} is never confirmed"
     );
     assert_eq!(object.status.old, [], "{name} keeps old keys");
-    let also = world.objects.iter().find(|(other, theirs)| **other != name && theirs.status.claims(&current.place));
+    let also = world.objects.iter().find(|(other, theirs)| **other != name && theirs.status.claims(&current.location));
     assert!(also.is_none(), "{name} shares its key with {also:?}");
-    current.place.clone()
+    current.location.clone()
 }
 
 /// A conflict needs someone else: a write at a key that fits the Record, or another Record's claim.
@@ -95,11 +108,11 @@ fn check_conflict_is_real(world: &World, name: &str, object: &Object) {
     let desired = desired(object);
     let others = world.objects.iter().filter(|(other, _)| **other != name);
     let claimed =
-        others.flat_map(|(_, theirs)| theirs.status.generations()).any(|g| desired.place(g.instance) == g.place);
-    let mut specs = world.bucket.places.iter().filter_map(|(place, keys)| Some((place, keys.spec.as_ref()?)));
-    let written = specs.any(|(place, spec)| {
+        others.flat_map(|(_, theirs)| theirs.status.instances()).any(|g| desired.location(g.instance) == g.location);
+    let mut specs = world.bucket.locations.iter().filter_map(|(location, keys)| Some((location, keys.spec.as_ref()?)));
+    let written = specs.any(|(location, spec)| {
         let instance = spec.mark.as_ref().map_or(InstanceId([0; 16]), |mark| mark.instance);
-        desired.place(instance) == *place && !signed_by(spec, object)
+        desired.location(instance) == *location && !signed_by(spec, object)
     });
     assert!(claimed || written, "{name} reports a conflict with nobody");
 }

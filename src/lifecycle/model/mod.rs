@@ -15,7 +15,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use self::bucket::{Bucket, Origin};
-use super::{Half, Place, Row};
+use super::{Half, KeyLocation, PersistedState};
 use crate::api::ObjectName;
 use crate::api::v1alpha1::{ConflictPolicy, ProviderMode, RemovalPolicy};
 use crate::contract::{Form, RecordKey};
@@ -48,7 +48,7 @@ struct Object {
     generation: i64,
     spec: Spec,
     terminating: bool,
-    status: Row,
+    status: PersistedState,
 }
 
 struct World {
@@ -57,12 +57,12 @@ struct World {
     bucket: Bucket,
     operator: operator::Memory,
     /// The keys that some object has let go under `Retain`.
-    retained: Vec<Place>,
+    retained: Vec<KeyLocation>,
     uids: u32,
 }
 
-fn place(space: &str, mode: ProviderMode, base: &str) -> Place {
-    Place { space: ObjectName::new("ns", space), mode, key: RecordKey::from_base(base, Form::Split).unwrap() }
+fn location(space: &str, mode: ProviderMode, base: &str) -> KeyLocation {
+    KeyLocation { space: ObjectName::new("ns", space), mode, key: RecordKey::from_base(base, Form::Split).unwrap() }
 }
 
 impl World {
@@ -124,8 +124,10 @@ impl World {
         };
         self.choose_policies(&mut spec);
         self.uids += 1;
-        self.objects
-            .insert(name, Object { uid: self.uids, generation: 1, spec, terminating: false, status: Row::default() });
+        self.objects.insert(
+            name,
+            Object { uid: self.uids, generation: 1, spec, terminating: false, status: PersistedState::default() },
+        );
     }
 
     fn choose_policies(&mut self, spec: &mut Spec) {
@@ -143,9 +145,9 @@ impl World {
     }
 
     fn foreign_write(&mut self) {
-        let place = place(SPACES[0], ProviderMode::Live, &format!("k.{}", self.pick(&DEVICES)));
+        let location = location(SPACES[0], ProviderMode::Live, &format!("k.{}", self.pick(&DEVICES)));
         let value = self.random.random_bool(0.8).then(|| self.random.random_range(0..4));
-        self.bucket.put(&place, Half::Spec, value, Origin::Stranger);
+        self.bucket.put(&location, Half::Spec, value, Origin::Stranger);
     }
 
     /// With no more faults, runs everything until a whole round changes nothing.
@@ -165,7 +167,7 @@ impl World {
         panic!("it never comes to rest");
     }
 
-    fn statuses(&self) -> Vec<Row> {
+    fn statuses(&self) -> Vec<PersistedState> {
         self.objects.values().map(|object| object.status.clone()).collect()
     }
 }

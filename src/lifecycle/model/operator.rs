@@ -5,15 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::RngExt;
 
 use super::bucket::{Bucket, Origin, digest};
-use super::{Object, World, checks, place};
+use super::{Object, World, checks, location};
 use crate::api::v1alpha1::{ProviderMode, RemovalPolicy};
 use crate::contract::Revision;
 use crate::lifecycle::{
-    Answerer, Author, BucketId, Deletable, Desired, Goal, Half, InstanceId, KeyTemplate, Mark, Observed, Pair, Place,
-    Plan, Policy, RecordId, Rewrite, Rival, Row, Shape, Step, Wish, Writer, plan,
+    Author, BucketId, Deletable, Desired, Goal, Half, InstanceId, KeyLocation, KeyPair, KeyTemplate, Observed,
+    OtherClaim, PersistedState, Plan, PlanInput, Policy, RecordId, ReplaceOnDigests, Rewrite, StatusWriter, Step,
+    WriterHeaders, WriterState, plan,
 };
 
-pub(super) type Verified = BTreeMap<Place, Revision>;
+pub(super) type Verified = BTreeMap<KeyLocation, Revision>;
 
 /// All that a crash loses.
 #[derive(Default)]
@@ -31,15 +32,17 @@ pub(super) fn author(name: &str, object: &Object) -> Author {
 pub(super) fn desired(object: &Object) -> Desired {
     let spec = &object.spec;
     let base = if spec.per_instance { format!("i.{}.0", spec.device) } else { format!("k.{}", spec.device) };
-    let Place { space, mode, key } = place(spec.space, spec.mode, &base);
+    let KeyLocation { space, mode, key } = location(spec.space, spec.mode, &base);
     Desired {
         space,
         mode,
         key: KeyTemplate { key, instance_token: spec.per_instance.then_some(2) },
         digest: digest(spec.value),
-        shape: Shape(spec.per_instance.then(|| ("/parity".to_owned(), digest(spec.value % 2))).into_iter().collect()),
+        shape: ReplaceOnDigests(
+            spec.per_instance.then(|| ("/parity".to_owned(), digest(spec.value % 2))).into_iter().collect(),
+        ),
         rewrite: Rewrite::Always,
-        answerer: Answerer::Worker,
+        status_writer: StatusWriter::Worker,
         waits_for: None,
     }
 }
@@ -116,21 +119,27 @@ impl World {
     pub(super) fn plan_for(&self, name: &str, spare_instance: InstanceId, verified: &Verified) -> Option<Plan> {
         let object = self.operator.objects.get(name)?;
         let (spec, desired) = (&object.spec, desired(object));
-        let claimed = object.status.generations().map(|generation| generation.place.clone());
+        let claimed = object.status.instances().map(|generation| generation.location.clone());
         // The rehearsal bucket is watched only while some Record names it.
-        let watched = |place: &Place| place.mode == ProviderMode::Live || self.names_rehearsal(place);
-        let signed = self.operator.view.places.iter().filter(|(place, keys)| {
-            watched(place)
+        let watched = |location: &KeyLocation| location.mode == ProviderMode::Live || self.names_rehearsal(location);
+        let signed = self.operator.view.locations.iter().filter(|(location, keys)| {
+            watched(location)
                 && keys
                     .live_spec()
                     .and_then(|spec| spec.mark.as_ref())
                     .is_some_and(|mark| mark.author.record.name() == name)
         });
-        let places: BTreeSet<_> =
-            claimed.chain(signed.map(|(place, _)| place.clone())).chain([desired.place(spare_instance)]).collect();
-        let observed =
-            Observed(places.into_iter().map(|place| (place.clone(), Ok(self.pair(name, &place, verified)))).collect());
-        let wish = Wish {
+        let locations: BTreeSet<_> = claimed
+            .chain(signed.map(|(location, _)| location.clone()))
+            .chain([desired.location(spare_instance)])
+            .collect();
+        let observed = Observed(
+            locations
+                .into_iter()
+                .map(|location| (location.clone(), Ok(self.pair(name, &location, verified))))
+                .collect(),
+        );
+        let input = PlanInput {
             me: author(name, object),
             goal: if object.terminating { Goal::Gone { waits_for: None } } else { Goal::Present(desired) },
             policy: Policy {
@@ -144,32 +153,36 @@ impl World {
             recorded: self.objects.get(name).and_then(|stored| Some(stored.status.current.as_ref()?.instance)),
             spare_instance,
         };
-        Some(plan(&wish, object.status.clone(), &observed))
+        Some(plan(&input, object.status.clone(), &observed))
     }
 
-    fn names_rehearsal(&self, place: &Place) -> bool {
-        let mut claims = self.operator.objects.values().flat_map(|object| object.status.generations());
-        claims.any(|generation| (&generation.place.space, generation.place.mode) == (&place.space, place.mode))
+    fn names_rehearsal(&self, location: &KeyLocation) -> bool {
+        let mut claims = self.operator.objects.values().flat_map(|object| object.status.instances());
+        claims.any(|generation| {
+            (&generation.location.space, generation.location.mode) == (&location.space, location.mode)
+        })
     }
 
-    fn pair(&self, name: &str, place: &Place, verified: &Verified) -> Pair {
-        let (keys, objects) = (self.operator.view.at(place), &self.operator.objects);
+    fn pair(&self, name: &str, location: &KeyLocation, verified: &Verified) -> KeyPair {
+        let (keys, objects) = (self.operator.view.at(location), &self.operator.objects);
         let mark = keys.spec.as_ref().and_then(|spec| spec.mark.as_ref());
-        let holds_on = |mark: &Mark| {
+        let holds_on = |mark: &WriterHeaders| {
             let object =
                 objects.get(mark.author.record.name()).filter(|object| *object.uid.to_string() == *mark.author.uid);
             object.is_some_and(|object| object.status.retained_through < Some(mark.author.generation))
         };
-        let rivals = objects.iter().filter(|(other, _)| **other != name).filter_map(|(other, object)| {
-            let claim = object.status.generations().find(|generation| generation.place == *place)?;
+        let other_claims = objects.iter().filter(|(other, _)| **other != name).filter_map(|(other, object)| {
+            let claim = object.status.instances().find(|generation| generation.location == *location)?;
             let Author { record, uid, .. } = author(other, object);
-            Some(Rival { record, uid, revision: claim.tenure().map(|tenure| tenure.revision) })
+            Some(OtherClaim { record, uid, revision: claim.last_write().map(|last_write| last_write.revision) })
         });
-        Pair {
+        KeyPair {
             bucket: BucketId("bucket".into()),
-            writer: mark.map_or(Writer::Stranger, |mark| if holds_on(mark) { Writer::Live } else { Writer::Gone }),
-            rivals: rivals.collect(),
-            verified: verified.get(place) == Some(&keys.revision(Half::Spec)),
+            writer_state: mark.map_or(WriterState::Foreign, |mark| {
+                if holds_on(mark) { WriterState::Live } else { WriterState::Gone }
+            }),
+            other_claims: other_claims.collect(),
+            verified: verified.get(location) == Some(&keys.revision(Half::Spec)),
             hold: None,
             deletable: Deletable::Both,
             spec: keys.spec,
@@ -180,14 +193,14 @@ impl World {
     /// Plans and takes one step, and says whether there may be another.
     fn step(&mut self, name: &'static str, verified: &mut Verified, fault: Fault) -> bool {
         let spare_instance = InstanceId(self.random.random());
-        let Some(Plan { row, step, .. }) = self.plan_for(name, spare_instance, verified) else { return false };
-        let object = self.note_row(name, row);
-        let (place, half, instance, expected, value) = match step {
-            Step::Rest => return false,
+        let Some(Plan { state, step, .. }) = self.plan_for(name, spare_instance, verified) else { return false };
+        let object = self.note_state(name, state);
+        let (location, half, instance, expected, value) = match step {
+            Step::Idle => return false,
             Step::Blocked(problem) => panic!("nothing here blocks a removal: {problem}"),
             Step::Answer { .. } => panic!("every kind here has a worker"),
             _ if fault == Fault::RequestLost => return false,
-            Step::Record => {
+            Step::PersistStatus => {
                 self.write_status(name);
                 return self.pinned(name).is_some();
             }
@@ -198,46 +211,53 @@ impl World {
                 }
                 return false;
             }
-            Step::Verify(place) => return self.verify(name, place, verified),
-            Step::Write { place, instance, expected, .. } => {
-                (place, Half::Spec, instance, expected, Some(object.spec.value))
+            Step::Verify(location) => return self.verify(name, location, verified),
+            Step::Write { location, instance, expected, .. } => {
+                (location, Half::Spec, instance, expected, Some(object.spec.value))
             }
-            Step::Delete { place, instance, expected, half } => (place, half, instance, expected, None),
+            Step::Delete { location, instance, expected, half } => (location, half, instance, expected, None),
         };
-        if self.bucket.at(&place).revision(half) != expected {
-            return self.verify(name, place, verified);
+        if self.bucket.at(&location).revision(half) != expected {
+            return self.verify(name, location, verified);
         }
-        checks::before_write(self, name, &object, &place, half, value.is_none());
-        self.bucket.put(&place, half, value, Origin::Operator(Mark { author: author(name, &object), instance }));
+        checks::before_write(self, name, &object, &location, half, value.is_none());
+        self.bucket.put(
+            &location,
+            half,
+            value,
+            Origin::Operator(WriterHeaders { author: author(name, &object), instance }),
+        );
         if fault != Fault::AcknowledgementLost {
-            let (written, seen) = (self.bucket.at(&place), self.operator.view.places.entry(place).or_default());
+            let (written, seen) =
+                (self.bucket.at(&location), self.operator.view.locations.entry(location).or_default());
             if half == Half::Spec { seen.spec = written.spec } else { seen.status = written.status }
         }
         true
     }
 
     /// Returns the cached object with its new row.
-    fn note_row(&mut self, name: &str, row: Row) -> Object {
+    fn note_state(&mut self, name: &str, state: PersistedState) -> Object {
         let object = self.operator.objects.get_mut(name).unwrap();
         if object.spec.removal == RemovalPolicy::Retain {
-            let ours = self.bucket.places.iter().filter(|(place, keys)| {
+            let ours = self.bucket.locations.iter().filter(|(location, keys)| {
                 let mark = keys.live_spec().and_then(|spec| spec.mark.as_ref());
-                object.status.claims(place) || mark.is_some_and(|mark| *mark.author.uid == *object.uid.to_string())
+                object.status.claims(location) || mark.is_some_and(|mark| *mark.author.uid == *object.uid.to_string())
             });
-            self.retained.extend(ours.filter(|(place, _)| !row.claims(place)).map(|(place, _)| place.clone()));
+            self.retained
+                .extend(ours.filter(|(location, _)| !state.claims(location)).map(|(location, _)| location.clone()));
         }
-        object.status = row;
+        object.status = state;
         object.clone()
     }
 
-    fn verify(&mut self, name: &'static str, place: Place, verified: &mut Verified) -> bool {
-        let keys = self.bucket.at(&place);
+    fn verify(&mut self, name: &'static str, location: KeyLocation, verified: &mut Verified) -> bool {
+        let keys = self.bucket.at(&location);
         let writer = keys.spec.as_ref().and_then(|spec| spec.mark.as_ref()).map(|mark| mark.author.record.name());
         for other in super::NAMES.into_iter().filter(|other| *other == name || Some(*other) == writer) {
             self.refresh(other);
         }
-        verified.insert(place.clone(), keys.revision(Half::Spec));
-        self.operator.view.places.insert(place, keys);
+        verified.insert(location.clone(), keys.revision(Half::Spec));
+        self.operator.view.locations.insert(location, keys);
         true
     }
 }

@@ -11,7 +11,9 @@ use super::removal::{self, Blocked};
 use super::{execute, observe_only};
 use crate::api::v1alpha1::{ProviderMode, RemovalPolicy};
 use crate::api::{EventReason, ObjectName, Problem, SYNCED, annotation};
-use crate::lifecycle::{self, Goal, InstanceId, Notice, Observed, Place, Plan, RecordId, Row, Step, Wish};
+use crate::lifecycle::{
+    self, Goal, InstanceId, KeyLocation, Notice, Observed, PersistedState, Plan, PlanInput, RecordId, Step,
+};
 use crate::operator::world::{Sight, Slot, Verified, World};
 use crate::operator::{Operator, RecordQueue};
 use crate::record::report::Report;
@@ -43,7 +45,7 @@ pub(super) struct Pass {
 
 pub(super) enum Decision {
     Take(Step),
-    ReadStatus(Place),
+    ReadStatus(KeyLocation),
     Stop(Next),
 }
 
@@ -71,7 +73,7 @@ pub(super) async fn run(operator: Arc<Operator>, id: RecordId) -> Result<Next, P
         match pass.decide(&prepared) {
             Decision::Stop(next) => return pass.failure.map_or(Ok(next), Err),
             Decision::Take(step) => pass.failure = execute::take(&mut pass, &prepared, step).await.err(),
-            Decision::ReadStatus(place) => pass.failure = execute::read_status(&pass, &place).await.err(),
+            Decision::ReadStatus(location) => pass.failure = execute::read_status(&pass, &location).await.err(),
         }
     }
     pass.failure.map_or(Ok(Next::After(Duration::from_millis(100))), Err)
@@ -95,7 +97,7 @@ impl Pass {
         slot.is_live().then_some(object)
     }
 
-    pub(super) fn look(&self, world: &World, prepared: &Prepared, places: Vec<Place>) -> Option<Observed> {
+    pub(super) fn look(&self, world: &World, prepared: &Prepared, locations: Vec<KeyLocation>) -> Option<Observed> {
         let sight = Sight {
             object: &prepared.object,
             definition: prepared.definition.as_deref().ok(),
@@ -104,7 +106,7 @@ impl Pass {
             watches: &|namespace| self.operator.context.scope.includes(namespace),
             leaves_status: self.status_deletes_left == 0,
         };
-        world.observe(&sight, places.into_iter())
+        world.observe(&sight, locations.into_iter())
     }
 
     /// Plans, and notes the outcome, in one hold of the lock.
@@ -113,18 +115,20 @@ impl Pass {
         let Some(slot) = world.slot(&self.id).filter(|slot| Arc::ptr_eq(&slot.object, object)) else {
             return UNTIL_WOKEN;
         };
-        let row = read_row(world, slot);
-        let Some(wish) = self.wish(world, prepared, &row) else { return Decision::Stop(Next::After(WHILE_OPENING)) };
-        let mut places: Vec<_> = row.generations().map(|generation| generation.place.clone()).collect();
-        if let Goal::Present(desired) = &wish.goal {
-            places.push(desired.place(wish.spare_instance));
+        let state = read_state(world, slot);
+        let Some(input) = self.input(world, prepared, &state) else {
+            return Decision::Stop(Next::After(WHILE_OPENING));
+        };
+        let mut locations: Vec<_> = state.instances().map(|generation| generation.location.clone()).collect();
+        if let Goal::Present(desired) = &input.goal {
+            locations.push(desired.location(input.spare_instance));
         }
-        let Some(observed) = self.look(world, prepared, places) else { return UNTIL_WOKEN };
-        if let Some(decision) = self.forestall(world, &wish, &row, &observed) {
+        let Some(observed) = self.look(world, prepared, locations) else { return UNTIL_WOKEN };
+        if let Some(decision) = self.forestall(world, &input, &state, &observed) {
             return decision;
         }
 
-        let mut plan = lifecycle::plan(&wish, row, &observed);
+        let mut plan = lifecycle::plan(&input, state, &observed);
         plan.notices.iter().for_each(|notice| self.announce(object, notice));
         self.hold_after_failure(&mut plan);
         let release = self.bound_removal(world, object, &mut plan);
@@ -132,7 +136,7 @@ impl Pass {
             world.finish(&self.id);
             return UNTIL_WOKEN;
         }
-        let recheck = self.note(world, prepared, &wish, &observed, &plan);
+        let recheck = self.note(world, prepared, &input, &observed, &plan);
         if execute::does_io(&plan.step) {
             self.operator.queues.statuses.push_after(object.lane(), self.id.clone(), SLOW_STEP);
             return world.slot_mut(&self.id).map_or(UNTIL_WOKEN, |slot| execute::paced(slot, plan.step));
@@ -142,7 +146,7 @@ impl Pass {
     }
 
     /// `None` while it is too early to say what a deletion has to remove.
-    fn wish(&self, world: &mut World, prepared: &Prepared, row: &Row) -> Option<Wish> {
+    fn input(&self, world: &mut World, prepared: &Prepared, state: &PersistedState) -> Option<PlanInput> {
         let (object, slot) = (&prepared.object, world.slot(&self.id)?);
         let recorded = slot.stored.current.instance_id.as_ref().and_then(|instance| instance.parse().ok());
         let mut policy = record::policy(object);
@@ -150,28 +154,36 @@ impl Pass {
             policy.removal = RemovalPolicy::Retain;
         }
         let goal = if object.is_terminating() {
-            removal::goal(world, object, row, policy.removal)?
+            removal::goal(world, object, state, policy.removal)?
         } else {
             intent::goal(&self.operator, world, slot, prepared)
         };
         let me = object.author(&self.operator.cluster);
-        Some(Wish { me, goal, policy, recorded, spare_instance: InstanceId(rand::random()) })
+        Some(PlanInput { me, goal, policy, recorded, spare_instance: InstanceId(rand::random()) })
     }
 
     /// What comes before any plan: a status that is still to be read, the start of an outage, and a requested check.
-    fn forestall(&self, world: &mut World, wish: &Wish, row: &Row, observed: &Observed) -> Option<Decision> {
-        if let Some(place) = observed.0.keys().find(|place| world.lacks_status_text(place) && self.failure.is_none()) {
+    fn forestall(
+        &self,
+        world: &mut World,
+        input: &PlanInput,
+        state: &PersistedState,
+        observed: &Observed,
+    ) -> Option<Decision> {
+        if let Some(location) =
+            observed.0.keys().find(|location| world.lacks_status_text(location) && self.failure.is_none())
+        {
             world.subscribe(&self.id, observed.0.keys());
-            return Some(Decision::ReadStatus(place.clone()));
+            return Some(Decision::ReadStatus(location.clone()));
         }
-        let (current, slot) = row.current.as_ref().zip(world.slot(&self.id))?;
-        let written = current.tenure().map(|tenure| tenure.digest);
-        let unchanged = matches!(&wish.goal, Goal::Present(desired) if Some(desired.digest) == written);
-        if let Some(left) = grace_left(world, slot, &current.place).filter(|_| unchanged) {
+        let (current, slot) = state.current.as_ref().zip(world.slot(&self.id))?;
+        let written = current.last_write().map(|last_write| last_write.digest);
+        let unchanged = matches!(&input.goal, Goal::Present(desired) if Some(desired.digest) == written);
+        if let Some(left) = grace_left(world, slot, &current.location).filter(|_| unchanged) {
             return Some(Decision::Stop(Next::After(left)));
         }
-        let checks = self.is_check_requested(slot) && observed.at(&current.place).is_ok();
-        checks.then(|| Decision::Take(Step::Verify(current.place.clone())))
+        let checks = self.is_check_requested(slot) && observed.at(&current.location).is_ok();
+        checks.then(|| Decision::Take(Step::Verify(current.location.clone())))
     }
 
     /// `splitkey.dev/reconcile-at` asks for the key to be read afresh, even though nothing seems to have changed.
@@ -193,7 +205,7 @@ impl Pass {
     /// Ends a blocked deletion whose `release-after` has run out, or else says how long that has to run.
     fn bound_removal(&self, world: &World, object: &RecordObject, plan: &mut Plan) -> Option<Duration> {
         let (Step::Blocked(cause), true) = (&plan.step, object.is_terminating()) else { return None };
-        match removal::blocked(world, object, &plan.row, cause, Timestamp::now()) {
+        match removal::blocked(world, object, &plan.state, cause, Timestamp::now()) {
             Blocked::Waiting(problem, left) => {
                 plan.synced = Err(problem);
                 left
@@ -211,7 +223,7 @@ impl Pass {
         &self,
         world: &mut World,
         prepared: &Prepared,
-        wish: &Wish,
+        input: &PlanInput,
         observed: &Observed,
         plan: &Plan,
     ) -> Option<Duration> {
@@ -220,8 +232,8 @@ impl Pass {
             object: &prepared.object,
             stored: &slot.stored,
             previous: &slot.latest,
-            goal: &wish.goal,
-            row: &plan.row,
+            goal: &input.goal,
+            state: &plan.state,
             observed,
             synced: plan.synced.as_ref().copied(),
             blocked: if let Step::Blocked(problem) = &plan.step { Some(problem) } else { None },
@@ -260,31 +272,31 @@ impl Pass {
         let events = &self.operator.context.events;
         let tell = |reason, message: String| events.publish(object.reference(), reason, &message);
         match notice {
-            Notice::Adopted(place) => {
-                tell(EventReason::Adopted, format!("took over {}, which held this value already", place.key));
+            Notice::Adopted(location) => {
+                tell(EventReason::Adopted, format!("took over {}, which held this value already", location.key));
             }
-            Notice::Reclaimed(place) => {
-                tell(EventReason::Reclaimed, format!("{} held this value from before a restore", place.key));
+            Notice::Reclaimed(location) => {
+                tell(EventReason::Reclaimed, format!("{} held this value from before a restore", location.key));
             }
-            Notice::Retained(place) => tell(EventReason::Retained, format!("{} stays in the bucket", place.key)),
-            Notice::LeftBehind(place) => {
-                let message = format!("{} was not deleted, as someone else has written it", place.key);
+            Notice::Retained(location) => tell(EventReason::Retained, format!("{} stays in the bucket", location.key)),
+            Notice::LeftBehind(location) => {
+                let message = format!("{} was not deleted, as someone else has written it", location.key);
                 events.publish(object.reference(), EventReason::LeftBehind, &message);
             }
         }
     }
 }
 
-fn read_row(world: &World, slot: &Slot) -> Row {
-    stored::read_row(&slot.latest, |space: &ObjectName, bucket: &str| {
+fn read_state(world: &World, slot: &Slot) -> PersistedState {
+    stored::read_state(&slot.latest, |space: &ObjectName, bucket: &str| {
         let rehearsal = world.space(space).and_then(|space| space.bucket_name(ProviderMode::Local).ok());
         rehearsal.is_some_and(|name| name.as_str() == bucket)
     })
 }
 
 /// How much longer a Record with nothing to write keeps its status, now that its bucket is out of reach.
-pub(super) fn grace_left(world: &World, slot: &Slot, place: &Place) -> Option<Duration> {
+pub(super) fn grace_left(world: &World, slot: &Slot, location: &KeyLocation) -> Option<Duration> {
     let shown = &slot.latest.observation;
     let at_rest = shown.observed_generation == slot.object.generation && shown.holds(SYNCED);
-    (world.down_since(place)? + OUTAGE_GRACE).checked_duration_since(Instant::now()).filter(|_| at_rest)
+    (world.down_since(location)? + OUTAGE_GRACE).checked_duration_since(Instant::now()).filter(|_| at_rest)
 }

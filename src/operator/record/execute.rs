@@ -16,7 +16,7 @@ use super::intent::Prepared;
 use super::watch;
 use crate::api::{EventReason, Problem, Reason, TYPED_GROUP};
 use crate::contract::{Form, Part, Revision};
-use crate::lifecycle::{Cause, Half, InstanceId, Mark, Place, RecordId, Step};
+use crate::lifecycle::{Cause, Half, InstanceId, KeyLocation, RecordId, Step, WriterHeaders};
 use crate::operator::Operator;
 use crate::operator::space::Handle;
 use crate::operator::world::{Seen, Slot, Source};
@@ -46,41 +46,46 @@ pub(super) async fn take(pass: &mut Pass, prepared: &Prepared, step: Step) -> Re
     debug!(record = %pass.id, ?step, "taking a step");
     let object = &prepared.object;
     match step {
-        Step::Verify(place) => verify(pass, object, place).await,
-        Step::Write { place, instance, expected, cause } => {
-            let change =
-                Change { place: &place, half: Half::Spec, instance, expected, value: Some(prepared.body.clone()) };
+        Step::Verify(location) => verify(pass, object, location).await,
+        Step::Write { location, instance, expected, cause } => {
+            let change = Change {
+                location: &location,
+                half: Half::Spec,
+                instance,
+                expected,
+                value: Some(prepared.body.clone()),
+            };
             if publish(pass, object, change).await? == Outcome::Landed {
-                note_write(pass, object, &place, cause, expected);
+                note_write(pass, object, &location, cause, expected);
             }
             Ok(())
         }
-        Step::Answer { place, instance, expected, spec } => {
+        Step::Answer { location, instance, expected, spec } => {
             let value = Some(json!({ "observedSpecRevision": spec }).to_string().into());
-            publish(pass, object, Change { place: &place, half: Half::Status, instance, expected, value })
+            publish(pass, object, Change { location: &location, half: Half::Status, instance, expected, value })
                 .await
                 .map(drop)
         }
-        Step::Delete { place, instance, expected, half } => {
+        Step::Delete { location, instance, expected, half } => {
             let outcome =
-                publish(pass, object, Change { place: &place, half, instance, expected, value: None }).await?;
+                publish(pass, object, Change { location: &location, half, instance, expected, value: None }).await?;
             match (half, outcome) {
                 (Half::Status, Outcome::Lost) => pass.status_deletes_left = pass.status_deletes_left.saturating_sub(1),
                 (Half::Status, Outcome::Denied) => pass.status_deletes_left = 0,
                 _ => {}
             }
             if (half, outcome) == (Half::Spec, Outcome::Landed) && !object.is_terminating() {
-                let message = format!("removed the old key {}", place.key);
+                let message = format!("removed the old key {}", location.key);
                 pass.operator.context.events.publish(object.reference(), EventReason::Replaced, &message);
             }
             Ok(())
         }
-        Step::Rest | Step::Blocked(_) | Step::Record | Step::Finish => Ok(()),
+        Step::Idle | Step::Blocked(_) | Step::PersistStatus | Step::Finish => Ok(()),
     }
 }
 
 struct Change<'a> {
-    place: &'a Place,
+    location: &'a KeyLocation,
     half: Half,
     instance: InstanceId,
     expected: Revision,
@@ -97,18 +102,18 @@ enum Outcome {
 }
 
 async fn publish(pass: &mut Pass, object: &RecordObject, change: Change<'_>) -> Result<Outcome, Problem> {
-    let Change { place, half, instance, expected, value } = change;
+    let Change { location, half, instance, expected, value } = change;
     let operator = pass.operator.clone();
-    let handle = handle(&operator, place)?;
-    let (bucket, key, part) = match (half, place.key.status()) {
+    let handle = handle(&operator, location)?;
+    let (bucket, key, part) = match (half, location.key.status()) {
         (Half::Status, Some(key)) => (&handle.status_bucket, key, Part::Status),
-        _ if place.key.form() == Form::Atomic => (&handle.bucket, place.key.spec(), Part::Atomic),
-        _ => (&handle.bucket, place.key.spec(), Part::Spec),
+        _ if location.key.form() == Form::Atomic => (&handle.bucket, location.key.spec(), Part::Atomic),
+        _ => (&handle.bucket, location.key.spec(), Part::Spec),
     };
     if !operator.context.fence.is_open() {
         return Err(Problem::new(Reason::NotLeading, "this operator no longer holds its lease"));
     }
-    let mark = Mark { author: object.author(&operator.cluster), instance };
+    let mark = WriterHeaders { author: object.author(&operator.cluster), instance };
     let headers = headers::encode(&mark, part);
     let (operation, written) = match &value {
         None => ("delete", bucket.delete_entry(&key, expected, headers).await),
@@ -123,14 +128,14 @@ async fn publish(pass: &mut Pass, object: &RecordObject, change: Change<'_>) -> 
             let seen = Seen::new(&key, revision, value.as_deref(), Some(mark), Some(part));
             let mut world = operator.world.lock();
             // The feed's copy will be no news, so this is when others hear of it.
-            if world.view_mut(&place.space, place.mode, &handle.id).is_some_and(|view| view.advance(&key, seen)) {
-                world.wake_key(&place.space, &key, Some(&pass.id));
+            if world.view_mut(&location.space, location.mode, &handle.id).is_some_and(|view| view.advance(&key, seen)) {
+                world.wake_key(&location.space, &key, Some(&pass.id));
             }
             Ok(Outcome::Landed)
         }
         Err(error) if error.kind() == ErrorKind::Conflict => {
             operator.metrics.cas_conflicts.with_label_values(&[operation]).inc();
-            verify(pass, object, place.clone()).await.map(|()| Outcome::Lost)
+            verify(pass, object, location.clone()).await.map(|()| Outcome::Lost)
         }
         Err(error) if error.kind() == ErrorKind::PermissionDenied && half == Half::Status && value.is_none() => {
             Ok(Outcome::Denied)
@@ -139,7 +144,7 @@ async fn publish(pass: &mut Pass, object: &RecordObject, change: Change<'_>) -> 
     }
 }
 
-fn note_write(pass: &Pass, object: &RecordObject, place: &Place, cause: Cause, over: Revision) {
+fn note_write(pass: &Pass, object: &RecordObject, location: &KeyLocation, cause: Cause, over: Revision) {
     let Operator { metrics, context, world, .. } = &*pass.operator;
     if let Some(slot) = world.lock().slot_mut(&pass.id) {
         if let Some(changed) = slot.times.changed.take() {
@@ -150,33 +155,34 @@ fn note_write(pass: &Pass, object: &RecordObject, place: &Place, cause: Cause, o
     }
     let foreign = |outcome: &str, reason: EventReason| {
         metrics.conflicts.with_label_values(&[outcome]).inc();
-        let message = format!("{} was written by someone else at revision {over}, and has been {outcome}", place.key);
+        let message =
+            format!("{} was written by someone else at revision {over}, and has been {outcome}", location.key);
         context.events.publish(object.reference(), reason, &message);
     };
     match cause {
         Cause::Create | Cause::Update | Cause::Repair => {}
         Cause::Adopt => {
-            context.events.publish(object.reference(), EventReason::Adopted, &format!("took over {}", place.key))
+            context.events.publish(object.reference(), EventReason::Adopted, &format!("took over {}", location.key))
         }
         Cause::Revert => foreign("reverted", EventReason::Conflict),
         Cause::Overwrite => foreign("overwritten", EventReason::Overwritten),
     }
 }
 
-pub(super) fn handle(operator: &Operator, place: &Place) -> Result<Arc<Handle>, Problem> {
+pub(super) fn handle(operator: &Operator, location: &KeyLocation) -> Result<Arc<Handle>, Problem> {
     let world = operator.world.lock();
-    let view = world.view(&place.space, place.mode);
+    let view = world.view(&location.space, location.mode);
     view.map(|view| view.handle.clone())
         .ok_or_else(|| Problem::new(Reason::NatsUnavailable, "the bucket was just lost"))
 }
 
 /// Reads the keys from the stream's leader, and then everything that the decision rests on from the API server. In
 /// that order the object is at least as new as whatever wrote the key.
-pub(super) async fn verify(pass: &mut Pass, object: &RecordObject, place: Place) -> Result<(), Problem> {
+pub(super) async fn verify(pass: &mut Pass, object: &RecordObject, location: KeyLocation) -> Result<(), Problem> {
     let operator = &pass.operator.clone();
-    pass.verified.remove(&place);
-    let spec = read_from_leader(pass, &place, &place.key.spec()).await?;
-    read_status(pass, &place).await?;
+    pass.verified.remove(&location);
+    let spec = read_from_leader(pass, &location, &location.key.spec()).await?;
+    read_status(pass, &location).await?;
 
     let mark = spec.as_ref().and_then(|seen| seen.entry.mark.as_ref());
     let writer = mark.filter(|mark| mark.author.cluster == operator.cluster && mark.author.uid != object.uid);
@@ -190,22 +196,22 @@ pub(super) async fn verify(pass: &mut Pass, object: &RecordObject, place: Place)
             refresh(operator, &upstream).await?;
         }
     }
-    pass.verified.insert(place, spec.map_or(Revision::NONE, |seen| seen.entry.revision));
+    pass.verified.insert(location, spec.map_or(Revision::NONE, |seen| seen.entry.revision));
     Ok(())
 }
 
-pub(super) async fn read_status(pass: &Pass, place: &Place) -> Result<(), Problem> {
-    let Some(key) = place.key.status() else { return Ok(()) };
-    read_from_leader(pass, place, &key).await.map(drop)
+pub(super) async fn read_status(pass: &Pass, location: &KeyLocation) -> Result<(), Problem> {
+    let Some(key) = location.key.status() else { return Ok(()) };
+    read_from_leader(pass, location, &key).await.map(drop)
 }
 
-async fn read_from_leader(pass: &Pass, place: &Place, key: &str) -> Result<Option<Seen>, Problem> {
-    let handle = handle(&pass.operator, place)?;
-    let known = pass.operator.world.lock().view(&place.space, place.mode).map(|view| view.revision(key));
+async fn read_from_leader(pass: &Pass, location: &KeyLocation, key: &str) -> Result<Option<Seen>, Problem> {
+    let handle = handle(&pass.operator, location)?;
+    let known = pass.operator.world.lock().view(&location.space, location.mode).map(|view| view.revision(key));
     let entry = handle.bucket.read_entry(key).await.map_err(|error| nats_problem(&error))?;
     let seen = entry.as_ref().map(Seen::of);
     let mut world = pass.operator.world.lock();
-    let Some(view) = world.view_mut(&place.space, place.mode, &handle.id) else { return Ok(seen) };
+    let Some(view) = world.view_mut(&location.space, location.mode, &handle.id) else { return Ok(seen) };
     let before = view.revision(key);
     // The leader is believed even if it knows less, unless the feed has moved on since it was asked.
     if Some(before) == known {
@@ -214,7 +220,7 @@ async fn read_from_leader(pass: &Pass, place: &Place, key: &str) -> Result<Optio
         view.advance(key, seen);
     }
     if view.revision(key) != before {
-        world.wake_key(&place.space, key, Some(&pass.id));
+        world.wake_key(&location.space, key, Some(&pass.id));
     }
     Ok(seen)
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::config_maps::Contents;
 use crate::api::v1alpha1::{BoundValue, ConfigMapKeyRef, RecordStatus, Space, StatusRef};
 use crate::api::{ObjectName, Problem, Reason};
-use crate::lifecycle::{Desired, Digest, Goal, InstanceId, Mark, RecordId};
+use crate::lifecycle::{Desired, Digest, Goal, InstanceId, RecordId, WriterHeaders};
 use crate::operator::Operator;
 use crate::operator::world::{Slot, World};
 use crate::record::value::{self, Composed, Sources};
@@ -153,7 +153,7 @@ fn departing(world: &World, slot: &Slot, space: &Space) -> Option<Problem> {
 
 /// Known before the write, so that `deleteFirst` never gives up a key for a value that cannot be stored.
 fn oversized(operator: &Operator, world: &World, prepared: &Prepared, desired: &Desired) -> Option<Problem> {
-    let mark = Mark { author: prepared.object.author(&operator.cluster), instance: InstanceId([0; 16]) };
+    let mark = WriterHeaders { author: prepared.object.author(&operator.cluster), instance: InstanceId([0; 16]) };
     let room = world.view(&desired.space, desired.mode)?.handle.max_message().saturating_sub(headers::size(&mark));
     let size = prepared.body.len();
     (size > room).then(|| {

@@ -8,18 +8,23 @@ use kube::ResourceExt;
 
 use crate::api::v1alpha1::{ProviderMode, RemovalPolicy};
 use crate::api::{Problem, annotation};
-use crate::lifecycle::{Goal, Row};
+use crate::lifecycle::{Goal, PersistedState};
 use crate::operator::space::apply_brake;
 use crate::operator::world::World;
 use crate::record::RecordObject;
 
 /// The goal of a Record that is being deleted. `None` while it is too early to say.
-pub(super) fn goal(world: &mut World, object: &RecordObject, row: &Row, policy: RemovalPolicy) -> Option<Goal> {
-    let waits_for = match row.generations().next() {
+pub(super) fn goal(
+    world: &mut World,
+    object: &RecordObject,
+    state: &PersistedState,
+    policy: RemovalPolicy,
+) -> Option<Goal> {
+    let waits_for = match state.instances().next() {
         _ if policy == RemovalPolicy::Retain => None,
         Some(newest) => world
             .remaining_dependants(world.slot(&object.id)?)
-            .or_else(|| apply_brake(world, &newest.place.space, &object.id)),
+            .or_else(|| apply_brake(world, &newest.location.space, &object.id)),
         // Its status names no key, but a bucket may hold one that was written just before a crash.
         None if world.is_any_opening() => return None,
         None => {
@@ -39,10 +44,16 @@ pub(super) enum Blocked {
 }
 
 /// What becomes of a deletion that cannot go on.
-pub(super) fn blocked(world: &World, object: &RecordObject, row: &Row, cause: &Problem, now: Timestamp) -> Blocked {
+pub(super) fn blocked(
+    world: &World,
+    object: &RecordObject,
+    state: &PersistedState,
+    cause: &Problem,
+    now: Timestamp,
+) -> Blocked {
     let of_space = || world.space(&object.space())?.annotations().get(annotation::RELEASE_AFTER).map(String::as_str);
     let bound = object.annotation(annotation::RELEASE_AFTER).or_else(of_space);
-    let keys = row.generations().map(|generation| generation.place.key.base()).collect::<Vec<_>>().join(", ");
+    let keys = state.instances().map(|generation| generation.location.key.base()).collect::<Vec<_>>().join(", ");
     match time_to_release(bound, object.deleted_at.as_ref(), now) {
         Some(Duration::ZERO) => Blocked::Released(format!("keys left behind: [{keys}]; let go while {cause}")),
         left => {

@@ -10,7 +10,7 @@ use super::{Seen, Slot, Topic, View, World};
 use crate::api::v1alpha1::{OrphanedKeys, ProviderMode, Space};
 use crate::api::{ObjectName, Problem};
 use crate::contract::RecordKey;
-use crate::lifecycle::{Author, BucketId, Mark};
+use crate::lifecycle::{Author, BucketId, WriterHeaders};
 use crate::operator::space::{Brake, Settings};
 
 const ORPHAN_EXAMPLES: usize = 10;
@@ -211,7 +211,7 @@ impl World {
 
     /// The keys that this cluster wrote for objects that are gone, and that no Record claims or wants.
     pub(in crate::operator) fn orphans(&self, space: &ObjectName, cluster: &str) -> Option<OrphanedKeys> {
-        let is_orphan = |(key, mark): &(&RecordKey, &Mark)| {
+        let is_orphan = |(key, mark): &(&RecordKey, &WriterHeaders)| {
             *mark.author.cluster == *cluster
                 && self.records.get(&mark.author.record).is_none_or(|slot| slot.object.uid != mark.author.uid)
                 && !self.subscribers(Topic::Key(space, key.base())).any(|slot| slot.names_key(key.base()))

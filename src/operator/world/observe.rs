@@ -8,12 +8,14 @@ use super::{Link, Reach, Seen, Slot, Topic, View, World};
 use crate::api::v1alpha1::{Claim, ProviderMode};
 use crate::api::{ObjectName, Problem, Reason};
 use crate::contract::Revision;
-use crate::lifecycle::{Body, Deletable, Mark, Observed, Pair, Place, Rival, StatusEntry, Writer};
+use crate::lifecycle::{
+    Body, Deletable, KeyLocation, KeyPair, Observed, OtherClaim, StatusEntry, WriterHeaders, WriterState,
+};
 use crate::record::stored::revision;
 use crate::record::{Definition, RecordObject, read_answer};
 
 /// The places that were just read from the stream's leader, each with the revision of its spec then.
-pub(in crate::operator) type Verified = BTreeMap<Place, Revision>;
+pub(in crate::operator) type Verified = BTreeMap<KeyLocation, Revision>;
 
 /// Who is looking.
 pub(in crate::operator) struct Sight<'a> {
@@ -32,20 +34,22 @@ impl World {
     pub(in crate::operator) fn observe(
         &self,
         sight: &Sight<'_>,
-        places: impl Iterator<Item = Place>,
+        locations: impl Iterator<Item = KeyLocation>,
     ) -> Option<Observed> {
         let signed = self.views().flat_map(|(space, mode, view)| {
-            view.keys_signed(&sight.object.id).iter().map(move |key| Place {
+            view.keys_signed(&sight.object.id).iter().map(move |key| KeyLocation {
                 space: space.clone(),
                 mode,
                 key: key.clone(),
             })
         });
         let mut observed = Observed::default();
-        for place in places.chain(signed) {
-            if let Entry::Vacant(unseen) = observed.0.entry(place) {
-                let place = unseen.key();
-                let seen = self.open(&place.space, place.mode)?.map(|(link, view)| self.pair(sight, place, link, view));
+        for location in locations.chain(signed) {
+            if let Entry::Vacant(unseen) = observed.0.entry(location) {
+                let location = unseen.key();
+                let seen = self
+                    .open(&location.space, location.mode)?
+                    .map(|(link, view)| self.pair(sight, location, link, view));
                 unseen.insert(seen);
             }
         }
@@ -87,21 +91,21 @@ impl World {
     }
 
     /// Whether the status at this place came before any Record cared, and must be read again now that one does.
-    pub(in crate::operator) fn lacks_status_text(&self, place: &Place) -> bool {
-        let status = || self.view(&place.space, place.mode)?.get(&place.key.status()?);
+    pub(in crate::operator) fn lacks_status_text(&self, location: &KeyLocation) -> bool {
+        let status = || self.view(&location.space, location.mode)?.get(&location.key.status()?);
         status().is_some_and(Seen::lacks_text)
     }
 
-    pub(in crate::operator) fn down_since(&self, place: &Place) -> Option<Instant> {
-        match self.links.get(&place.space)?.reach(place.mode) {
+    pub(in crate::operator) fn down_since(&self, location: &KeyLocation) -> Option<Instant> {
+        match self.links.get(&location.space)?.reach(location.mode) {
             Reach::Down { since, .. } => Some(*since),
             Reach::Opening | Reach::Open(_) => None,
         }
     }
 
-    fn pair(&self, sight: &Sight<'_>, place: &Place, link: &Link, view: &View) -> Pair {
-        let spec = view.get(&place.key.spec()).map(|seen| seen.entry.clone());
-        let status = place.key.status().and_then(|key| {
+    fn pair(&self, sight: &Sight<'_>, location: &KeyLocation, link: &Link, view: &View) -> KeyPair {
+        let spec = view.get(&location.key.spec()).map(|seen| seen.entry.clone());
+        let status = location.key.status().and_then(|key| {
             let seen = view.get(&key)?;
             let live = seen.entry.body != Body::Tombstone;
             let answer = live.then(|| {
@@ -113,17 +117,17 @@ impl World {
             Some(StatusEntry { revision: seen.entry.revision, answer })
         });
         let spec_revision = spec.as_ref().map_or(Revision::NONE, |entry| entry.revision);
-        let suspended = || Problem::new(Reason::Suspended, format!("the Space {} is suspended", place.space));
-        Pair {
+        let suspended = || Problem::new(Reason::Suspended, format!("the Space {} is suspended", location.space));
+        KeyPair {
             bucket: view.id().clone(),
-            writer: spec
+            writer_state: spec
                 .as_ref()
                 .and_then(|s| s.mark.as_deref())
-                .map_or(Writer::Stranger, |m| self.writer(sight, m, link)),
-            rivals: self.rivals(sight.object, place, view),
-            verified: sight.verified.get(place) == Some(&spec_revision),
+                .map_or(WriterState::Foreign, |m| self.writer(sight, m, link)),
+            other_claims: self.other_claims(sight.object, location, view),
+            verified: sight.verified.get(location) == Some(&spec_revision),
             hold: link.space.spec.suspend.then(suspended),
-            deletable: if !Definition::allows_deleting(&place.key) {
+            deletable: if !Definition::allows_deleting(&location.key) {
                 Deletable::Neither
             } else if sight.leaves_status {
                 Deletable::SpecOnly
@@ -135,11 +139,11 @@ impl World {
         }
     }
 
-    fn writer(&self, sight: &Sight<'_>, mark: &Mark, link: &Link) -> Writer {
+    fn writer(&self, sight: &Sight<'_>, mark: &WriterHeaders, link: &Link) -> WriterState {
         let author = &mark.author;
         if *author.cluster != *sight.cluster {
             let inherited = link.space.spec.take_over_from.iter().any(|cluster| **cluster == *author.cluster);
-            return if inherited { Writer::Gone } else { Writer::Stranger };
+            return if inherited { WriterState::Gone } else { WriterState::Foreign };
         }
         let holds_on = |slot: &Slot| {
             slot.object.uid == author.uid && slot.is_live() && slot.latest.retained_through < Some(author.generation)
@@ -147,20 +151,20 @@ impl World {
         // An object that cannot be seen must be assumed to exist.
         let live =
             !(sight.watches)(author.record.namespace()) || self.records.get(&author.record).is_some_and(holds_on);
-        if live { Writer::Live } else { Writer::Gone }
+        if live { WriterState::Live } else { WriterState::Gone }
     }
 
-    fn rivals(&self, me: &RecordObject, place: &Place, view: &View) -> Vec<Rival> {
+    fn other_claims(&self, me: &RecordObject, location: &KeyLocation, view: &View) -> Vec<OtherClaim> {
         let is_here = |claim: &&Claim| {
-            claim.key.as_deref() == Some(place.key.base())
-                && claim.provider_mode.unwrap_or_default() == place.mode
-                && claim.space.as_deref().is_some_and(|space| ObjectName::parse(space) == place.space)
+            claim.key.as_deref() == Some(location.key.base())
+                && claim.provider_mode.unwrap_or_default() == location.mode
+                && claim.space.as_deref().is_some_and(|space| ObjectName::parse(space) == location.space)
         };
-        let others = self.subscribers(Topic::Key(&place.space, place.key.base()));
+        let others = self.subscribers(Topic::Key(&location.space, location.key.base()));
         let rival = |slot: &Slot| {
             let claim = slot.claimed().find(is_here)?;
             let here = claim.spec_revision.filter(|_| claim.bucket.as_deref() == Some(&*view.id().0));
-            Some(Rival {
+            Some(OtherClaim {
                 record: slot.object.id.clone(),
                 uid: slot.object.uid.clone(),
                 revision: here.and_then(revision),

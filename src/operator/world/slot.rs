@@ -10,7 +10,7 @@ use super::topic::TopicId;
 use super::{Topic, World};
 use crate::api::v1alpha1::{Claim, Observation, RecordStatus};
 use crate::api::{ObjectName, READY, SYNCED};
-use crate::lifecycle::{Place, RecordId};
+use crate::lifecycle::{KeyLocation, RecordId};
 use crate::operator::record::make_way_for_edits;
 use crate::record::RecordObject;
 
@@ -254,13 +254,13 @@ impl World {
         &mut self,
         id: &RecordId,
         status: Arc<RecordStatus>,
-        places: impl Iterator<Item = &'a Place>,
+        locations: impl Iterator<Item = &'a KeyLocation>,
     ) {
         let Some(slot) = self.records.get_mut(id) else { return };
         let status =
             [&slot.stored, &slot.latest].into_iter().find(|known| **known == status).cloned().unwrap_or(status);
         let before = std::mem::replace(&mut slot.latest, status.clone());
-        self.subscribe(id, places);
+        self.subscribe(id, locations);
         if Arc::ptr_eq(&before, &status) {
             return;
         }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use super::{Slot, World};
 use crate::api::{ObjectName, READY, Reason};
-use crate::lifecycle::{Place, RecordId};
+use crate::lifecycle::{KeyLocation, RecordId};
 
 /// Something that Records wait for.
 #[derive(Clone, Copy, Hash)]
@@ -56,7 +56,11 @@ impl World {
     }
 
     /// Subscribes a Record to what its spec names, to what its status names, and to these further places.
-    pub(in crate::operator) fn subscribe<'a>(&mut self, id: &RecordId, places: impl Iterator<Item = &'a Place>) {
+    pub(in crate::operator) fn subscribe<'a>(
+        &mut self,
+        id: &RecordId,
+        locations: impl Iterator<Item = &'a KeyLocation>,
+    ) {
         let Some(slot) = self.records.get(id) else { return };
         let object = &slot.object;
         let mut topics =
@@ -74,7 +78,7 @@ impl World {
         slot.claims().for_each(|(space, key)| watch(&space, key));
         let unclaimed = Some(&slot.latest.current).filter(|shown| shown.instance_id.is_none());
         unclaimed.iter().filter_map(|shown| shown.key.as_deref()).for_each(|key| watch(&object.space(), key));
-        places.for_each(|place| watch(&place.space, place.key.base()));
+        locations.for_each(|location| watch(&location.space, location.key.base()));
         topics.sort_unstable();
         topics.dedup();
         if *slot.topics != *topics {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::contract::{Form, Part, RecordKey, Revision, parse_json};
-use crate::lifecycle::{Body, BucketId, Digest, Mark, RecordId, SpecEntry};
+use crate::lifecycle::{Body, BucketId, Digest, RecordId, SpecEntry, WriterHeaders};
 use crate::operator::space::Handle;
 use crate::record::{MAX_STATUS_BYTES, headers};
 use crate::store::Entry;
@@ -31,7 +31,7 @@ impl Seen {
         key: &str,
         revision: Revision,
         value: Option<&[u8]>,
-        mark: Option<Mark>,
+        mark: Option<WriterHeaders>,
         part: Option<Part>,
     ) -> Self {
         let parsed = |bytes| parse_json(bytes).map_or(Body::Unreadable, |v| Body::Json(Digest::of(&v)));
@@ -50,7 +50,7 @@ impl Seen {
     }
 
     /// The author of a live spec, and its key.
-    fn signed(&self, key: &str) -> Option<(&Mark, RecordKey)> {
+    fn signed(&self, key: &str) -> Option<(&WriterHeaders, RecordKey)> {
         let mark = self.entry.mark.as_deref().filter(|_| self.entry.body != Body::Tombstone)?;
         let key = match self.part? {
             Part::Spec => RecordKey::from_base(key.strip_suffix(".spec")?, Form::Split),
@@ -89,7 +89,7 @@ impl View {
         self.by_author.get(record).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn signed(&self) -> impl Iterator<Item = (&RecordKey, &Mark)> {
+    pub(super) fn signed(&self) -> impl Iterator<Item = (&RecordKey, &WriterHeaders)> {
         self.by_author.values().flatten().filter_map(|key| Some((key, self.get(&key.spec())?.entry.mark.as_deref()?)))
     }
 

@@ -70,7 +70,7 @@ impl Author {
 
 /// What each of the operator's writes carries in its headers.
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub(crate) struct Mark {
+pub(crate) struct WriterHeaders {
     pub(crate) author: Author,
     pub(crate) instance: InstanceId,
 }

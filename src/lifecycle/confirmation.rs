@@ -1,10 +1,10 @@
 //! Which spec a worker's status speaks of.
 
-use super::{Answer, Pair, Tenure};
+use super::{Answer, KeyPair, LastWrite};
 use crate::api::Problem;
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Heard<'a> {
+pub(crate) enum Confirmation<'a> {
     /// There is no status, or only one that an earlier holder of the key left.
     Nothing,
     /// A status for an earlier spec of this Record.
@@ -15,17 +15,20 @@ pub(crate) enum Heard<'a> {
     Invalid(&'a Problem),
 }
 
-impl<'a> Heard<'a> {
-    pub(crate) fn at(pair: &'a Pair, tenure: &Tenure) -> Self {
-        let ours = pair.status.as_ref().filter(|status| pair.bucket == tenure.bucket && status.revision > tenure.since);
+impl<'a> Confirmation<'a> {
+    pub(crate) fn at(pair: &'a KeyPair, last_write: &LastWrite) -> Self {
+        let ours = pair
+            .status
+            .as_ref()
+            .filter(|status| pair.bucket == last_write.bucket && status.revision > last_write.since);
         let Some(status) = ours else { return Self::Nothing };
         match &status.answer {
             None => Self::Nothing,
             Some(Err(problem)) => Self::Invalid(problem),
-            Some(Ok(answer)) if answer.observed < tenure.since => Self::Nothing,
-            Some(Ok(answer)) if answer.observed < tenure.revision => Self::Stale(answer),
+            Some(Ok(answer)) if answer.observed < last_write.since => Self::Nothing,
+            Some(Ok(answer)) if answer.observed < last_write.revision => Self::Stale(answer),
             // Written before the spec, it names that revision by a guess or from a bucket that was lost.
-            Some(Ok(answer)) if answer.observed == tenure.revision && status.revision > tenure.revision => {
+            Some(Ok(answer)) if answer.observed == last_write.revision && status.revision > last_write.revision => {
                 Self::Current(answer)
             }
             Some(Ok(answer)) => Self::Ahead(answer),

@@ -1,12 +1,12 @@
 //! What a Record asks for.
 
-use super::{Author, Digest, Generation, InstanceId, Place, Shape};
+use super::{Author, Digest, Instance, InstanceId, KeyLocation, ReplaceOnDigests};
 use crate::api::v1alpha1::{ConflictPolicy, ProviderMode, RemovalPolicy};
 use crate::api::{ObjectName, Problem};
 use crate::contract::{RecordKey, Revision};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Wish {
+pub(crate) struct PlanInput {
     pub(crate) me: Author,
     pub(crate) goal: Goal,
     pub(crate) policy: Policy,
@@ -46,9 +46,9 @@ pub(crate) struct Desired {
     pub(crate) mode: ProviderMode,
     pub(crate) key: KeyTemplate,
     pub(crate) digest: Digest,
-    pub(crate) shape: Shape,
+    pub(crate) shape: ReplaceOnDigests,
     pub(crate) rewrite: Rewrite,
-    pub(crate) answerer: Answerer,
+    pub(crate) status_writer: StatusWriter,
     /// Holds the write of this value: a dependency that is not Ready, for one.
     pub(crate) waits_for: Option<Problem>,
 }
@@ -71,7 +71,7 @@ pub(crate) enum Rewrite {
 
 /// Who writes `.status`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Answerer {
+pub(crate) enum StatusWriter {
     Worker,
     Operator,
     /// The kind is atomic.
@@ -91,12 +91,12 @@ impl KeyTemplate {
 }
 
 impl Desired {
-    pub(crate) fn place(&self, instance: InstanceId) -> Place {
-        Place { space: self.space.clone(), mode: self.mode, key: self.key.fill(instance) }
+    pub(crate) fn location(&self, instance: InstanceId) -> KeyLocation {
+        KeyLocation { space: self.space.clone(), mode: self.mode, key: self.key.fill(instance) }
     }
 
     /// Whether this needs a new generation, where an update of that one will not do.
-    pub(crate) fn replaces(&self, generation: &Generation) -> bool {
-        self.place(generation.instance) != generation.place || self.shape.differs_from(&generation.shape)
+    pub(crate) fn replaces(&self, generation: &Instance) -> bool {
+        self.location(generation.instance) != generation.location || self.shape.differs_from(&generation.shape)
     }
 }

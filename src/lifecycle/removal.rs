@@ -1,0 +1,103 @@
+//! The removal of keys: one routine for an old generation, a delete-first replacement and a deleted Record.
+
+use super::ownership::Ownership;
+use super::plan::Planner;
+use super::state::MAX_OLD;
+use super::{Deletable, Half, Instance, KeyLocation, Notice, Progress, ReplaceOnDigests, Step};
+use crate::api::Problem;
+use crate::api::v1alpha1::RemovalPolicy;
+
+impl Planner<'_> {
+    /// Lists as old the keys that bear this object's mark but that a crash kept out of its status.
+    pub(super) fn collect_unrecorded(&mut self, wanted: Option<&KeyLocation>) {
+        let me = &self.input.me;
+        for (location, pair, _, mark) in self.observed.marked() {
+            let unrecorded = mark.author.is_or_precedes(me)
+                && Some(mark.author.generation) > self.state.retained_through
+                && Some(location) != wanted
+                && !self.state.claims(location)
+                && self.standing(location, pair) == Ownership::Mine;
+            if unrecorded && self.state.old.len() < MAX_OLD {
+                let (location, instance) = (location.clone(), mark.instance);
+                self.state.old.push(Instance {
+                    location,
+                    instance,
+                    shape: ReplaceOnDigests::default(),
+                    progress: Progress::Claimed,
+                });
+            }
+        }
+    }
+
+    pub(super) fn remove_all(&mut self, waits_for: Option<&Problem>) -> Step {
+        if let Some(problem) = waits_for.filter(|_| self.input.policy.removal == RemovalPolicy::Delete) {
+            return Step::Blocked(problem.clone());
+        }
+        // The list may have had no room for every stray at first.
+        loop {
+            self.collect_unrecorded(None);
+            let before = self.state.clone();
+            let step = self.remove_old().or_else(|| self.remove(&self.state.current.clone()?));
+            if step.is_some() || before.old.len() < MAX_OLD {
+                return step.unwrap_or(Step::Finish);
+            }
+        }
+    }
+
+    /// The next step towards removing the old generations, newest first. One that is blocked holds up no other.
+    pub(super) fn remove_old(&mut self) -> Option<Step> {
+        let in_service = self.state.current.as_ref().map(|current| current.location.clone());
+        let due: Vec<_> =
+            self.state.old.iter().rev().filter(|old| Some(&old.location) != in_service.as_ref()).cloned().collect();
+        let mut blocked = None;
+        for old in &due {
+            match self.remove(old) {
+                None => {}
+                Some(step @ Step::Blocked(_)) => blocked = blocked.or(Some(step)),
+                Some(step) => return Some(step),
+            }
+        }
+        blocked
+    }
+
+    /// The next step towards removing one generation, or `None` once it has left the row.
+    fn remove(&mut self, generation: &Instance) -> Option<Step> {
+        let step = self.removal_step(generation).unwrap_or_else(|problem| Some(Step::Blocked(problem)));
+        if step.is_none() {
+            self.state.forget(&generation.location);
+        }
+        step
+    }
+
+    fn removal_step(&mut self, generation: &Instance) -> Result<Option<Step>, Problem> {
+        let Instance { location, instance, .. } = generation;
+        let seen = self.observed.at(location);
+        let undeletable = seen.as_ref().is_ok_and(|pair| pair.deletable == Deletable::Neither);
+        if self.input.policy.removal == RemovalPolicy::Retain || undeletable {
+            self.state.retained_through = Some(self.input.me.generation);
+            self.notices.push(Notice::Retained(location.clone()));
+            return Ok(None);
+        }
+        let pair = seen?;
+        self.check_unheld(pair)?;
+        if !pair.verified {
+            return Ok(Some(Step::Verify(location.clone())));
+        }
+
+        let delete = |half, expected| Step::Delete { location: location.clone(), instance: *instance, expected, half };
+        let live_status =
+            pair.status.as_ref().filter(|status| status.answer.is_some() && pair.deletable == Deletable::Both);
+        let delete_status = live_status.map(|status| delete(Half::Status, status.revision));
+        let deleted_by_me = pair.mark().is_some_and(|mark| mark.author.uid == self.input.me.uid);
+        Ok(match self.standing(location, pair) {
+            // The status goes first: without its spec it would be a torn record.
+            Ownership::Mine => Some(delete_status.unwrap_or_else(|| delete(Half::Spec, pair.spec_revision()))),
+            // A worker's answer may have raced in between the two deletes.
+            Ownership::Vacant => delete_status.filter(|_| deleted_by_me),
+            _ => {
+                self.notices.push(Notice::LeftBehind(location.clone()));
+                None
+            }
+        })
+    }
+}
