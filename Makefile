@@ -11,7 +11,7 @@ KOPF_PEER ?= ../shared/peers/kopf_records.py
 SEEDS ?= 1 2 3 4
 FAULTS ?= 125
 FUZZ_SECONDS ?= 180
-GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy.yaml
+GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy*.yaml
 
 .DEFAULT_GOAL := help
 .PHONY: bench chaos fuzz image check-image check-install

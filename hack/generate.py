@@ -29,11 +29,12 @@ def main() -> None:
     shutil.rmtree(CHART / "files/crds", ignore_errors=True)
     shutil.copytree(REPO / "crds", CHART / "files/crds")
     (REPO / "manifests/install.yaml").write_text(HEADER + NAMESPACE + render("--set=crds.install=false"))
-    policy = render(
-        "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy",
-        "--show-only=templates/finalizer-policy.yaml",
-    )
-    (REPO / "manifests/finalizer-policy.yaml").write_text(HEADER + policy)
+    for version, name in [("v1beta1", "finalizer-policy.yaml"), ("v1", "finalizer-policy-v1.yaml")]:
+        policy = render(
+            f"--api-versions=admissionregistration.k8s.io/{version}/MutatingAdmissionPolicy",
+            "--show-only=templates/finalizer-policy.yaml",
+        )
+        (REPO / "manifests" / name).write_text(HEADER + policy)
 
 
 if __name__ == "__main__":

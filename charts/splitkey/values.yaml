@@ -112,7 +112,8 @@ networkPolicy:
   enabled: false
   # The peers that may scrape metrics. Default: any. No other port is open.
   metricsFrom: []
-  # Egress rules beside one for DNS. The default allows the usual ports of the API server, AWS and NATS.
+  # Egress rules beside those for DNS and, with the observer, EKS Pod Identity. The default allows the usual ports of
+  # the API server, AWS and NATS.
   egress:
     - ports: [{port: 443}, {port: 6443}, {port: 4222}]
 

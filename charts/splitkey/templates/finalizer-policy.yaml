@@ -2,6 +2,10 @@
 {{- range list "admissionregistration.k8s.io/v1beta1" "admissionregistration.k8s.io/v1" }}
 {{- if $.Capabilities.APIVersions.Has (printf "%s/MutatingAdmissionPolicy" .) }}{{ $apiVersion = . }}{{ end }}
 {{- end }}
+{{- /* `helm template` knows the version that it is given, but no kinds. */}}
+{{- if and (not $apiVersion) (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) }}
+{{- $apiVersion = "admissionregistration.k8s.io/v1" }}
+{{- end }}
 {{- if and .Values.finalizerPolicy.enabled $apiVersion }}
 {{- $name := printf "%s-finalizer" (include "splitkey.fullname" .) }}
 apiVersion: {{ $apiVersion }}

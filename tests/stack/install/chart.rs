@@ -91,6 +91,30 @@ async fn names_that_look_like_numbers_stay_text() {
 }
 
 #[tokio::test]
+async fn the_network_policy_lets_out_dns_everywhere_and_pod_identity_for_the_observer() {
+    let egress = async |observer: bool| {
+        let values = json!({"networkPolicy": {"enabled": true, "egress": []}, "observer": {"enabled": observer}});
+        of_kind(&render(&values.to_string()).await, "NetworkPolicy").next().unwrap()["spec"]["egress"].clone()
+    };
+    let ports = [53, 5353].map(|port| ["UDP", "TCP"].map(|protocol| json!({"port": port, "protocol": protocol})));
+    let dns = json!({"ports": ports.as_flattened()});
+    let agent = ["169.254.170.23/32", "fd00:ec2::23/128"].map(|cidr| json!({"ipBlock": {"cidr": cidr}}));
+    assert_eq!(egress(false).await, json!([dns]));
+    assert_eq!(egress(true).await, json!([dns, {"to": agent, "ports": [{"port": 80, "protocol": "TCP"}]}]));
+}
+
+#[tokio::test]
+async fn the_finalizer_policy_is_v1_from_kubernetes_1_36() {
+    let policy = template("{}").args(["--kube-version=1.36.0", "--show-only=templates/finalizer-policy.yaml"]);
+    let manifest = fs::read_to_string(repo_path("manifests/finalizer-policy-v1.yaml")).unwrap();
+    for yaml in [policy.run().await, manifest] {
+        let objects: Vec<Value> = serde_saphyr::from_multiple(&yaml).unwrap();
+        let versions: Vec<_> = objects.iter().map(|object| text(&object["apiVersion"])).collect();
+        assert_eq!(versions, ["admissionregistration.k8s.io/v1"; 2]);
+    }
+}
+
+#[tokio::test]
 async fn mistaken_values_are_refused_by_name() {
     for (values, named) in [
         ("{replicater: {enabled: true}}", "replicater"),
