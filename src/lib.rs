@@ -10,6 +10,7 @@ pub mod store;
 
 #[cfg(feature = "kubernetes")]
 pub mod api;
+mod certificate;
 #[cfg(feature = "kubernetes")]
 #[doc(hidden)]
 pub mod cli;
@@ -23,6 +24,8 @@ mod fuzz;
 mod json;
 #[cfg(feature = "kubernetes")]
 mod lifecycle;
+#[cfg(feature = "agent")]
+mod login;
 #[cfg(feature = "kubernetes")]
 mod operator;
 #[cfg(feature = "kubernetes")]

@@ -1,6 +1,5 @@
 //! Reaches a bucket: through a Space and its Secrets, or by `--server` with no cluster at all.
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -8,11 +7,12 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 
 use super::cluster::{Cluster, ClusterArgs, resource_of};
-use crate::api::ObjectName;
 use crate::api::v1alpha1::{ProviderMode, Space, WatchMode};
+use crate::api::{ObjectName, Reason};
 use crate::contract::BucketName;
+use crate::login::{self, Auth, Input, Tls};
 use crate::runtime::{Identity, Login};
-use crate::store::{self, Bucket, ConnectOptions, Connection, ErrorKind};
+use crate::store::{self, Bucket, Connection, ErrorKind};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Which bucket")]
@@ -95,7 +95,7 @@ pub(super) fn explain(error: &store::Error) -> anyhow::Error {
         ErrorKind::PermissionDenied => "`splitkey grants reader` prints what a login needs, and --kind asks for less",
         ErrorKind::NoSuchBucket => "check --space or --bucket, and the JetStream domain",
         ErrorKind::AuthenticationFailed => "give a login with --creds, --nkey, --token, or --user and --password",
-        ErrorKind::Unavailable => "check the address, and that NATS runs with JetStream",
+        ErrorKind::Unavailable => "check the address and the --tls flags, and that NATS runs with JetStream",
         _ => return anyhow!("{error}"),
     };
     anyhow!("{error}: {remedy}")
@@ -161,8 +161,11 @@ impl Route {
         let login = Login::read(&cluster.client, &space).await.map_err(|problem| {
             anyhow!("cannot read the login of the Space {name} ({problem}): --server takes a login of your own")
         })?;
-        let connection = login.connect(Identity::Main).await.map_err(|problem| {
-            anyhow!("cannot use the Space {name} ({problem}): if its address is private, forward a port and use --via")
+        let connection = login.connect(Identity::Main).await.map_err(|problem| match problem.reason {
+            Reason::NatsUnavailable => anyhow!(
+                "cannot use the Space {name} ({problem}): if its address is private, forward a port and use --via"
+            ),
+            _ => anyhow!("cannot use the Space {name}: {problem}"),
         })?;
         Ok(Access { bucket: Bucket::new(connection, bucket), polls: self.poll || space.spec.watch == WatchMode::Poll })
     }
@@ -170,38 +173,26 @@ impl Route {
     pub(super) async fn direct(&self, bucket: BucketName) -> Result<Access> {
         let has_login = self.servers.iter().any(|url| url.contains('@'));
         ensure!(!has_login, "a login in --server's URL is not used: give it by --token, or --user and --password");
-        let mut options = self.login().await?.name("splitkey command line");
-        if let Some(authorities) = &self.tls_ca {
-            options = options.add_root_certificates(authorities.clone()).require_tls(true);
-        }
-        if let Some((certificate, key)) = self.tls_cert.clone().zip(self.tls_key.clone()) {
-            options = options.add_client_certificate(certificate, key).require_tls(true);
-        }
-        if self.tls_first {
-            options = options.tls_first();
-        }
-        if let Some(prefix) = &self.inbox_prefix {
-            options = options.custom_inbox_prefix(prefix);
-        }
+        let options = self.login()?.options()?.name("splitkey command line");
         let connection = Connection::open(&self.servers, options, self.js_domain.as_deref()).await;
         Ok(Access { bucket: Bucket::new(connection.map_err(|error| explain(&error))?, bucket), polls: self.poll })
     }
 
-    async fn login(&self) -> Result<ConnectOptions> {
-        let unreadable = |file: &PathBuf| format!("cannot read a login from {}", file.display());
-        Ok(match self {
-            Self { creds: Some(file), .. } => {
-                ConnectOptions::with_credentials_file(file).await.with_context(|| unreadable(file))?
-            }
-            Self { nkey: Some(file), .. } => {
-                let seed = fs::read_to_string(file).with_context(|| unreadable(file))?;
-                ConnectOptions::with_nkey(seed.trim_start_matches('\u{feff}').trim().to_owned())
-            }
-            Self { token: Some(token), .. } => ConnectOptions::with_token(token.clone()),
-            Self { user: Some(user), password: Some(password), .. } => {
-                ConnectOptions::with_user_and_password(user.clone(), password.clone())
-            }
-            _ => ConnectOptions::new(),
-        })
+    fn login(&self) -> Result<login::Login> {
+        let auth = match self {
+            Self { creds: Some(file), .. } => Some(Auth::Creds(Input::read(file)?)),
+            Self { nkey: Some(file), .. } => Some(Auth::Nkey(Input::read(file)?)),
+            Self { token: Some(token), .. } => Some(Auth::Token(Input::new("--token", token.clone()))),
+            Self { user: Some(user), password: Some(password), .. } => Some(Auth::Password {
+                username: Input::new("--user", user.clone()),
+                password: Input::new("--password", password.clone()),
+            }),
+            _ => None,
+        };
+        let [ca, certificate, key] =
+            [&self.tls_ca, &self.tls_cert, &self.tls_key].map(|file| file.as_deref().map(Input::read).transpose());
+        let tls = Tls { ca: ca?, certificate: certificate?, key: key?, handshake_first: self.tls_first };
+        let requires_tls = tls.ca.is_some() || tls.certificate.is_some() || tls.handshake_first;
+        Ok(login::Login { auth, tls: requires_tls.then_some(tls), inbox_prefix: self.inbox_prefix.clone() })
     }
 }

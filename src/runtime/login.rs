@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use async_nats::ConnectOptions;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, RootCertStore};
 
-use super::{status, tls};
+use super::status;
 use crate::api::v1alpha1::{LocalRef, NatsSpec, Space};
 use crate::api::{Problem, Reason};
+use crate::login::{self, Auth, Input, Tls};
 use crate::store::{self, Connection, ErrorKind};
 
 /// Everything that a connection depends on. When two differ, a Secret was rotated or the Space was edited.
@@ -53,17 +50,19 @@ impl Login {
 
     pub(crate) async fn connect(&self, identity: Identity) -> Result<Connection, Problem> {
         let auth = self.status_auth.as_ref().filter(|_| identity == Identity::Status).or(self.auth.as_ref());
-        let mut options = auth.map_or_else(|| Ok(ConnectOptions::new()), SecretData::login)?;
-        options = options.name(&self.client_name);
-        if let Some(prefix) = &self.nats.inbox_prefix {
-            options = options.custom_inbox_prefix(prefix);
-        }
-        if let Some(tls) = &self.nats.tls {
-            options = if tls.handshake_first { options.tls_first() } else { options.require_tls(true) };
-        }
-        if let Some(certificates) = &self.tls {
-            options = options.tls_client_config(certificates.tls()?);
-        }
+        let certificates = |key| self.tls.as_ref()?.input(key).filter(|input| !input.is_empty());
+        let login = login::Login {
+            auth: auth.map(SecretData::auth).transpose()?,
+            tls: self.nats.tls.as_ref().map(|tls| Tls {
+                ca: certificates("ca.crt"),
+                certificate: certificates("tls.crt"),
+                key: certificates("tls.key"),
+                handshake_first: tls.handshake_first,
+            }),
+            inbox_prefix: self.nats.inbox_prefix.clone(),
+        };
+        let options = login.options().map_err(|error| Problem::new(Reason::InvalidSecret, error.to_string()))?;
+        let options = options.name(&self.client_name);
         let opened = Connection::open(&self.nats.servers, options, self.nats.js_domain.as_deref()).await;
         opened.map_err(|error| match (error.kind(), auth) {
             (ErrorKind::AuthenticationFailed, Some(secret)) => Problem::new(
@@ -93,7 +92,7 @@ pub(crate) fn nats_problem(error: &store::Error) -> Problem {
     }
 }
 
-/// Deliberately not `Debug`. No message made here quotes the data, nor a parser's error that might.
+/// Not `Debug`, so that no log can show it.
 #[derive(Clone, PartialEq)]
 struct SecretData {
     name: String,
@@ -112,51 +111,23 @@ impl SecretData {
         Ok(Some(Self { name: name.clone(), data: secret.data.unwrap_or_default() }))
     }
 
-    fn invalid(&self, what: &str) -> Problem {
-        Problem::new(Reason::InvalidSecret, format!("the Secret {} {what}", self.name))
+    fn input(&self, key: &str) -> Option<Input> {
+        let ByteString(bytes) = self.data.get(key)?;
+        Some(Input::new(format!("{key} in the Secret {}", self.name), bytes.clone()))
     }
 
-    /// Less the line end and byte order mark that come with `kubectl create secret --from-file`.
-    fn text(&self, key: &str) -> Result<Option<String>, Problem> {
-        let Some(ByteString(bytes)) = self.data.get(key) else { return Ok(None) };
-        let text = str::from_utf8(bytes).map_err(|_| self.invalid(&format!("has a {key} that is not UTF-8")))?;
-        Ok(Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()))
-    }
-
-    fn login(&self) -> Result<ConnectOptions, Problem> {
-        let password = self.text("username")?.zip(self.text("password")?);
-        match (self.text("creds")?, self.text("nkey")?, self.text("token")?, password) {
-            (Some(creds), None, None, None) => ConnectOptions::with_credentials(&format!("{creds}\n")).map_err(|_| {
-                self.invalid("has creds that are not a user JWT and a seed, as `nsc generate creds` writes")
-            }),
-            (None, Some(seed), None, None) => Ok(ConnectOptions::with_nkey(seed)),
-            (None, None, Some(token), None) => Ok(ConnectOptions::with_token(token)),
-            (None, None, None, Some((user, password))) => Ok(ConnectOptions::with_user_and_password(user, password)),
-            _ => Err(self.invalid("must hold exactly one login: creds, nkey, token, or username with password")),
+    fn auth(&self) -> Result<Auth, Problem> {
+        let password = self.input("username").zip(self.input("password"));
+        match (self.input("creds"), self.input("nkey"), self.input("token"), password) {
+            (Some(creds), None, None, None) => Ok(Auth::Creds(creds)),
+            (None, Some(seed), None, None) => Ok(Auth::Nkey(seed)),
+            (None, None, Some(token), None) => Ok(Auth::Token(token)),
+            (None, None, None, Some((username, password))) => Ok(Auth::Password { username, password }),
+            _ => {
+                let logins = "creds, nkey, token, or username with password";
+                let message = format!("the Secret {} must hold exactly one login: {logins}", self.name);
+                Err(Problem::new(Reason::InvalidSecret, message))
+            }
         }
-    }
-
-    fn tls(&self) -> Result<ClientConfig, Problem> {
-        let mut roots = RootCertStore::empty();
-        let authorities = self.certificates("ca.crt")?;
-        roots.add_parsable_certificates(authorities.unwrap_or_else(|| rustls_native_certs::load_native_certs().certs));
-        let config = ClientConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions();
-        let config =
-            config.map_err(|error| self.invalid(&format!("cannot be used: {error}")))?.with_root_certificates(roots);
-        match (self.certificates("tls.crt")?, self.text("tls.key")?) {
-            (None, None) => Ok(config.with_no_client_auth()),
-            (Some(chain), Some(key)) => PrivateKeyDer::from_pem_slice(key.as_bytes())
-                .ok()
-                .and_then(|key| config.with_client_auth_cert(chain, key).ok())
-                .ok_or_else(|| self.invalid("has a tls.key that is not the PEM private key of its tls.crt")),
-            _ => Err(self.invalid("must hold both tls.crt and tls.key, or neither")),
-        }
-    }
-
-    fn certificates(&self, key: &str) -> Result<Option<Vec<CertificateDer<'static>>>, Problem> {
-        let Some(pem) = self.text(key)?.filter(|pem| !pem.is_empty()) else { return Ok(None) };
-        let parsed = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>().ok();
-        let certificates = parsed.filter(|certificates| !certificates.is_empty());
-        certificates.map(Some).ok_or_else(|| self.invalid(&format!("has a {key} that holds no PEM certificate")))
     }
 }

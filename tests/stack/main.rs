@@ -13,6 +13,7 @@ mod harness_checks;
 mod install;
 mod kinds;
 mod library;
+mod network;
 mod records;
 mod replication;
 mod spaces;

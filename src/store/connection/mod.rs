@@ -1,10 +1,13 @@
+mod failure;
+
 use std::{fmt, future, sync::Arc, time::Duration};
 
 use async_nats::{
-    Client, ConnectError, ConnectErrorKind, ConnectOptions, HeaderMap, Request, RequestErrorKind, ServerAddr,
+    Client, ConnectError, ConnectErrorKind, ConnectOptions, HeaderMap, Request, RequestErrorKind, Server, ServerAddr,
     connection::State,
 };
 use bytes::Bytes;
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
@@ -40,15 +43,19 @@ struct Shared {
     inbox_prefix: String,
     monitor: Arc<Monitor>,
     in_flight: Semaphore,
+    /// Why the latest attempt to restore the link failed.
+    failure: watch::Receiver<Option<String>>,
 }
 
 impl Connection {
-    /// Connects to one of `servers`. `js_domain` names the JetStream domain that holds the buckets, which a client
-    /// behind a leaf node needs.
+    /// Connects to one of `servers`, which are `nats://`, `tls://`, `ws://` or `wss://` URLs. `js_domain` names the
+    /// JetStream domain that holds the buckets, which a client behind a leaf node needs.
     ///
     /// Credentials, TLS and the inbox prefix come from `options`; a user name or password in a URL is not used. The
-    /// options' event callback, reconnect delay, ping interval and subscription capacity are replaced. With
+    /// options' event callback, reconnect callbacks, ping interval and subscription capacity are replaced. With
     /// `retry_on_initial_connect` this returns at once, with the link still down.
+    ///
+    /// If the process has no default crypto provider for rustls yet, this makes it aws-lc-rs.
     ///
     /// # Errors
     /// [`Unavailable`](ErrorKind::Unavailable), [`AuthenticationFailed`](ErrorKind::AuthenticationFailed),
@@ -60,6 +67,11 @@ impl Connection {
             return Err(Error::new(ErrorKind::Invalid, message));
         }
         let addresses = addresses(servers)?;
+        // The client asks rustls for the default provider, which panics if none is set and the program links two.
+        if CryptoProvider::get_default().is_none() {
+            aws_lc_rs::default_provider().install_default().ok();
+        }
+        let (report_failure, failure) = watch::channel(None);
         let monitor = Arc::new(Monitor::new());
         let (for_events, for_delays) = (monitor.clone(), monitor.clone());
         let client = options
@@ -68,6 +80,11 @@ impl Connection {
                 future::ready(())
             })
             .reconnect_delay_callback(move |attempt| for_delays.delay_before(attempt))
+            // Only this callback learns why an attempt failed. It leaves the choice of a server to the client.
+            .reconnect_to_server_callback(move |servers, _| {
+                report_failure.send_replace(servers.iter().find_map(last_failure));
+                future::ready(None)
+            })
             .ping_interval(PING_INTERVAL)
             .subscription_capacity(SUBSCRIPTION_CAPACITY)
             .connect(addresses.as_slice())
@@ -77,7 +94,7 @@ impl Connection {
         let inbox_prefix = client.new_inbox().trim_end_matches(|c| c != '.').to_owned();
         let domain = js_domain.map(str::to_owned);
         let in_flight = Semaphore::new(MAX_IN_FLIGHT);
-        let connection = Self(Arc::new(Shared { client, domain, inbox_prefix, monitor, in_flight }));
+        let connection = Self(Arc::new(Shared { client, domain, inbox_prefix, monitor, in_flight, failure }));
         if connection.client().try_server_info().is_some() {
             connection.check_version()?;
             // Events trail the client's state. The first is awaited here, lest a caller take it for a reconnect.
@@ -194,7 +211,8 @@ impl Connection {
         } else if self.0.monitor.obstacles.borrow().login_refused {
             Err(Error::new(ErrorKind::AuthenticationFailed, "NATS no longer accepts the credentials"))
         } else {
-            Err(Error::new(ErrorKind::Unavailable, "the connection to NATS is down"))
+            let cause = self.0.failure.borrow().as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+            Err(Error::new(ErrorKind::Unavailable, format!("the connection to NATS is down{cause}")))
         }
     }
 
@@ -235,17 +253,24 @@ fn addresses(servers: &[String]) -> Result<Vec<ServerAddr>, Error> {
         url.take_if(|url| url.set_username("").and(url.set_password(None)).is_ok())
             .and_then(|url| ServerAddr::from_url(url).ok())
             .ok_or_else(|| {
-                let message =
-                    format!("NATS server {} is not a URL like nats://HOST:PORT or tls://HOST:PORT", index + 1);
+                let message = format!("NATS server {} is not a nats://, tls://, ws:// or wss:// URL", index + 1);
                 Error::new(ErrorKind::Invalid, message)
             })
     };
     servers.iter().enumerate().map(parse).collect()
 }
 
+fn host_and_port(address: &ServerAddr) -> String {
+    format!("{}:{}", address.host(), address.port())
+}
+
+fn last_failure(server: &Server) -> Option<String> {
+    Some(format!("at {}, {}", host_and_port(&server.addr), failure::explain(server.last_error.as_ref()?)))
+}
+
 fn connect_error(addresses: &[ServerAddr], error: &ConnectError) -> Error {
-    let hosts: Vec<_> = addresses.iter().map(|address| format!("{}:{}", address.host(), address.port())).collect();
-    let hosts = hosts.join(", ");
+    let hosts = addresses.iter().map(host_and_port).collect::<Vec<_>>().join(", ");
+    let cause = failure::explain(&error.to_string());
     match error.kind() {
         ConnectErrorKind::AuthorizationViolation => {
             Error::new(ErrorKind::AuthenticationFailed, format!("NATS at {hosts} refused the credentials"))
@@ -254,9 +279,9 @@ fn connect_error(addresses: &[ServerAddr], error: &ConnectError) -> Error {
             Error::new(ErrorKind::AuthenticationFailed, format!("the credentials for NATS at {hosts} cannot sign"))
         }
         ConnectErrorKind::ServerParse | ConnectErrorKind::Configuration => {
-            Error::new(ErrorKind::Invalid, format!("cannot connect to NATS at {hosts}: {error}"))
+            Error::new(ErrorKind::Invalid, format!("cannot connect to NATS at {hosts}: {cause}"))
         }
-        _ => Error::new(ErrorKind::Unavailable, format!("cannot connect to NATS at {hosts}: {error}")),
+        _ => Error::new(ErrorKind::Unavailable, format!("cannot connect to NATS at {hosts}: {cause}")),
     }
 }
 
@@ -322,12 +347,27 @@ mod tests {
         }
     }
 
+    #[tokio::test]
+    async fn rustls_is_not_left_to_choose_a_provider() {
+        // The client refuses this pair before it opens a socket.
+        let opened = Connection::open(&["ws://127.0.0.1".into()], ConnectOptions::new().require_tls(true), None).await;
+        assert_eq!(opened.unwrap_err().kind(), ErrorKind::Invalid);
+        assert!(CryptoProvider::get_default().is_some());
+    }
+
+    #[test]
+    fn each_scheme_has_its_default_port() {
+        let urls = ["a", "tls://a", "ws://a", "wss://a/nats", "wss://a:8443/nats"].map(String::from);
+        let found: Vec<_> = addresses(&urls).unwrap().iter().map(host_and_port).collect();
+        assert_eq!(found, ["a:4222", "a:4222", "a:80", "a:443", "a:8443"]);
+    }
+
     #[test]
     fn credentials_in_a_url_go_no_further() {
         let parsed = addresses(&["nats://ada:hunter2@127.0.0.1:4222".into(), "hunter2@127.0.0.1".into()]).unwrap();
         assert!(!format!("{parsed:?}").contains("hunter2"));
 
         let error = addresses(&["127.0.0.1".into(), "http://ada:hunter2@127.0.0.1".into()]).unwrap_err();
-        assert_eq!(error.to_string(), "NATS server 2 is not a URL like nats://HOST:PORT or tls://HOST:PORT");
+        assert_eq!(error.to_string(), "NATS server 2 is not a nats://, tls://, ws:// or wss:// URL");
     }
 }

@@ -152,7 +152,7 @@ async fn tls_fails_closed() {
     for (name, reason, cause) in [
         ("untrusted", "NatsUnavailable", "certificate"),
         ("anonymous", "NatsUnavailable", "cannot connect"),
-        ("keyless", "InvalidSecret", "both tls.crt and tls.key"),
+        ("keyless", "InvalidSecret", "needs both a certificate and its key"),
         ("plain", "NatsUnavailable", "cannot connect"),
     ] {
         assert_mentions(message(&site.named_space_is(name, reason).await.observation), &[cause]);
