@@ -36,3 +36,5 @@ mod replication;
 mod runtime;
 #[cfg(feature = "kubernetes")]
 mod schema;
+#[cfg(feature = "agent")]
+mod text;

@@ -8,15 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::annotation;
 use super::reason::{ConditionStatus, InfoReason, Reason, Severity};
+use crate::text::printable;
 
 pub(crate) const READY: &str = "Ready";
 pub(crate) const RECONCILING: &str = "Reconciling";
 pub(crate) const STALLED: &str = "Stalled";
 pub(crate) const SUSPENDED: &str = "Suspended";
 pub(crate) const SYNCED: &str = "Synced";
-
-/// Fits an Event's note, which the API server limits to 1 KiB.
-const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// Why an object is not ready, written for someone who holds only `kubectl describe`.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
@@ -35,16 +33,6 @@ impl Problem {
     pub(crate) fn is_stalled(&self) -> bool {
         self.reason.severity() == Severity::Stalled
     }
-}
-
-/// Bounds text from outside, and keeps it from steering a terminal or forging a log line.
-pub(crate) fn printable(text: &str) -> String {
-    let kept = &text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)];
-    let mut printable = kept.replace(char::is_control, " ");
-    if kept.len() < text.len() {
-        printable.push('…');
-    }
-    printable
 }
 
 /// The part of a status that is the same on every resource.
@@ -185,11 +173,5 @@ mod tests {
         assert_eq!(stalled.condition(READY).unwrap().last_transition_time.0.as_second(), 1);
         assert_eq!(stalled.condition(STALLED).unwrap().last_transition_time.0.as_second(), 2);
         assert!(waiting.holds(RECONCILING) && !stalled.holds(RECONCILING));
-    }
-
-    #[test]
-    fn outside_text_is_bounded_and_cannot_steer_a_terminal() {
-        assert_eq!(printable("a\x1b[2J\nb"), "a [2J b");
-        assert_eq!(printable(&"€".repeat(400)), format!("{}…", "€".repeat(333)));
     }
 }

@@ -16,7 +16,8 @@ pub mod v1alpha1;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-pub(crate) use condition::{Problem, READY, STALLED, SYNCED, printable, stored_time};
+pub(crate) use crate::text::printable;
+pub(crate) use condition::{Problem, READY, STALLED, SYNCED, stored_time};
 pub(crate) use decoded::{Decoded, Fields};
 pub use names::{FINALIZER, GROUP, SHARD_LABEL, TYPED_GROUP, VERSION};
 pub(crate) use reason::{EventReason, InfoReason, Reason};

@@ -115,7 +115,7 @@ pub fn main() -> ExitCode {
         if output::is_reader_gone(&error) {
             return ExitCode::SUCCESS;
         }
-        eprintln!("error: {error:#}");
+        output::report(&error);
         ExitCode::FAILURE
     })
 }

@@ -1,13 +1,13 @@
 //! Everything that the commands print. Keys, values and messages come from outside, and none may steer a terminal.
 
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, Write as _};
 
 use serde::Serialize;
 use serde_json::Value;
 use tabwriter::TabWriter;
 
-use crate::api::printable;
+use crate::text::{escape_json, escape_yaml, printable};
 
 /// The most characters of a value that a table shows.
 const EXCERPT: usize = 60;
@@ -48,11 +48,13 @@ pub(super) fn json(data: &impl Serialize) -> anyhow::Result<String> {
 
 pub(super) fn yaml(data: &impl Serialize) -> anyhow::Result<String> {
     // A block cannot hold an escape, and kubectl refuses one that starts with a tab.
-    Ok(serde_saphyr::to_string_with_options(data, serde_saphyr::ser_options! { prefer_block_scalars: false })?)
+    let yaml = serde_saphyr::to_string_with_options(data, serde_saphyr::ser_options! { prefer_block_scalars: false })?;
+    // Only a double-quoted string can hold an escape. JSON is YAML in which every string is one, keys included.
+    Ok(if escape_yaml(&yaml) == yaml { yaml } else { escape_yaml(&json(data)?) })
 }
 
 pub(super) fn print(text: &str) -> anyhow::Result<()> {
-    Ok(io::stdout().write_all(escaped(text).as_bytes())?)
+    Ok(io::stdout().write_all(escape_json(text).as_bytes())?)
 }
 
 /// Whoever read the output has seen enough, as in `splitkey watch | head -1`.
@@ -69,22 +71,14 @@ pub(super) fn warn(line: impl Display) {
     tell(format_args!("warning: {line}"));
 }
 
-/// JSON leaves DEL and the C1 controls as they are. They occur only in strings, where this escape means the same.
-fn escaped(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() && !matches!(character, '\n' | '\t') {
-            write!(safe, "\\u{:04x}", u32::from(character)).ok();
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
+/// The error that ends a command. It may quote a file, and so is neither cut nor joined into one line.
+pub(super) fn report(error: &anyhow::Error) {
+    writeln!(io::stderr(), "error: {}", escape_json(&format!("{error:#}"))).ok();
 }
 
 /// The start of a value, for one cell.
 pub(super) fn excerpt(value: &Value) -> String {
-    let mut text = value.to_string();
+    let mut text = escape_json(&value.to_string());
     if let Some((end, _)) = text.char_indices().nth(EXCERPT) {
         text.replace_range(end.., "…");
     }
@@ -137,7 +131,7 @@ mod tests {
     #[test]
     fn json_and_yaml_hold_no_control_character_and_read_back_the_same() {
         let value = json!({"\u{9b}key": ["\x1b[2J", "a\u{7f}", "\u{9b}31m\nnext\u{85}", "one\rtwo\n", "a\n\u{9d}b\n"]});
-        let [json, yaml] = [json(&value), yaml(&value)].map(|text| escaped(&text.unwrap()));
+        let [json, yaml] = [json(&value), yaml(&value)].map(|text| escape_json(&text.unwrap()));
         assert!(!format!("{json}{yaml}").contains(|c: char| c.is_control() && c != '\n'));
         assert_eq!(serde_json::from_str::<Value>(&json).unwrap(), value);
         assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), value);

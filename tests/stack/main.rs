@@ -14,6 +14,7 @@ mod install;
 mod kinds;
 mod library;
 mod network;
+mod outside_text;
 mod records;
 mod replication;
 mod spaces;

@@ -35,7 +35,7 @@ pub(super) fn run(Args { file }: &Args) -> anyhow::Result<ExitCode> {
         match line.trim_start_matches('\u{feff}').trim() {
             "" => {}
             line => match parse_json(line.as_bytes()).and_then(serde_json::from_value::<Case>) {
-                Ok(case) => writeln!(io::stdout(), "{}", case.answer())?,
+                Ok(case) => writeln!(io::stdout(), "{}", crate::text::escape_json(&case.answer().to_string()))?,
                 Err(error) => {
                     let error = crate::api::printable(&error.to_string().replace(" at line 1 ", " at "));
                     eprintln!("error: line {number}: {error}; each line is one object with type, declared and live");

@@ -34,7 +34,7 @@ impl Command {
             Self::Accept(args) => watch::accept(args).await.map(done),
             Self::Compare(args) => compare::run(&args),
             Self::Check(args) => Ok(Box::pin(check::run(args)).await.unwrap_or_else(|error| {
-                eprintln!("error: {error:#}");
+                super::output::report(&error);
                 COULD_NOT_TELL.into()
             })),
         }

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::api::printable;
 use crate::api::v1alpha1::{DriftResult, Finding, FindingClass};
 use crate::drift::written;
+use crate::text::{escape_json, one_line, printable};
 
 const HEADING: Style = Style::new().bold();
 const NOTE: Style = Style::new().dimmed();
@@ -34,7 +34,7 @@ impl Output {
     /// `verdict` ends a diff. Colour is for terminals, and follows `NO_COLOR` and `CLICOLOR_FORCE`.
     pub(super) fn print(&self, result: &DriftResult, verdict: &str) -> io::Result<()> {
         match self.output {
-            Format::Json => writeln!(io::stdout(), "{:#}", serde_json::json!(result)),
+            Format::Json => writeln!(io::stdout(), "{}", escape_json(&format!("{:#}", serde_json::json!(result)))),
             Format::Diff => diff(&mut anstream::stdout(), result, verdict, self.verbose),
         }
     }
@@ -87,7 +87,7 @@ fn finding(out: &mut impl Write, finding: &Finding) -> io::Result<()> {
 
 /// Names and values come from AWS, and must not steer the terminal.
 fn line(out: &mut impl Write, style: Style, text: &str) -> io::Result<()> {
-    writeln!(out, "{style}{}{style:#}", text.replace(char::is_control, " "))
+    writeln!(out, "{style}{}{style:#}", one_line(text))
 }
 
 #[cfg(test)]
