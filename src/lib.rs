@@ -23,6 +23,8 @@ mod fuzz;
 #[cfg(feature = "kubernetes")]
 mod json;
 #[cfg(feature = "kubernetes")]
+mod kubeconfig;
+#[cfg(feature = "kubernetes")]
 mod lifecycle;
 #[cfg(feature = "agent")]
 mod login;

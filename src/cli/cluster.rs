@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use kube::api::{ApiResource, ListParams, WatchParams};
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config, Resource};
+use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 
 use crate::api::{Decoded, ObjectName};
+use crate::kubeconfig;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_mins(1);
 
@@ -28,18 +28,10 @@ pub(super) struct ClusterArgs {
 }
 
 impl ClusterArgs {
+    #[expect(clippy::unused_async, reason = "a client can be made only inside the runtime")]
     pub(super) async fn connect(&self) -> Result<Cluster> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        // These errors repeat their causes in their own text, so the chain is left out.
-        let config = match (&self.kubeconfig, &self.context) {
-            (Some(file), _) => async { Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await }
-                .await
-                .map_err(|error| error.to_string()),
-            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(|error| error.to_string()),
-            (None, None) => Config::infer().await.map_err(|error| error.to_string()),
-        };
-        let config =
-            config.map_err(|why| anyhow!("no cluster: check KUBECONFIG, --kubeconfig and --context ({why})"))?;
+        let config = kubeconfig::load(self.kubeconfig.as_deref(), self.context.as_deref())
+            .map_err(|why| anyhow!("no cluster: check KUBECONFIG, --kubeconfig and --context ({why:#})"))?;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         Ok(Cluster { client: Client::try_from(config).context("cannot use the kubeconfig")?, namespace })
     }

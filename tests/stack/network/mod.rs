@@ -2,6 +2,7 @@
 
 mod build;
 mod pki;
+mod proxy;
 mod tls;
 
 use std::fs;
