@@ -87,7 +87,7 @@ pub struct NatsSpec {
     /// URLs of servers of one NATS system, such as `nats://nats.example.com:4222`. Credentials go in `auth`.
     #[schemars(length(min = 1, max = 32), inner(length(min = 1, max = 512)), extend("x-kubernetes-validations" = [
         { "rule": "self.all(url, !url.contains('@'))", "message": "credentials belong in a Secret named by auth.secretRef" },
-        { "rule": r"self.all(url, url.matches('^((nats|tls)://)?[^/,\\s]+/?$'))", "message": "each entry is one nats:// or tls:// URL" },
+        { "rule": r"self.all(url, url.matches('^(((nats|tls)://)?[^/,\\s]+/?|wss?://[^/,\\s][^,\\s]*)$'))", "message": "each entry is one nats://, tls://, ws:// or wss:// URL" },
     ]))]
     pub servers: Vec<String>,
     /// The login. Its Secret holds one of `creds`, `nkey`, `token`, or `username` with `password`.

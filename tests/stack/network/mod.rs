@@ -4,6 +4,7 @@ mod build;
 mod pki;
 mod proxy;
 mod tls;
+mod websocket;
 
 use std::fs;
 use std::path::PathBuf;

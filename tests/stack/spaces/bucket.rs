@@ -173,8 +173,10 @@ async fn the_api_server_refuses_a_space_that_could_not_work() {
     for (changes, refusal) in [
         (json!({"nats": {"servers": []}}), "at least 1"),
         (json!({"nats": {"servers": ["nats://ada:hunter2@127.0.0.1:1"]}}), "credentials belong in a Secret"),
-        (json!({"nats": {"servers": ["http://127.0.0.1:1"]}}), "one nats:// or tls:// URL"),
-        (json!({"nats": {"servers": ["127.0.0.1:1,127.0.0.1:2"]}}), "one nats:// or tls:// URL"),
+        (json!({"nats": {"servers": ["http://127.0.0.1:1"]}}), "each entry is one nats://"),
+        (json!({"nats": {"servers": ["nats://127.0.0.1:1/path"]}}), "each entry is one nats://"),
+        (json!({"nats": {"servers": ["wss:///path"]}}), "each entry is one nats://"),
+        (json!({"nats": {"servers": ["127.0.0.1:1,127.0.0.1:2"]}}), "each entry is one nats://"),
         (json!({"nats": {"jsDomain": "a.b"}}), "jsDomain"),
         (json!({"nats": {"inboxPrefix": "a.>"}}), "inboxPrefix"),
         (json!({"bucket": {"replicas": 6}}), "replicas"),

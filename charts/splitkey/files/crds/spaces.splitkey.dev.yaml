@@ -206,8 +206,10 @@ spec:
                     x-kubernetes-validations:
                     - message: credentials belong in a Secret named by auth.secretRef
                       rule: self.all(url, !url.contains('@'))
-                    - message: each entry is one nats:// or tls:// URL
-                      rule: self.all(url, url.matches('^((nats|tls)://)?[^/,\\s]+/?$'))
+                    - message: each entry is one nats://, tls://, ws:// or wss:// URL
+                      rule: >-
+                        self.all(url,
+                        url.matches('^(((nats|tls)://)?[^/,\\s]+/?|wss?://[^/,\\s][^,\\s]*)$'))
                   statusAuth:
                     description: The login for writes to `.status` keys. Defaults to `auth`.
                     properties:
