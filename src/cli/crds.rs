@@ -3,11 +3,16 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
-use kube::ResourceExt;
+use kube::{Client, ResourceExt};
 
-use crate::api;
+use super::cluster::request;
+use super::output::warn;
+use crate::{api, kubeconfig};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -30,4 +35,26 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Waits until discovery lists Spaces. Helm looks a kind up there, and that follows a CRD's `Established` condition.
+pub(super) async fn await_spaces() -> anyhow::Result<()> {
+    let client = Client::try_from(kubeconfig::load(None, None)?)?;
+    loop {
+        match request("discovery", client.list_api_groups_aggregated()).await {
+            Ok(groups) => {
+                let is_ours = |name: Option<&str>| name == Some(api::GROUP);
+                let ours = groups
+                    .items
+                    .iter()
+                    .filter(|group| is_ours(group.metadata.as_ref().and_then(|meta| meta.name.as_deref())));
+                let mut resources = ours.flat_map(|group| &group.versions).flat_map(|version| &version.resources);
+                if resources.any(|served| served.resource.as_deref() == Some("spaces")) {
+                    return Ok(());
+                }
+            }
+            Err(error) => warn(error),
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
 }

@@ -63,6 +63,9 @@ enum Command {
     Replicator(runtime::RoleArgs),
     /// Print the CustomResourceDefinitions that match this binary
     Crds(crds::Args),
+    /// Wait until the cluster serves Spaces. The chart runs this before it makes a first Space
+    #[command(hide = true)]
+    AwaitSpaces,
     /// Print a Secret with a new identity for a member of a ReplicationGroup
     Keygen(keygen::Args),
     /// Run the observer, which watches AWS for drift
@@ -79,6 +82,7 @@ impl Command {
             Self::Operator(args) => operator::run(args).await.map(done),
             Self::Replicator(args) => replicator::run(args).await.map(done),
             Self::Crds(args) => crds::run(&args).map(done),
+            Self::AwaitSpaces => crds::await_spaces().await.map(done),
             Self::Keygen(args) => keygen::run(&args).map(done),
             Self::Observer(args) => observer::run(args).await.map(done),
             Self::Drift(command) => command.run().await,

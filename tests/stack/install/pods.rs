@@ -57,7 +57,7 @@ impl Pods {
     }
 }
 
-async fn admit(ns: &Namespace, name: &str, template: PodTemplateSpec) {
+pub(super) async fn admit(ns: &Namespace, name: &str, template: PodTemplateSpec) {
     let mut pod = Pod { metadata: template.metadata.unwrap(), spec: template.spec, status: None };
     pod.metadata.name = Some(name.to_owned());
     let dry_run = PostParams { dry_run: true, ..PostParams::default() };

@@ -40,15 +40,7 @@ impl Release<'_> {
     }
 
     pub(super) async fn install_from(&self, chart: &std::path::Path, values: &str) -> String {
-        let upgrade = || self.helm().args(["upgrade", "--install", "splitkey", "--values=-"]).arg(chart).stdin(values);
-        let first = upgrade().output().await;
-        // The manual's remedies for a first Space that outruns its CRD are `--wait`, which needs a kubelet, and this.
-        if first.stderr.contains(r#"no matches for kind "Space""#) {
-            self.0.cluster().wait_for_crds().await;
-            return upgrade().run().await;
-        }
-        assert_eq!(first.code, Some(0), "{}", first.stderr);
-        first.stdout
+        self.helm().args(["upgrade", "--install", "splitkey", "--values=-"]).arg(chart).stdin(values).run().await
     }
 
     pub(super) async fn uninstall(&self) {
