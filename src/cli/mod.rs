@@ -106,7 +106,6 @@ fn parse() -> Cli {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let Cli { command } = parse();
-    runtime::install_crypto_provider();
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let outcome = runtime.map_err(Into::into).and_then(|runtime| {

@@ -14,7 +14,6 @@ mod metrics;
 mod queue;
 mod role;
 pub(crate) mod status;
-mod tls;
 pub(crate) mod watch;
 
 pub(crate) use events::Events;
@@ -24,4 +23,3 @@ pub(crate) use login::{Identity, Login, nats_problem};
 pub(crate) use metrics::Metrics;
 pub(crate) use queue::{Next, Queue, retry_delays};
 pub(crate) use role::{Context, Role, RoleArgs};
-pub(crate) use tls::install_crypto_provider;

@@ -73,7 +73,9 @@ impl Role<'_> {
         logging::init(args.log_format, &args.log_level).context("--log-level is not valid")?;
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
-        let client = Client::try_default().await.context("no cluster found: set KUBECONFIG, or run in a Pod")?;
+        let config =
+            crate::kubeconfig::load(None, None).context("no cluster found: set KUBECONFIG, or run in a Pod")?;
+        let client = Client::try_from(config).context("cannot use the kubeconfig")?;
         let address = args.metrics_addr.unwrap_or_else(|| format!("0.0.0.0:{}", self.default_port));
         let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
         info!(role = self.name, version = env!("CARGO_PKG_VERSION"), metrics = %listener.local_addr()?, "starting");
