@@ -18,6 +18,8 @@ pub mod cli;
 mod document;
 #[cfg(feature = "kubernetes")]
 mod drift;
+#[cfg(feature = "agent")]
+mod duration;
 #[cfg(test)]
 mod fuzz;
 #[cfg(feature = "kubernetes")]

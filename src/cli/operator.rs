@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::ArgAction;
 
+use crate::duration;
 use crate::operator::{self, Options};
 use crate::runtime::{Role, RoleArgs};
 
@@ -49,6 +50,6 @@ fn shard_name(name: &str) -> Result<String, &'static str> {
 }
 
 fn resync_interval(text: &str) -> Result<Duration, String> {
-    let interval = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let interval = duration::parse(text).map_err(|error| error.to_string())?;
     if interval < Duration::from_secs(1) { Err("use at least 1s".to_owned()) } else { Ok(interval) }
 }
