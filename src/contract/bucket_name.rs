@@ -1,5 +1,7 @@
 use std::{fmt, sync::Arc};
 
+use sha2::{Digest, Sha256};
+
 use super::grammar::is_id_char;
 
 /// NATS allows a stream's name 255 bytes, of which `KV_` takes three.
@@ -22,6 +24,8 @@ impl BucketName {
     /// assert_eq!(BucketName::for_space("eu.prod").as_str(), "cotal_records_eu_prod");
     /// assert_eq!(BucketName::for_space("eu.prod"), BucketName::for_space("eu_prod"));
     /// ```
+    ///
+    /// A name too long for NATS is cut to 235 characters, followed by `_` and the first 16 hex digits of its SHA-256.
     pub fn for_space(space: &str) -> Self {
         // The contract is defined on ECMAScript strings: their white space, and their UTF-16 code units.
         let trimmed = space.trim_matches(|c: char| c == '\u{feff}' || (c.is_whitespace() && c != '\u{85}'));
@@ -29,7 +33,16 @@ impl BucketName {
             .encode_utf16()
             .map(|unit| char::from_u32(unit.into()).filter(|&c| is_id_char(c)).unwrap_or('_'))
             .collect();
-        Self(format!("cotal_records_{token:_<1}").into())
+        Self::shortened(format!("cotal_records_{token:_<1}"))
+    }
+
+    /// `name`, which has only valid characters. If it is too long, its end is replaced by a digest of the whole.
+    pub(crate) fn shortened(mut name: String) -> Self {
+        if name.len() > MAX_LENGTH {
+            let suffix = format!("_{}", hex::encode(&Sha256::digest(&name)[..8]));
+            name.replace_range(MAX_LENGTH - suffix.len().., &suffix);
+        }
+        Self(name.into())
     }
 
     /// Any bucket, by its own name.
