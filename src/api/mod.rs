@@ -18,7 +18,7 @@ use kube::CustomResourceExt;
 
 pub(crate) use crate::text::printable;
 pub(crate) use condition::{Problem, READY, STALLED, SYNCED, stored_time};
-pub(crate) use decoded::{Decoded, Fields};
+pub(crate) use decoded::{Decoded, Fields, RawJson};
 pub use names::{FINALIZER, GROUP, SHARD_LABEL, TYPED_GROUP, VERSION};
 pub(crate) use reason::{EventReason, InfoReason, Reason};
 pub(crate) use reference::ObjectName;

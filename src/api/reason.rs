@@ -115,6 +115,7 @@ reasons! {
         // Stalled for a ReplicationGroup, where it is only waited out for a Space.
         GroupBucketNotFound = "BucketNotFound",
         IdentityNotAllowed,
+        InternalError,
         InvalidKind,
         InvalidQualifiers,
         InvalidSchema,

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::api::{Decoded, ObjectName};
 use crate::kubeconfig;
+use crate::runtime::{self, Isolated};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_mins(1);
 
@@ -33,7 +34,7 @@ impl ClusterArgs {
         let config = kubeconfig::load(self.kubeconfig.as_deref(), self.context.as_deref())
             .map_err(|why| anyhow!("no cluster: check KUBECONFIG, --kubeconfig and --context ({why:#})"))?;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        Ok(Cluster { client: Client::try_from(config).context("cannot use the kubeconfig")?, namespace })
+        Ok(Cluster { client: runtime::client(config).context("cannot use the kubeconfig")?, namespace })
     }
 }
 
@@ -55,6 +56,8 @@ pub(super) enum Unread {
     Refused(String),
     #[error("cannot reach the API server ({0}): check the kubeconfig and --context")]
     Unreachable(String),
+    #[error("{0}")]
+    Undecodable(String),
 }
 
 pub(super) fn resource_of<K: Resource<DynamicType = ()>>() -> ApiResource {
@@ -70,6 +73,7 @@ pub(super) async fn request<T>(what: &str, call: impl Future<Output = kube::Resu
             404 => Unread::NotServed(what.to_owned()),
             _ => Unread::Refused(status.message),
         },
+        kube::Error::SerdeError(cause) => Unread::Undecodable(cause.to_string()),
         other => Unread::Unreachable(anyhow::Error::new(other).root_cause().to_string()),
     })
 }
@@ -107,7 +111,8 @@ impl Cluster {
         K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>,
         K: Clone + DeserializeOwned + std::fmt::Debug,
     {
-        request(&K::plural(&()), Api::namespaced(self.client.clone(), &name.namespace).get_opt(&name.name)).await
+        let api = Isolated::api(&Api::<K>::namespaced(self.client.clone(), &name.namespace));
+        request(&K::plural(&()), async { api.get_opt(&name.name).await?.map(Isolated::into_answer).transpose() }).await
     }
 }
 

@@ -5,8 +5,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kube::api::{ApiResource, GroupVersionKind, ListParams};
 
 use super::cluster::{Cluster, ClusterArgs, Unread, optional, request, resource_of};
-use crate::api::v1alpha1::{Record, RecordStatus};
-use crate::api::{Decoded, ObjectName, READY, TYPED_GROUP, VERSION};
+use super::output::warn;
+use crate::api::v1alpha1::{Record, RecordStatus, SpaceRef};
+use crate::api::{Decoded, Fields, ObjectName, READY, TYPED_GROUP, VERSION, printable};
 use crate::lifecycle::RecordId;
 use crate::record::{RecordObject, Summary};
 
@@ -49,6 +50,13 @@ impl Selection {
 
     pub(super) fn takes_space(&self, space: &ObjectName) -> bool {
         self.space.as_ref().is_none_or(|wanted| *wanted == space.name || ObjectName::parse(wanted) == *space)
+    }
+
+    /// Reads `spaceRef` alone, so it also answers for a Record whose other fields cannot be read.
+    pub(super) fn may_take(&self, record: &Decoded) -> bool {
+        let read = || Fields::of(record.spec().ok()?.take_text("spaceRef")?).and_then(Fields::parse::<SpaceRef>).ok();
+        let namespace = record.metadata.namespace.as_deref().unwrap_or_default();
+        self.space.is_none() || read().is_none_or(|space| self.takes_space(&space.resolve(namespace)))
     }
 
     pub(super) async fn list(&self, cluster: &Cluster) -> Result<Vec<Member>> {
@@ -138,19 +146,38 @@ pub(super) async fn list_each(
     Ok(lists.buffered(CONCURRENCY).try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
 }
 
+/// Each Record, or why it cannot be read.
+async fn try_list(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    params: &ListParams,
+) -> Result<impl Iterator<Item = (RecordId, Result<Member>)> + use<>> {
+    Ok(list_each(cluster, namespace, params).await?.into_iter().flat_map(|(resource, objects)| {
+        objects.into_iter().map(move |object| (id_of(&object, &resource.kind), Member::decode(object, &resource.kind)))
+    }))
+}
+
+pub(super) fn id_of(object: &Decoded, resource: &str) -> RecordId {
+    let ObjectName { namespace, name } = ObjectName::of(&object.metadata);
+    RecordId::new(resource, &namespace, &name)
+}
+
+/// A Record that cannot be read is left out, with a warning that names it.
 pub(super) async fn list(cluster: &Cluster, namespace: Option<&str>, params: &ListParams) -> Result<Vec<Member>> {
-    let lists = list_each(cluster, namespace, params).await?.into_iter();
-    lists
-        .flat_map(|(resource, objects)| objects.into_iter().map(move |object| Member::decode(object, &resource.kind)))
-        .collect()
+    let members = try_list(cluster, namespace, params).await?;
+    Ok(members.filter_map(|(_, member)| member.inspect_err(warn_left_out).ok()).collect())
+}
+
+fn warn_left_out(error: &anyhow::Error) {
+    warn(printable(&format!("left out: {error:#}")));
 }
 
 /// The one Record of the current namespace that `NAME` or `KIND/NAME` means.
 pub(super) async fn find(cluster: &Cluster, text: &str) -> Result<Member> {
     let name = text.rsplit('/').next().unwrap_or(text);
     let params = ListParams::default().fields(&format!("metadata.name={name}"));
-    let mut found = list(cluster, Some(&cluster.namespace), &params).await?;
-    found.retain(|member| is_named(&member.object.id, text));
+    let found = try_list(cluster, Some(&cluster.namespace), &params).await?.filter(|(id, _)| is_named(id, text));
+    let mut found = found.map(|(_, member)| member).collect::<Result<Vec<_>>>()?;
     if let [one, other, ..] = found.as_slice() {
         let [one, other] = [one, other].map(|member| member.object.id.resource().to_lowercase());
         bail!("several Records are named {name}: say {one}/{name} or {other}/{name}");

@@ -1,29 +1,38 @@
 //! Kubernetes Events. They trail in a bounded queue, so a slow or refused one never holds up a controller.
 
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::Client;
-use kube::runtime::events::{Event, EventType, Recorder};
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ObjectMeta;
+use kube::runtime::events::EventType;
+use kube::{Api, Client};
 use tokio::sync::mpsc;
 use tracing::{debug, info, warn};
 
+use super::status;
 use crate::api::v1alpha1::Observation;
-use crate::api::{EventReason, STALLED, printable};
+use crate::api::{EventReason, Problem, STALLED, printable};
 
 const BACKLOG: usize = 512;
+const MAX_NAME_LENGTH: usize = 253;
 
 /// Publishes Events, and logs each one: a terminating namespace takes no Event, and they expire within the hour.
 #[derive(Clone)]
-pub(crate) struct Events(mpsc::Sender<(ObjectReference, Event)>);
+pub(crate) struct Events(mpsc::Sender<Event>);
 
 impl Events {
     /// The handle, and the future that sends what is given to it.
     pub(super) fn new(client: Client, controller: String) -> (Self, impl Future<Output = ()>) {
-        let (sender, mut queue) = mpsc::channel::<(ObjectReference, Event)>(BACKLOG);
+        let (sender, mut queue) = mpsc::channel::<Event>(BACKLOG);
         let sending = async move {
-            while let Some((object, event)) = queue.recv().await {
-                // A recorder folds events of one reason into a series that keeps only the first message.
-                let recorder = Recorder::new(client.clone(), controller.as_str().into());
-                if let Err(error) = super::status::bounded(recorder.publish(&event, &object)).await {
+            // kube's `Recorder` is not used: it folds Events of one reason into a series that keeps only the first
+            // message, and its names are too long for an object with a long name.
+            while let Some(mut event) = queue.recv().await {
+                event.reporting_controller = Some(controller.clone());
+                event.reporting_instance = Some(controller.clone());
+                let api = Api::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or("default"));
+                if let Err(error) = status::save(&api, &event).await {
                     debug!(%error, "an Event was not published");
                 }
             }
@@ -35,6 +44,11 @@ impl Events {
         self.send(reason.event_type(), object, reason.as_str(), message);
     }
 
+    /// Shows a problem that cannot be written to the object's status.
+    pub(crate) fn publish_problem(&self, object: ObjectReference, problem: &Problem) {
+        self.send(EventType::Warning, object, problem.reason.as_str(), &problem.message);
+    }
+
     /// Announces that an object has stalled, has stalled for another reason, or no longer is.
     pub(crate) fn transition(&self, object: impl FnOnce() -> ObjectReference, from: &Observation, to: &Observation) {
         match (from.condition(STALLED), to.condition(STALLED)) {
@@ -42,7 +56,7 @@ impl Events {
                 self.send(EventType::Warning, object(), &is.reason, &is.message);
             }
             (Some(was), None) => {
-                self.publish(object(), EventReason::Recovered, &format!("no longer stalled by {}", was.reason))
+                self.publish(object(), EventReason::Recovered, &format!("no longer stalled by {}", was.reason));
             }
             _ => {}
         }
@@ -55,10 +69,27 @@ impl Events {
             EventType::Normal => info!(kind, namespace, name, reason, "{note}"),
             EventType::Warning => warn!(kind, namespace, name, reason, "{note}"),
         }
-        let event =
-            Event { type_, reason: reason.to_owned(), note: Some(note), action: "Reconcile".into(), secondary: None };
-        if self.0.try_send((object, event)).is_err() {
+        let now = Timestamp::now();
+        let name = Some(event_name(name.unwrap_or_default(), now));
+        let event = Event {
+            metadata: ObjectMeta { name, namespace: object.namespace.clone(), ..ObjectMeta::default() },
+            type_: Some(format!("{type_:?}")),
+            action: Some("Reconcile".to_owned()),
+            reason: Some(reason.to_owned()),
+            note: Some(note),
+            event_time: Some(MicroTime(now)),
+            regarding: Some(object),
+            ..Event::default()
+        };
+        if self.0.try_send(event).is_err() {
             debug!("the queue of Events is full");
         }
     }
+}
+
+/// `<object>.<time>`, with the object's name cut short if the whole would not be a valid name.
+fn event_name(object: &str, now: Timestamp) -> String {
+    let suffix = format!(".{:x}", now.as_nanosecond());
+    let stem = &object[..object.floor_char_boundary(MAX_NAME_LENGTH - suffix.len())];
+    format!("{}{suffix}", stem.trim_end_matches(['.', '-']))
 }

@@ -34,7 +34,9 @@ impl Metrics {
             registry,
         };
         // A series that starts at its first error has no increase for an alert to see.
-        metrics.errors.with_label_values(&[Reason::KubernetesError.as_str()]);
+        for reason in [Reason::InternalError, Reason::KubernetesError] {
+            metrics.errors.with_label_values(&[reason.as_str()]);
+        }
         let build = metrics.gauge("splitkey_build_info", "Always 1.", &["role", "version"])?;
         build.with_label_values(&[role, env!("CARGO_PKG_VERSION")]).set(1);
         let tasks = metrics.register(IntGauge::new("splitkey_tasks", "Asynchronous tasks that are alive.")?)?;

@@ -4,22 +4,30 @@
 //! The role then follows its objects with [`watch`], works them off a [`Queue`], and answers through [`status`] and
 //! [`Events`]. [`Login`] reaches NATS as a Space describes.
 
+mod backoff;
+mod client;
 mod events;
 mod health;
 mod http;
+mod isolated;
 mod lease;
 mod logging;
 mod login;
 mod metrics;
+mod panic;
 mod queue;
 mod role;
 pub(crate) mod status;
 pub(crate) mod watch;
 
+pub(crate) use backoff::{Backoff, retry_delays};
+pub(crate) use client::client;
 pub(crate) use events::Events;
 pub(crate) use health::{Health, Unready};
+pub(crate) use isolated::{Isolated, Unreadable};
 pub(crate) use lease::Fence;
 pub(crate) use login::{Identity, Login, nats_problem};
 pub(crate) use metrics::Metrics;
-pub(crate) use queue::{Next, Queue, retry_delays};
+pub(crate) use panic::{contain_panic, propagate_panic};
+pub(crate) use queue::{Next, Queue};
 pub(crate) use role::{Context, Role, RoleArgs};

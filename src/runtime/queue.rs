@@ -10,7 +10,6 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
 use tokio::sync::Notify;
@@ -18,18 +17,10 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::Metrics;
+use super::backoff::Backoff;
+use super::metrics::Metrics;
+use super::panic::{contain_panic, propagate_panic};
 use crate::api::Problem;
-
-/// Jittered delays between retries, from 100 ms up to between 4 and 8 s, without end.
-pub(crate) fn retry_delays() -> ExponentialBackoff {
-    ExponentialBuilder::new()
-        .with_min_delay(Duration::from_millis(100))
-        .with_max_delay(Duration::from_secs(4))
-        .with_jitter()
-        .without_max_times()
-        .build()
-}
 
 /// When a key whose work succeeded should run again.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -85,10 +76,26 @@ where
         self.state.lock().lanes.get(lane).map_or(0, |backlog| backlog.waiting.len())
     }
 
-    /// Works keys off for ever, at most `total` at once and `per_lane` of one lane. An error is logged, counted and
-    /// retried with a growing delay. Dropping the future stops all its work.
+    /// Like [`Self::run_reporting`], but a panic ends the queue.
     pub(crate) async fn run<Work>(self: Arc<Self>, total: usize, per_lane: usize, work: impl Fn(K) -> Work)
     where
+        Work: Future<Output = Result<Next, Problem>> + Send + 'static,
+    {
+        self.run_reporting(total, per_lane, work, |_, _| std::panic::resume_unwind(Box::new("a reconcile panicked")))
+            .await;
+    }
+
+    /// Runs keys for ever, at most `total` at once and `per_lane` of one lane. Dropping the future stops all its work.
+    ///
+    /// An error is logged, counted and retried after a [`Backoff`], or at once if the key is pushed. So is a panic in the
+    /// future that `work` returns. That work has had no chance to report it, so `on_panic` should show it on the object.
+    pub(crate) async fn run_reporting<Work>(
+        self: Arc<Self>,
+        total: usize,
+        per_lane: usize,
+        work: impl Fn(K) -> Work,
+        on_panic: impl Fn(&K, &Problem),
+    ) where
         Work: Future<Output = Result<Next, Problem>> + Send + 'static,
     {
         let mut running = JoinSet::new();
@@ -101,17 +108,18 @@ where
                     && let Some((lane, key)) = state.start(per_lane)
                 {
                     let work = Box::pin(work(key.clone()));
-                    running.spawn(async move { (lane, key, work.await) });
+                    running.spawn(async move { (lane, key, contain_panic(work).await) });
                 }
                 self.depth.set(i64::try_from(state.waiting).unwrap_or(i64::MAX));
                 state.timers.first().map(|(due, _)| *due)
             };
             tokio::select! {
                 Some(finished) = running.join_next() => match finished {
-                    Ok((lane, key, outcome)) => self.finish(lane, key, &outcome),
-                    // A restart is safe at any moment, and a key that never runs again is not.
-                    Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-                    Err(_cancelled) => return,
+                    Ok((lane, key, outcome)) => {
+                        let outcome = outcome.inspect_err(|problem| on_panic(&key, problem)).flatten();
+                        self.finish(lane, key, &outcome);
+                    }
+                    Err(error) => return propagate_panic(Err(error)),
                 },
                 () = self.pushed.notified() => {}
                 () = tokio::time::sleep_until(next_timer.unwrap_or_else(Instant::now)), if next_timer.is_some() => {}
@@ -124,7 +132,7 @@ where
             warn!(queue = self.name, object = %key, reason = %problem.reason, "{problem}; will retry");
             self.metrics.count_error(problem);
         }
-        self.state.lock().finish(lane, key, outcome.as_ref().ok().copied());
+        self.state.lock().finish(lane, key, outcome);
     }
 }
 
@@ -136,7 +144,7 @@ struct State<K, Lane> {
     rota: VecDeque<Lane>,
     timers: BTreeSet<(Instant, K)>,
     timer_of: HashMap<K, (Instant, Lane)>,
-    failing: HashMap<K, ExponentialBackoff>,
+    failing: HashMap<K, Backoff>,
     /// A lower limit on the keys that run at once, and when it ends.
     narrowed: Option<(usize, Instant)>,
 }
@@ -227,21 +235,20 @@ impl<K: Clone + Hash + Ord, Lane: Clone + Eq + Hash> State<K, Lane> {
         Some((lane, key))
     }
 
-    /// `next` is `None` after a failure.
-    fn finish(&mut self, lane: Lane, key: K, next: Option<Next>) {
+    fn finish(&mut self, lane: Lane, key: K, outcome: &Result<Next, Problem>) {
         if let Entry::Occupied(mut backlog) = self.lanes.entry(lane.clone()) {
             backlog.get_mut().running -= 1;
             if backlog.get().running == 0 && backlog.get().waiting.is_empty() {
                 backlog.remove();
             }
         }
-        if next.is_some() {
+        if outcome.is_ok() {
             self.failing.remove(&key);
         }
-        let delay = match next {
-            Some(Next::OnChange) => None,
-            Some(Next::After(delay)) => Some(delay),
-            None => self.failing.entry(key.clone()).or_insert_with(retry_delays).next(),
+        let delay = match outcome {
+            Ok(Next::OnChange) => None,
+            Ok(Next::After(delay)) => Some(*delay),
+            Err(problem) => Some(self.failing.entry(key.clone()).or_default().delay_after(problem)),
         };
         match (self.keys.remove(&key), delay) {
             (Some(Turn::RunningAndDueAgain(lane)), _) => self.push(lane, key),
@@ -254,6 +261,7 @@ impl<K: Clone + Hash + Ord, Lane: Clone + Eq + Hash> State<K, Lane> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::Reason;
 
     type Lanes = State<u32, char>;
 
@@ -270,7 +278,7 @@ mod tests {
         assert_eq!(started(&mut state, 2), [1, 4, 2, 5]);
         state.push('c', 6);
         assert_eq!(started(&mut state, 2), [6]);
-        state.finish('a', 1, Some(Next::OnChange));
+        state.finish('a', 1, &Ok(Next::OnChange));
         assert_eq!(started(&mut state, 2), [3]);
     }
 
@@ -282,9 +290,9 @@ mod tests {
         state.push('a', 1);
         state.push('b', 1);
         assert!(started(&mut state, 9).is_empty());
-        state.finish('a', 1, Some(Next::OnChange));
+        state.finish('a', 1, &Ok(Next::OnChange));
         assert_eq!(state.start(9), Some(('b', 1)));
-        state.finish('b', 1, Some(Next::OnChange));
+        state.finish('b', 1, &Ok(Next::OnChange));
         assert!(state.keys.is_empty() && state.lanes.is_empty() && state.rota.is_empty());
     }
 
@@ -300,11 +308,49 @@ mod tests {
         let mut state = Lanes::default();
         state.push('a', 1);
         started(&mut state, 9);
-        state.finish('a', 1, None);
+        state.finish('a', 1, &Err(Problem::new(Reason::KubernetesError, "")));
         state.push_after('a', 1, Duration::from_hours(1));
         assert!(started(&mut state, 9).is_empty());
         state.release_timers(Instant::now() + Duration::from_secs(1));
         assert_eq!(started(&mut state, 9), [1]);
         assert!(state.timers.is_empty());
+    }
+
+    #[test]
+    fn a_stalled_key_waits_minutes_unless_it_is_pushed() {
+        let mut state = Lanes::default();
+        for _ in 0..20 {
+            state.push('a', 1);
+            assert_eq!(started(&mut state, 9), [1]);
+            state.finish('a', 1, &Err(Problem::new(Reason::PermissionDenied, "")));
+        }
+        state.release_timers(Instant::now() + Duration::from_mins(1));
+        assert!(started(&mut state, 9).is_empty());
+        state.release_timers(Instant::now() + Duration::from_mins(5));
+        assert_eq!(started(&mut state, 9), [1]);
+    }
+
+    #[tokio::test]
+    async fn a_panic_is_reported_counted_and_retried_while_other_keys_run() {
+        let metrics = Metrics::new("test").unwrap();
+        let queue = Queue::<u32>::new("test", &metrics);
+        let (log, mut logged) = tokio::sync::mpsc::unbounded_channel();
+        let work = |key| {
+            let log = log.clone();
+            async move {
+                assert_ne!(key, 1);
+                log.send((key, None)).unwrap();
+                Ok(Next::OnChange)
+            }
+        };
+        queue.push(1);
+        queue.push(2);
+        let running = queue.run_reporting(1, 1, work, |key, problem| log.send((*key, Some(problem.reason))).unwrap());
+        let seen = tokio::select! {
+            () = running => panic!("the queue has ended"),
+            seen = async { [logged.recv().await, logged.recv().await, logged.recv().await] } => seen.map(Option::unwrap),
+        };
+        assert_eq!(seen, [(1, Some(Reason::InternalError)), (2, None), (1, Some(Reason::InternalError))]);
+        assert!(metrics.render().unwrap().contains(r#"splitkey_reconcile_errors_total{reason="InternalError"} 2"#));
     }
 }

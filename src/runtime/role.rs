@@ -13,7 +13,7 @@ use super::lease::Election;
 use super::logging::{self, LogFormat};
 use super::status::bounded;
 use super::watch::Scope;
-use super::{Events, Fence, Health, Metrics, Unready, http};
+use super::{Events, Fence, Health, Metrics, Unready, client, http, panic};
 use crate::api::{GROUP, VERSION};
 
 /// The flags that every role has.
@@ -71,11 +71,12 @@ impl Role<'_> {
         Work: Future<Output = anyhow::Result<()>>,
     {
         logging::init(args.log_format, &args.log_level).context("--log-level is not valid")?;
+        panic::log_panics();
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
         let config =
             crate::kubeconfig::load(None, None).context("no cluster found: set KUBECONFIG, or run in a Pod")?;
-        let client = Client::try_from(config).context("cannot use the kubeconfig")?;
+        let client = client(config).context("cannot use the kubeconfig")?;
         let address = args.metrics_addr.unwrap_or_else(|| format!("0.0.0.0:{}", self.default_port));
         let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
         info!(role = self.name, version = env!("CARGO_PKG_VERSION"), metrics = %listener.local_addr()?, "starting");

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::isolated::Isolated;
 use crate::api::{Decoded, FINALIZER, Problem, Reason};
 
 const FIELD_MANAGER: &str = "splitkey";
@@ -61,24 +62,41 @@ pub(crate) fn has_finalizer(object: &ObjectMeta) -> bool {
 /// Adds or removes splitkey's finalizer. `None` means what it does for [`write`].
 pub(crate) async fn set_finalizer<K>(api: &Api<K>, object: &ObjectMeta, present: bool) -> Result<Option<K>, Problem>
 where
-    K: DeserializeOwned + Clone + Debug,
+    K: Resource + DeserializeOwned + Clone + Debug,
 {
     let others = object.finalizers.iter().flatten().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
     let finalizers: Vec<&str> = others.chain(present.then_some(FINALIZER)).collect();
     let patch = json!({ "metadata": { "resourceVersion": object.resource_version, "finalizers": finalizers } });
     let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
-    unless_outdated(bounded(api.patch(name(object), &params, &Patch::Merge(patch))).await)
+    let patched = bounded(Isolated::api(api).patch(name(object), &params, &Patch::Merge(patch))).await;
+    unless_outdated(patched.and_then(Isolated::into_answer))
 }
 
 /// Reads an object from the API server, past every cache.
 pub(crate) async fn read<K>(api: &Api<K>, name: &str) -> Result<Option<K>, Problem>
 where
-    K: DeserializeOwned + Clone + Debug,
+    K: Resource + DeserializeOwned + Clone + Debug,
 {
-    unless_outdated(bounded(api.get(name)).await)
+    unless_outdated(bounded(Isolated::api(api).get(name)).await.and_then(Isolated::into_answer))
 }
 
-/// Gives a request to the API server a deadline. The client's own is minutes long, for the sake of watches.
+/// Replaces an object that has a `resourceVersion`, pinned to it, and creates one that has none.
+pub(crate) async fn save<K>(api: &Api<K>, object: &K) -> kube::Result<K>
+where
+    K: Resource + Serialize + DeserializeOwned + Clone,
+{
+    let (requests, params) = (Request::new(api.resource_url()), PostParams::default());
+    let body = serde_json::to_vec(object).map_err(kube::Error::SerdeError)?;
+    let request = match object.meta().resource_version {
+        Some(_) => requests.replace(name(object.meta()), &params, body),
+        None => requests.create(&params, body),
+    };
+    // `Api::replace` would log the whole answer, a Secret's data included, if it failed to decode it.
+    let client = api.clone().into_client();
+    bounded(client.request(request.map_err(kube::Error::BuildRequest)?)).await.and_then(Isolated::into_answer)
+}
+
+/// Gives a request to the API server a deadline. The client itself limits only silence, for the sake of watches.
 pub(crate) async fn bounded<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     let timed_out = |_| Err(kube::Error::Service(Box::new(io::Error::from(io::ErrorKind::TimedOut))));
     tokio::time::timeout(TIMEOUT, request).await.unwrap_or_else(timed_out)
@@ -89,6 +107,7 @@ pub(crate) fn api_problem(error: &kube::Error) -> Problem {
         kube::Error::Api(status) => {
             Problem::new(Reason::KubernetesError, format!("the API server said: {}", status.message))
         }
+        kube::Error::SerdeError(cause) => Problem::new(Reason::KubernetesError, cause.to_string()),
         other => Problem::new(Reason::KubernetesError, format!("the API server did not answer: {other}")),
     }
 }

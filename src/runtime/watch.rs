@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
+use std::future::ready;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,8 +17,12 @@ use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use tracing::warn;
 
-use super::{Unready, retry_delays};
-use crate::api::{Decoded, ObjectName};
+use super::backoff::retry_delays;
+use super::client::WATCH_SECONDS;
+use super::events::Events;
+use super::health::Unready;
+use super::isolated::{Isolated, Unreadable};
+use crate::api::{Decoded, EventReason, ObjectName};
 
 /// The namespaces that a role serves. With a list it needs no cluster-wide right over namespaced objects.
 #[derive(Clone)]
@@ -82,20 +87,62 @@ impl<K: Resource> Change<K> {
     }
 }
 
+impl<K> Change<Isolated<K>> {
+    /// The same change, unless it is to an object that cannot be read.
+    pub(crate) fn readable(self) -> Result<Change<K>, Box<Unreadable>> {
+        match self {
+            Self::Listed(object) => object.0.map(Change::Listed),
+            Self::Applied(object) => object.0.map(Change::Applied),
+            Self::Removed(name) => Ok(Change::Removed(name)),
+            Self::Synced => Ok(Change::Synced),
+        }
+    }
+}
+
 /// Every change to the objects behind `apis`. Failures are logged and retried, so the stream never ends.
+///
+/// An object that cannot be read is logged and left out, and is not reported as removed. That suits [`Decoded`] and the
+/// built-in kinds, which always decode. For a typed custom resource use [`isolated_changes`].
 pub(crate) fn changes<K>(apis: Vec<Api<K>>, config: &watcher::Config) -> impl Stream<Item = Change<K>> + Send + use<K>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    changes_telling(apis, config, |resource, error| warn!(resource, %error, "a watch failed and will be retried"))
+    changes_with(apis, config, log_failure)
+        .filter_map(|change| ready(change.readable().inspect_err(|unreadable| warn!("{unreadable}")).ok()))
 }
 
-/// The same, for a caller that has no log.
-pub(crate) fn changes_telling<K>(
+/// Like [`changes`], but it includes the objects that cannot be read, and publishes an Event for each generation of one.
+pub(crate) fn isolated_changes<K>(
     apis: Vec<Api<K>>,
     config: &watcher::Config,
-    tell: fn(&str, &watcher::Error),
-) -> impl Stream<Item = Change<K>> + Send + use<K>
+    events: Events,
+) -> impl Stream<Item = Change<Isolated<K>>> + Send + use<K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let mut reported = HashMap::new();
+    changes_with(apis, config, log_failure).inspect(move |change| match change {
+        Change::Listed(Isolated(Err(unreadable))) | Change::Applied(Isolated(Err(unreadable))) => {
+            let generation = unreadable.object.metadata.generation;
+            if reported.insert(unreadable.name(), generation) != Some(generation) {
+                events.publish(unreadable.reference(), EventReason::Unreadable, &unreadable.to_string());
+            }
+        }
+        Change::Removed(name) => drop(reported.remove(name)),
+        Change::Listed(_) | Change::Applied(_) | Change::Synced => {}
+    })
+}
+
+fn log_failure(resource: &str, error: &watcher::Error) {
+    warn!(resource, %error, "a watch failed and will be retried");
+}
+
+/// Every change, with each failure of a watch passed to `on_failure` along with the resource's URL.
+pub(crate) fn changes_with<K>(
+    apis: Vec<Api<K>>,
+    config: &watcher::Config,
+    on_failure: fn(&str, &watcher::Error),
+) -> impl Stream<Item = Change<Isolated<K>>> + Send + use<K>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
@@ -103,9 +150,10 @@ where
     let watches = apis.into_iter().map(|api| {
         let resource = api.resource_url().to_owned();
         let mut known = Known::default();
-        let events = watcher(api, config.clone()).backoff(Retries(retry_delays()));
+        let events =
+            watcher(Isolated::api(&api), config.clone().timeout(WATCH_SECONDS)).backoff(Retries(retry_delays()));
         let changes = events.flat_map(move |event| {
-            let event = event.inspect_err(|error| tell(&resource, error));
+            let event = event.inspect_err(|error| on_failure(&resource, error));
             stream::iter(event.map(|event| known.changes(event)).unwrap_or_default())
         });
         changes.boxed()
@@ -113,7 +161,7 @@ where
     stream::select_all(watches).filter(move |change| {
         let is_sync = matches!(change, Change::Synced);
         unsynced -= usize::from(is_sync);
-        std::future::ready(!is_sync || unsynced == 0)
+        ready(!is_sync || unsynced == 0)
     })
 }
 
@@ -202,8 +250,7 @@ impl<K: Resource> Cache<K> {
         let mut changes = pin!(changes);
         while let Some(change) = changes.next().await {
             match change {
-                Change::Listed(mut object) | Change::Applied(mut object) => {
-                    object.meta_mut().managed_fields = None;
+                Change::Listed(object) | Change::Applied(object) => {
                     let name = ObjectName::of(object.meta());
                     self.0.write().insert(name.clone(), Arc::new(object));
                     notify(name);

@@ -1,19 +1,23 @@
 //! `splitkey drift show` and `splitkey drift accept`, which work through a DriftWatch and need no AWS credentials.
 
 use std::io::{self, Write};
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use futures::StreamExt;
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
-use kube::runtime::wait::await_condition;
+use kube::runtime::watcher;
 use serde_json::json;
 
 use super::render::Output;
-use crate::api::v1alpha1::{DRIFTED, DriftResult, DriftWatch, Finding};
-use crate::api::{READY, annotation};
-use crate::cli::cluster::{Cluster, ClusterArgs};
+use crate::api::v1alpha1::{DRIFTED, DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding};
+use crate::api::{Decoded, Fields, READY, annotation};
+use crate::cli::cluster::{ClusterArgs, request, resource_of};
+use crate::cli::output::warn;
+use crate::runtime::watch::{Change, changes_with};
 
 #[derive(clap::Args)]
 struct Target {
@@ -24,12 +28,42 @@ struct Target {
 }
 
 impl Target {
-    async fn read(&self) -> anyhow::Result<(Api<DriftWatch>, DriftWatch)> {
-        let Cluster { client, namespace } = self.cluster.connect().await?;
-        let missing = format!("there is no DriftWatch {} in the namespace {namespace}", self.name);
-        let api = Api::namespaced(client, &namespace);
+    async fn read(&self) -> anyhow::Result<(Api<Decoded>, Decoded)> {
+        let cluster = self.cluster.connect().await?;
+        let missing = format!("there is no DriftWatch {} in the namespace {}", self.name, cluster.namespace);
+        let api = cluster.api(&resource_of::<DriftWatch>(), Some(&cluster.namespace));
         let watch = api.get_opt(&self.name).await?.context(missing)?;
         Ok((api, watch))
+    }
+
+    fn unreadable(&self) -> String {
+        format!("cannot read the DriftWatch {}: use the splitkey that matches the CRDs", self.name)
+    }
+
+    fn status(&self, watch: &Decoded) -> anyhow::Result<DriftWatchStatus> {
+        watch.status().and_then(Fields::parse).with_context(|| self.unreadable())
+    }
+
+    /// The first status that answers the `reconcile-at` request `requested`.
+    async fn answer(&self, api: Api<Decoded>, requested: &String) -> anyhow::Result<DriftWatchStatus> {
+        let config = watcher::Config::default().fields(&format!("metadata.name={}", self.name));
+        let mut changes =
+            pin!(changes_with(vec![api], &config, |_, error| warn(format_args!("{error}: trying again"))));
+        let mut exists = false;
+        while let Some(change) = changes.next().await {
+            match change.readable()? {
+                Change::Listed(watch) | Change::Applied(watch) => {
+                    exists = true;
+                    let status = self.status(&watch)?;
+                    if status.observation.last_handled_reconcile_at.as_ref() == Some(requested) {
+                        return Ok(status);
+                    }
+                }
+                Change::Synced if exists => {}
+                Change::Synced | Change::Removed(_) => break,
+            }
+        }
+        bail!("the DriftWatch was deleted")
     }
 }
 
@@ -42,7 +76,7 @@ pub(in crate::cli) struct ShowArgs {
 }
 
 pub(super) async fn show(ShowArgs { target, output }: ShowArgs) -> anyhow::Result<()> {
-    let status = target.read().await?.1.status.unwrap_or_default();
+    let status = target.status(&target.read().await?.1)?;
     let drifted =
         status.observation.condition(DRIFTED).context("it has not been observed yet: is the observer running?")?;
     let verdict = match drifted.status.as_str() {
@@ -67,7 +101,7 @@ pub(in crate::cli) struct AcceptArgs {
     #[arg(long, help_heading = None, env = "SPLITKEY_DRIFT_UNREVIEWED", conflicts_with = "ids")]
     unreviewed: bool,
     /// How long to wait for the observer; 0s leaves the request and returns
-    #[arg(long, help_heading = None, env = "SPLITKEY_TIMEOUT", default_value = "2m", value_parser = humantime::parse_duration)]
+    #[arg(long, help_heading = None, env = "SPLITKEY_TIMEOUT", default_value = "2m", value_parser = crate::duration::parse)]
     timeout: Duration,
 }
 
@@ -90,8 +124,9 @@ impl AcceptArgs {
 /// Asks by annotation, naming what was seen, so that a value which has changed since is not accepted unseen.
 pub(super) async fn accept(args: AcceptArgs) -> anyhow::Result<()> {
     let (api, watch) = args.target.read().await?;
-    ensure!(!watch.spec.suspend, "the DriftWatch is suspended: resume it first");
-    let result = watch.status.unwrap_or_default().result;
+    let spec: DriftWatchSpec = watch.spec().and_then(Fields::parse).with_context(|| args.target.unreadable())?;
+    ensure!(!spec.suspend, "the DriftWatch is suspended: resume it first");
+    let result = args.target.status(&watch)?.result;
     let counts = result.counts.context("it has no result to accept: see its Ready condition")?;
     let chosen = args.select(&result)?;
     if chosen.is_empty() {
@@ -101,19 +136,15 @@ pub(super) async fn accept(args: AcceptArgs) -> anyhow::Result<()> {
     let ids = chosen.iter().map(|found| found.id.as_str()).collect::<Vec<_>>().join(",");
     let ids = result.result_id.clone().filter(|_| is_all).unwrap_or(ids);
     let now = Timestamp::now().to_string();
-    let request = json!({annotation::ACCEPT: format!("{now} {ids}"), annotation::RECONCILE_AT: now});
-    let patch = Patch::Merge(json!({"metadata": {"annotations": request}}));
-    api.patch(&args.target.name, &PatchParams::default(), &patch).await?;
+    let annotations = json!({annotation::ACCEPT: format!("{now} {ids}"), annotation::RECONCILE_AT: now});
+    let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
+    request("driftwatches", api.patch(&args.target.name, &PatchParams::default(), &patch)).await?;
     if args.timeout.is_zero() {
         return Ok(writeln!(io::stdout(), "requested")?);
     }
 
-    let is_handled = |watch: Option<&DriftWatch>| {
-        watch.is_none_or(|it| it.status.iter().any(|s| s.observation.last_handled_reconcile_at.as_ref() == Some(&now)))
-    };
-    let answer = tokio::time::timeout(args.timeout, await_condition(api, &args.target.name, is_handled)).await;
-    let answer = answer.context("the observer has not answered yet; the request stands")??;
-    let status = answer.and_then(|watch| watch.status).context("the DriftWatch was deleted")?;
+    let answer = tokio::time::timeout(args.timeout, args.target.answer(api, &now)).await;
+    let status = answer.context("the observer has not answered yet; the request stands")??;
     if let Some(ready) = status.observation.condition(READY).filter(|ready| ready.status != "True") {
         bail!("the observation failed, and the request stands until one works: {}", ready.message);
     }

@@ -5,6 +5,7 @@ mod tally;
 mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::future::ready;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -26,7 +27,7 @@ use super::sources::{Ingredients, read_config_maps};
 use crate::api::Decoded;
 use crate::lifecycle::RecordId;
 use crate::record::RecordObject;
-use crate::runtime::watch::{Change, changes_telling};
+use crate::runtime::watch::{Change, changes_with};
 
 /// Changes are gathered for this long, so that a burst is judged once.
 const GATHER: Duration = Duration::from_millis(250);
@@ -48,7 +49,7 @@ pub(super) struct Args {
     #[arg(long, env = "SPLITKEY_MAX_FAILED", value_name = "N|P%")]
     max_failed: Option<Share>,
     /// How long to wait, such as 90s or 1h; 0s looks once
-    #[arg(long, env = "SPLITKEY_TIMEOUT", default_value = "10m", value_parser = humantime::parse_duration)]
+    #[arg(long, env = "SPLITKEY_TIMEOUT", default_value = "10m", value_parser = crate::duration::parse)]
     timeout: Duration,
     #[command(flatten)]
     output: Output,
@@ -117,7 +118,8 @@ impl<'a> Rollout<'a> {
         let config = watcher::Config { label_selector: selection.selector.clone(), ..watcher::Config::default() };
         let follow = |(resource, _): (ApiResource, _)| {
             let tell = |_: &str, error: &_| warn(format_args!("{error}: trying again"));
-            let changes = changes_telling(vec![cluster.api(&resource, namespace)], &config, tell);
+            let changes = changes_with(vec![cluster.api(&resource, namespace)], &config, tell);
+            let changes = changes.filter_map(|change| ready(change.readable().map_err(warn).ok()));
             changes.map(move |change| (resource.kind.clone(), change)).boxed()
         };
         let changes = stream::select_all(listable.into_iter().map(follow));
@@ -159,13 +161,15 @@ impl<'a> Rollout<'a> {
     fn apply(&mut self, resource: &str, change: Change<Decoded>) -> Result<()> {
         match change {
             Change::Listed(object) | Change::Applied(object) => {
-                let member = Member::decode(object, resource)?;
-                let (object, names) = (&member.object, &self.args.names);
-                let chosen = names.is_empty() || names.iter().any(|name| is_named(&object.id, name));
-                if chosen && self.args.selection.takes_space(&object.space()) && !object.is_terminating() {
-                    self.members.insert(object.id.clone(), member);
+                let (id, names) = (fleet::id_of(&object, resource), &self.args.names);
+                let is_chosen = (names.is_empty() || names.iter().any(|name| is_named(&id, name)))
+                    && self.args.selection.may_take(&object)
+                    && object.metadata.deletion_timestamp.is_none();
+                // A Record that cannot be read ends the wait only if it is waited for.
+                if is_chosen {
+                    self.members.insert(id, Member::decode(object, resource)?);
                 } else {
-                    self.members.remove(&object.id);
+                    self.members.remove(&id);
                 }
             }
             Change::Removed(name) => drop(self.members.remove(&RecordId::new(resource, &name.namespace, &name.name))),

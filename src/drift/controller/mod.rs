@@ -20,6 +20,7 @@ use kube::runtime::watcher;
 use kube::{Api, Resource, ResourceExt};
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use tracing::warn;
 
 pub(crate) use self::identity::{Grants, RoleGrant};
 use self::metrics::DriftMetrics;
@@ -27,8 +28,9 @@ use self::outcome::Outcome;
 use super::aws::Aws;
 use crate::api::v1alpha1::{DriftWatch, DriftWatchSpec, DriftWatchStatus};
 use crate::api::{Decoded, EventReason, Fields, ObjectName, Problem, Reason, annotation};
+use crate::duration;
 use crate::runtime::watch::{Cache, changes};
-use crate::runtime::{Context, Next, Queue, Unready, status};
+use crate::runtime::{Context, Next, Queue, Unready, contain_panic, status};
 
 const RUNS_AT_ONCE: usize = 8;
 /// So that one namespace's slow stacks leave room for the others.
@@ -45,10 +47,17 @@ pub(crate) async fn run(context: Context, starting: Unready, grants: Grants, con
     let aws = Aws::new(concurrency, Some(metrics.calls.clone()));
     let observer =
         Arc::new(Observer { context, aws, grants, metrics, cache: Cache::default(), runs: Mutex::default() });
-    let work = queue.clone().run(RUNS_AT_ONCE, RUNS_AT_ONCE_IN_A_NAMESPACE, |name| {
+    let reconcile = |name| {
         let observer = observer.clone();
         async move { Box::pin(observer.reconcile(&name)).await }
-    });
+    };
+    // A panic in an observation shows in the status. Any other may be in the code that writes the status.
+    let publish_panic = |name: &ObjectName, panic: &Problem| {
+        if let Some(watch) = observer.cache.get(name) {
+            observer.context.events.publish_problem(reference(&watch.metadata), panic);
+        }
+    };
+    let work = queue.clone().run_reporting(RUNS_AT_ONCE, RUNS_AT_ONCE_IN_A_NAMESPACE, reconcile, publish_panic);
     tokio::join!(observer.cache.follow(watches, starting, |name| queue.push_in(name.namespace.clone(), name)), work);
     Ok(())
 }
@@ -165,9 +174,9 @@ impl Observer {
         let run = match last {
             Some(run) if Instant::now() < run.next => run,
             last => {
-                let interval = humantime::parse_duration(&watch.spec.interval).unwrap_or(Duration::from_mins(10));
+                let interval = duration::parse(&watch.spec.interval).unwrap_or(Duration::from_mins(10));
                 let timer = self.metrics.duration.start_timer();
-                let outcome = self.observe(watch).await;
+                let outcome = contain_panic(self.observe(watch)).await.flatten();
                 timer.observe_duration();
                 self.metrics.set(name, interval, &outcome);
 
@@ -205,7 +214,10 @@ impl Observer {
                 metadata.deletion_timestamp.as_ref().and_then(|at| at.0.checked_add(WITHDRAWAL_PATIENCE).ok());
             let gone = [Reason::SpaceNotFound, Reason::SecretNotFound].contains(&problem.reason);
             if !gone && deadline.is_some_and(|deadline| Timestamp::now() < deadline) {
-                return Err(problem);
+                // The queue's own backoff could overshoot the deadline by minutes.
+                self.context.metrics.count_error(&problem);
+                warn!(object = %ObjectName::of(metadata), reason = %problem.reason, "{problem}; will retry");
+                return Ok(Next::After(RETRY));
             }
             self.left_behind(metadata, space, &problem);
         }

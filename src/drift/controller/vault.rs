@@ -2,7 +2,7 @@
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::ObjectMeta;
 use kube::{Api, Client, Resource, ResourceExt};
 
 use crate::api::v1alpha1::DriftWatch;
@@ -80,11 +80,6 @@ impl Vault {
             return Err(Problem::new(Reason::BaselineTooLarge, message));
         }
         self.secret.data.get_or_insert_default().insert(KEY.to_owned(), ByteString(bytes));
-        let (secret, params) = (&self.secret, PostParams::default());
-        let saved = match secret.resource_version() {
-            Some(_) => status::bounded(self.secrets.replace(&secret.name_any(), &params, secret)).await,
-            None => status::bounded(self.secrets.create(&params, secret)).await,
-        };
-        saved.map(drop).map_err(|error| status::api_problem(&error))
+        status::save(&self.secrets, &self.secret).await.map(drop).map_err(|error| status::api_problem(&error))
     }
 }

@@ -16,7 +16,7 @@ use crate::replication::protocol::{Provenance, REPLICATE, Unreadable};
 pub(super) struct Herald {
     pub(super) controller: Arc<Controller>,
     pub(super) name: ObjectName,
-    pub(super) group: Arc<ReplicationGroup>,
+    pub(super) group: ReplicationGroup,
 }
 
 impl Herald {

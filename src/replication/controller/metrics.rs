@@ -56,11 +56,15 @@ impl Gauges {
     pub(super) fn refresh(&self, standings: &HashMap<ObjectName, Standing>) {
         let readings = self.readings.iter().map(|(gauge, _)| gauge);
         readings.chain([&self.ready, &self.master, &self.lag, &self.online]).for_each(IntGaugeVec::reset);
-        for (ObjectName { namespace, name }, standing) in standings.iter().filter(|(_, it)| !it.group.spec.suspend) {
+        for (ObjectName { namespace, name }, standing) in standings.iter().filter(|(_, it)| !it.is_suspended()) {
             let group = [namespace.as_str(), name];
             self.ready.with_label_values(&group).set(readiness(standing).is_ok().into());
             let Some(summary) = standing.report().filter(|it| it.informed).map(|it| &it.summary) else { continue };
-            let leads = summary.master.as_ref().is_some_and(|master| master.as_str() == standing.group.spec.member);
+            let leads = summary
+                .master
+                .as_ref()
+                .zip(standing.spec.as_ref())
+                .is_some_and(|(master, spec)| master.as_str() == spec.member);
             self.master.with_label_values(&group).set(leads.into());
             for (gauge, reading) in &self.readings {
                 gauge.with_label_values(&group).set(reading(summary));

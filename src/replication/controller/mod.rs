@@ -13,7 +13,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::jiff::Timestamp;
+use kube::api::ObjectMeta;
+use kube::core::PartialObjectMetaExt;
 use kube::runtime::watcher;
 use kube::{Api, Resource, ResourceExt};
 use parking_lot::Mutex;
@@ -26,10 +29,10 @@ use self::restarts::Restarts;
 use self::setup::Surroundings;
 use super::driver::{self, Ending, Launch, Report, State};
 use super::protocol::{Identity, PublicKey};
-use crate::api::v1alpha1::{ReplicationGroup, Space};
-use crate::api::{ObjectName, Problem, Reason, annotation};
-use crate::runtime::watch::{Cache, changes};
-use crate::runtime::{self, Context, Health, Next, Queue, Unready};
+use crate::api::v1alpha1::{ReplicationGroup, ReplicationGroupSpec, Space};
+use crate::api::{Fields, ObjectName, Problem, Reason, annotation};
+use crate::runtime::watch::{Cache, isolated_changes};
+use crate::runtime::{self, Context, Health, Isolated, Next, Queue, Unready, contain_panic, propagate_panic};
 
 /// How often a group's Secrets are read again. Watching them would mean watching every Secret in the cluster.
 const RECHECK: Duration = Duration::from_secs(10);
@@ -38,8 +41,10 @@ const CONCURRENCY: usize = 16;
 /// What is known of one group.
 #[derive(Clone)]
 struct Standing {
-    /// The ReplicationGroup that was acted on.
-    group: Arc<ReplicationGroup>,
+    /// Of the ReplicationGroup as it was acted on.
+    metadata: ObjectMeta,
+    /// `None` if it was not read.
+    spec: Option<ReplicationGroupSpec>,
     /// The member's public key, and the last rotation that was asked for.
     keys: Option<(PublicKey, Option<String>)>,
     bucket: Option<String>,
@@ -48,13 +53,22 @@ struct Standing {
 }
 
 impl Standing {
+    /// For a group that did not get as far as reading its keys.
+    fn failed(metadata: &ObjectMeta, problem: Problem) -> Self {
+        Self { metadata: metadata.clone(), spec: None, keys: None, bucket: None, progress: Err(problem) }
+    }
+
+    fn is_suspended(&self) -> bool {
+        self.spec.as_ref().is_some_and(|spec| spec.suspend)
+    }
+
     fn report(&self) -> Option<&Report> {
         self.progress.as_ref().ok()?.as_deref()
     }
 }
 
 struct Running {
-    group: Arc<ReplicationGroup>,
+    group: ObjectMeta,
     given_identity: Option<PublicKey>,
     surroundings: Surroundings,
     stop: CancellationToken,
@@ -63,8 +77,8 @@ struct Running {
 
 struct Controller {
     context: Context,
-    groups: Cache<ReplicationGroup>,
-    spaces: Cache<Space>,
+    groups: Cache<Isolated<ReplicationGroup>>,
+    spaces: Cache<Isolated<Space>>,
     members: Arc<Queue<ObjectName>>,
     statuses: Arc<Queue<ObjectName>>,
     standings: Arc<Mutex<HashMap<ObjectName, Standing>>>,
@@ -88,25 +102,32 @@ pub(crate) async fn run(context: Context, starting: Unready) -> anyhow::Result<(
     let (gauges, standings) = (Gauges::new(&controller.context.metrics)?, controller.standings.clone());
     controller.context.metrics.on_scrape(move || gauges.refresh(&standings.lock()));
 
-    let (scope, everything, listing) = (&controller.context.scope, watcher::Config::default(), Health::default());
-    let groups = controller.groups.follow(changes(scope.apis(), &everything), listing.wait_for("groups"), |name| {
-        controller.group_changed(name);
-    });
-    let spaces = controller.spaces.follow(changes(scope.apis(), &everything), listing.wait_for("spaces"), |name| {
+    let Context { scope, events, .. } = &controller.context;
+    let (everything, listing) = (watcher::Config::default(), Health::default());
+    let groups = isolated_changes(scope.apis(), &everything, events.clone());
+    let groups = controller.groups.follow(groups, listing.wait_for("groups"), |name| controller.group_changed(name));
+    let spaces = isolated_changes(scope.apis(), &everything, events.clone());
+    let spaces = controller.spaces.follow(spaces, listing.wait_for("spaces"), |name| {
         controller.revisit_namespace(&name.namespace);
     });
     let roll = Arc::new(Roll::default());
+    let members = controller.members.clone().run_reporting(
+        CONCURRENCY,
+        CONCURRENCY,
+        |name| controller.clone().tend(roll.clone(), name),
+        |name, panic| controller.show_failure(name, panic.clone()),
+    );
+    let statuses = controller.statuses.clone().run_reporting(
+        CONCURRENCY,
+        CONCURRENCY,
+        |name| controller.clone().write_status(name),
+        |name, panic| controller.publish_failure(name, panic),
+    );
     let work = async {
         // No member starts before it is known which Secrets hold credentials.
         listing.settled().await;
         drop(starting);
-        tokio::join!(
-            controller
-                .members
-                .clone()
-                .run(CONCURRENCY, CONCURRENCY, |name| controller.clone().tend(roll.clone(), name)),
-            controller.statuses.clone().run(CONCURRENCY, CONCURRENCY, |name| controller.clone().write_status(name)),
-        )
+        tokio::join!(members, statuses)
     };
     tokio::join!(groups, spaces, work);
     Ok(())
@@ -114,8 +135,8 @@ pub(crate) async fn run(context: Context, starting: Unready) -> anyhow::Result<(
 
 impl Controller {
     fn group_changed(&self, name: ObjectName) {
-        let acted_on = self.standings.lock().get(&name).map(|standing| standing.group.clone());
-        if !acted_on.zip(self.groups.get(&name)).is_some_and(|(old, new)| asks_the_same(&old, &new)) {
+        let acted_on = self.standings.lock().get(&name).map(|standing| standing.metadata.clone());
+        if !acted_on.zip(self.groups.get(&name)).is_some_and(|(old, new)| asks_the_same(&old, new.meta())) {
             self.revisit_namespace(&name.namespace);
             self.members.push(name.clone());
         }
@@ -131,15 +152,23 @@ impl Controller {
 
     async fn tend(self: Arc<Self>, roll: Arc<Roll>, name: ObjectName) -> Result<Next, Problem> {
         let running = roll.lock().remove(&name);
-        let Some(group) = self.groups.get(&name).filter(|group| group.metadata.deletion_timestamp.is_none()) else {
+        let Some(group) = self.groups.get(&name).filter(|group| group.meta().deletion_timestamp.is_none()) else {
             stop(running).await;
             self.standings.lock().remove(&name);
             self.counters.remove(&name);
             return Ok(Next::OnChange);
         };
-        let (identity, surroundings) = self.read(&name, &group).await;
+        let group = match &group.0 {
+            Ok(group) => group,
+            Err(unreadable) => {
+                stop(running).await;
+                self.show_failure(&name, Problem::new(Reason::InvalidSpec, unreadable.to_string()));
+                return Ok(Next::OnChange);
+            }
+        };
+        let (identity, surroundings) = self.read(&name, group).await;
         let running = match running {
-            Some(running) if running.still_fits(&group, &identity, &surroundings) => Ok(running),
+            Some(running) if running.still_fits(group, &identity, &surroundings) => Ok(running),
             outdated => {
                 let restarts = stop(outdated).await;
                 self.start(&name, group, identity, surroundings, restarts).await
@@ -177,7 +206,7 @@ impl Controller {
     async fn start(
         self: &Arc<Self>,
         name: &ObjectName,
-        group: Arc<ReplicationGroup>,
+        group: &ReplicationGroup,
         identity: Result<Option<Identity>, Problem>,
         surroundings: Result<Surroundings, Problem>,
         mut restarts: Restarts,
@@ -191,11 +220,12 @@ impl Controller {
         let state = prepared.await;
         let config = state.as_ref().map_err(Clone::clone).and_then(|state| match &surroundings {
             _ if group.spec.suspend => Err(Problem::new(Reason::Suspended, "spec.suspend is set")),
-            Ok(surroundings) => surroundings.config(&group, state),
+            Ok(surroundings) => surroundings.config(group, state),
             Err(problem) => Err(problem.clone()),
         });
         let standing = Standing {
-            group: group.clone(),
+            metadata: group.metadata.clone(),
+            spec: Some(group.spec.clone()),
             keys: state.as_ref().ok().map(|state| (state.identity.public_key(), state.last_rotation.clone())),
             bucket: surroundings.as_ref().ok().map(|surroundings| surroundings.location.bucket.to_string()),
             progress: config.as_ref().map(|_| None).map_err(Clone::clone),
@@ -213,15 +243,23 @@ impl Controller {
         let (controller, name, stopped) = (self.clone(), name.clone(), stop.clone());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             let started = Instant::now();
-            if Box::pin(driver::run(launch, herald, stopped.clone())).await == Ending::Overtaken {
-                controller.show(&name, Err(status::overtaken()));
+            let problem = match contain_panic(Box::pin(driver::run(launch, herald, stopped.clone()))).await {
+                Ok(Ending::Stopped) => None,
+                Ok(Ending::Overtaken) => Some(status::overtaken()),
+                Err(panic) => {
+                    controller.context.metrics.count_error(&panic);
+                    Some(panic)
+                }
+            };
+            if let Some(problem) = problem {
+                controller.show(&name, Err(problem));
                 stopped.run_until_cancelled(tokio::time::sleep(restarts.pause(started.elapsed()))).await;
             }
             stopped.cancel();
             controller.members.push(name);
             restarts
         }));
-        Ok(Running { group, given_identity, surroundings, stop, task })
+        Ok(Running { group: group.metadata.clone(), given_identity, surroundings, stop, task })
     }
 
     fn show(&self, name: &ObjectName, progress: Result<Report, Problem>) {
@@ -231,15 +269,32 @@ impl Controller {
         self.statuses.push(name.clone());
     }
 
+    fn show_failure(&self, name: &ObjectName, problem: Problem) {
+        if let Some(group) = self.groups.get(name) {
+            self.standings.lock().insert(name.clone(), Standing::failed(group.meta(), problem));
+            self.statuses.push(name.clone());
+        }
+    }
+
+    /// For a problem with writing the status itself.
+    fn publish_failure(&self, name: &ObjectName, problem: &Problem) {
+        if let Some(group) = self.groups.get(name) {
+            self.context.events.publish_problem(reference(group.meta()), problem);
+        }
+    }
+
     async fn write_status(self: Arc<Self>, name: ObjectName) -> Result<Next, Problem> {
         let standing = self.standings.lock().get(&name).cloned();
         let Some((standing, group)) = standing.zip(self.groups.get(&name)) else { return Ok(Next::OnChange) };
-        let previous = group.status.clone().unwrap_or_default();
+        let previous = match &group.0 {
+            Ok(group) => group.status.clone().unwrap_or_default(),
+            Err(unreadable) => unreadable.object.status().and_then(Fields::parse).unwrap_or_default(),
+        };
         let next = status::next(&previous, &standing, Timestamp::now());
-        if next != previous && group.uid() == standing.group.uid() {
+        if next != previous && group.uid() == standing.metadata.uid {
             let api = Api::<ReplicationGroup>::namespaced(self.context.client.clone(), &name.namespace);
-            if runtime::status::write(&api, &(), &group.metadata, &next).await?.is_some() {
-                self.context.events.transition(|| group.object_ref(&()), &previous.observation, &next.observation);
+            if runtime::status::write(&api, &(), group.meta(), &next).await?.is_some() {
+                self.context.events.transition(|| reference(group.meta()), &previous.observation, &next.observation);
             }
         }
         Ok(Next::OnChange)
@@ -258,7 +313,7 @@ impl Running {
         let is_ours = |given: &Option<Identity>| given.as_ref().map(Identity::public_key) == self.given_identity;
         !self.stop.is_cancelled()
             && !self.task.is_finished()
-            && asks_the_same(&self.group, group)
+            && asks_the_same(&self.group, &group.metadata)
             && identity.as_ref().map_or_else(unanswered, is_ours)
             && surroundings.as_ref().map_or_else(unanswered, |found| *found == self.surroundings)
     }
@@ -267,13 +322,22 @@ impl Running {
 async fn stop(running: Option<Running>) -> Restarts {
     let Some(Running { stop, task, .. }) = running else { return Restarts::default() };
     stop.cancel();
-    task.await.unwrap_or_default()
+    task.await.unwrap_or_else(|error| {
+        propagate_panic(Err(error));
+        Restarts::default()
+    })
 }
 
-fn asks_the_same(old: &ReplicationGroup, new: &ReplicationGroup) -> bool {
-    let requests = [annotation::RECONCILE_AT, annotation::ROTATE_KEYS_AT, annotation::ACCEPT_FORK];
-    (&old.metadata.uid, old.metadata.generation) == (&new.metadata.uid, new.metadata.generation)
-        && requests.iter().all(|name| old.annotations().get(*name) == new.annotations().get(*name))
+fn asks_the_same(old: &ObjectMeta, new: &ObjectMeta) -> bool {
+    let requests = |group: &ObjectMeta| {
+        [annotation::RECONCILE_AT, annotation::ROTATE_KEYS_AT, annotation::ACCEPT_FORK]
+            .map(|name| group.annotations.as_ref()?.get(name).cloned())
+    };
+    (&old.uid, old.generation, requests(old)) == (&new.uid, new.generation, requests(new))
+}
+
+fn reference(group: &ObjectMeta) -> ObjectReference {
+    group.clone().into_response_partial::<ReplicationGroup>().object_ref(&())
 }
 
 fn within<K: Resource>(cache: &Cache<K>, namespace: &str) -> Vec<Arc<K>> {

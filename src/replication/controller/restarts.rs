@@ -1,4 +1,4 @@
-//! Spaces out the starts of a member whose Secret something else keeps writing.
+//! Spaces out the starts of a member that keeps ending: by a panic, or because something else writes its Secret.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ impl Default for Restarts {
 }
 
 impl Restarts {
-    /// How long to wait after a run that was overtaken.
+    /// How long to wait after a run that failed.
     pub(super) fn pause(&mut self, ran_for: Duration) -> Duration {
         if ran_for >= UNDISTURBED {
             *self = Self::default();

@@ -29,10 +29,10 @@ pub(super) fn next(previous: &ReplicationGroupStatus, standing: &Standing, now: 
     }
     let ready = readiness(standing);
     let synced = ready.clone().and_then(|()| summary.map_or(Ok(()), synced));
-    let observation = previous.observation.next(&standing.group.metadata, now);
+    let observation = previous.observation.next(&standing.metadata, now);
     status.observation = observation
         .outcome(SYNCED, synced.as_ref().map(|()| (InfoReason::InSync, "this cluster holds what the group has")))
-        .suspended(standing.group.spec.suspend)
+        .suspended(standing.is_suspended())
         .ready(ready.as_ref().map(|()| (InfoReason::Replicating, "this member follows the group's master")));
     status
 }

@@ -13,7 +13,7 @@ use crate::api::{Problem, Reason};
 use crate::contract::BucketName;
 use crate::replication::member::{Guard, Publish, Stored};
 use crate::replication::protocol::Key;
-use crate::runtime::{Identity, Login, nats_problem, retry_delays};
+use crate::runtime::{Backoff, Identity, Login, nats_problem};
 use crate::store::{self, Bucket, Connection, ErrorKind, FeedEvent};
 
 /// How long the marker of a removed key stays: longer than a member goes on reading a feed that lags.
@@ -32,15 +32,16 @@ pub(crate) struct Location {
 
 /// Reads the bucket from the start, again after each failure, until dropped. `connection` outlives one such reader.
 pub(super) async fn read(location: Location, mut connection: Option<Connection>, inputs: mpsc::Sender<Input>) {
-    let mut delays = retry_delays();
+    let mut backoff = Backoff::default();
     loop {
-        let Err(problem) = follow(&location, &mut connection, &inputs, || delays = retry_delays()).await else {
+        let Err(problem) = follow(&location, &mut connection, &inputs, || backoff = Backoff::default()).await else {
             return;
         };
+        let delay = backoff.delay_after(&problem);
         if inputs.send(Input::FeedFailed(problem)).await.is_err() {
             return;
         }
-        tokio::time::sleep(delays.next().unwrap_or_default()).await;
+        tokio::time::sleep(delay).await;
     }
 }
 

@@ -9,10 +9,10 @@ mod state;
 
 use std::time::{Duration, SystemTime};
 
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use kube::Client;
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -27,7 +27,7 @@ use super::member::{
 };
 use super::protocol::{Key, Kind, Path};
 use crate::api::Problem;
-use crate::runtime::retry_delays;
+use crate::runtime::{propagate_panic, retry_delays};
 use crate::store::{self, Bucket, ErrorKind};
 
 /// How often the member is stepped when nothing arrives.
@@ -91,7 +91,8 @@ pub(crate) enum Ending {
     Overtaken,
 }
 
-/// Runs until `stop`, or until something else has written the member's Secret.
+/// Runs until `stop`, or until something else has written the member's Secret. A panic in any of its tasks ends
+/// it too, and continues in the caller.
 pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: CancellationToken) -> Ending {
     let Launch { client, namespace, location, config, ledger, store } = launch;
     let (inputs, mut inbox) = mpsc::channel(BATCH);
@@ -101,11 +102,11 @@ pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: Cance
         tasks.spawn(objects.clone().watch(kind, inputs.clone()));
     }
     let (ledgers, unsaved) = watch::channel(Vec::new());
-    let saving = AbortOnDropHandle::new(tokio::spawn(keep_saving(store, unsaved, inputs.clone())));
+    let mut saving = AbortOnDropHandle::new(tokio::spawn(keep_saving(store, unsaved, inputs.clone())));
     let started = Instant::now();
     let mut driver = Driver {
         member: Member::new(config, ledger, rand::make_rng(), now(started)),
-        reader: read(&location, None, &inputs),
+        reader: tasks.spawn(bucket::read(location.clone(), None, inputs.clone())),
         // A replicated stream refuses a pinned write while another with the same pin is under way.
         fenced: lane(1, &inputs, &mut tasks),
         unfenced: lane(PIPELINE, &inputs, &mut tasks),
@@ -122,9 +123,16 @@ pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: Cance
         tasks,
         started,
     };
-    let ending = driver.serve(&mut inbox, &stop).await;
+    let ending = tokio::select! {
+        ending = driver.serve(&mut inbox, &stop) => ending,
+        // It ends before the driver only by a panic.
+        joined = &mut saving => {
+            propagate_panic(joined);
+            return Ending::Stopped;
+        }
+    };
     drop(inbox);
-    drop(tokio::time::timeout(FAREWELL, futures::future::join(driver.leave(), saving)).await);
+    drop(tokio::time::timeout(FAREWELL, futures::future::join(driver.leave(), saving.map(propagate_panic))).await);
     ending
 }
 
@@ -134,7 +142,7 @@ struct Driver<S> {
     location: Location,
     objects: Objects,
     bucket: Option<Bucket>,
-    reader: AbortOnDropHandle<()>,
+    reader: AbortHandle,
     fenced: Lane,
     unfenced: Lane,
     ledgers: watch::Sender<Vec<u8>>,
@@ -174,7 +182,9 @@ impl<S: Supervisor> Driver<S> {
                 self.save();
                 self.report();
             }
-            while self.tasks.try_join_next().is_some() {}
+            while let Some(joined) = self.tasks.try_join_next() {
+                propagate_panic(joined);
+            }
         }
     }
 
@@ -219,7 +229,11 @@ impl<S: Supervisor> Driver<S> {
                 let objects = self.objects.clone();
                 self.spawn(async move { Input::Written(write.path.clone(), objects.write(&write).await) });
             }
-            (Action::Resnapshot, bucket) => self.reader = read(&self.location, bucket.as_ref(), &self.inputs),
+            (Action::Resnapshot, bucket) => {
+                self.reader.abort();
+                let connection = bucket.map(|bucket| bucket.connection().clone());
+                self.reader = self.tasks.spawn(bucket::read(self.location.clone(), connection, self.inputs.clone()));
+            }
             (Action::Notify(notice), _) => self.supervisor.notice(notice),
         }
     }
@@ -276,11 +290,6 @@ fn lane(width: usize, inputs: &mpsc::Sender<Input>, tasks: &mut JoinSet<()>) -> 
 async fn send(bucket: Bucket, publish: Publish) -> Input {
     let outcome = bucket::publish(&bucket, &publish).await;
     Input::Published(publish.key, outcome)
-}
-
-fn read(location: &Location, open: Option<&Bucket>, inputs: &mpsc::Sender<Input>) -> AbortOnDropHandle<()> {
-    let connection = open.map(|bucket| bucket.connection().clone());
-    AbortOnDropHandle::new(tokio::spawn(bucket::read(location.clone(), connection, inputs.clone())))
 }
 
 /// Saves the latest ledger whenever there is a new one, and ends after the last.

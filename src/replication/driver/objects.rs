@@ -6,15 +6,18 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, GetParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::Request;
 use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::Input;
+use crate::api::Decoded;
 use crate::replication::member::{Edit, Fate, LocalCopy, Mutation, Outcome, Stamp, Stamper, Write};
 use crate::replication::protocol::{Content, DELETE_EVERYWHERE, Kind, Path, REFUSED, REPLICATE, STAMP};
+use crate::runtime::Isolated;
 use crate::runtime::status::bounded;
 use crate::runtime::watch::{Change, changes};
 
@@ -129,8 +132,14 @@ impl Objects {
     }
 
     async fn is_foreign(&self, path: &Path) -> kube::Result<bool> {
-        let holder = bounded(self.api(path.kind()).get_metadata_opt(path.name())).await?;
-        Ok(holder.is_some_and(|holder| holder.labels().get(REPLICATE) != Some(&self.stamper.group)))
+        // Only the metadata: the holder may be a Secret that is not the group's.
+        let requests = Request::new(self.api(path.kind()).resource_url());
+        let request = requests.get_metadata(path.name(), &GetParams::default()).map_err(kube::Error::BuildRequest)?;
+        let holder = match bounded(self.api(path.kind()).clone().into_client().request::<Decoded>(request)).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => return Ok(false),
+            found => found?,
+        };
+        Ok(holder.labels().get(REPLICATE) != Some(&self.stamper.group))
     }
 
     /// What admission adds to a copy is no edit. Were it proposed, two clusters' webhooks could take turns for ever.
@@ -155,12 +164,14 @@ impl Objects {
     async fn patch(&self, path: &Path, copy: &LocalCopy, mut body: Value) -> kube::Result<DynamicObject> {
         body["metadata"]["resourceVersion"] = json!(copy.resource_version);
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
-        bounded(self.api(path.kind()).patch(path.name(), &params, &Patch::Merge(body))).await
+        let api = Isolated::api(self.api(path.kind()));
+        bounded(api.patch(path.name(), &params, &Patch::Merge(body))).await?.into_answer()
     }
 
     async fn delete(&self, path: &Path, copy: &LocalCopy) -> kube::Result<()> {
         let seen = Preconditions { uid: Some(copy.uid.clone()), resource_version: Some(copy.resource_version.clone()) };
-        bounded(self.api(path.kind()).delete(path.name(), &DeleteParams::default().preconditions(seen))).await.map(drop)
+        let api = Isolated::api(self.api(path.kind()));
+        bounded(api.delete(path.name(), &DeleteParams::default().preconditions(seen))).await.map(drop)
     }
 
     /// splitkey's own annotations, as a merge patch.

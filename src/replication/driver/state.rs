@@ -6,14 +6,14 @@ use std::str::FromStr;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::ObjectMeta;
 
 use super::objects::describe;
 use crate::api::{Problem, Reason};
 use crate::replication::member::Ledger;
 use crate::replication::protocol::policy::{IDENTITY_SECRET_TYPE, STATE_SECRET_PREFIX, STATE_SECRET_TYPE};
 use crate::replication::protocol::{Identity, Kind, Path, PublicKey, SealingKey};
-use crate::runtime::status::{self, bounded};
+use crate::runtime::status;
 
 const IDENTITY: &str = "identity";
 const PUBLIC_KEY: &str = "publicKey";
@@ -128,15 +128,14 @@ impl StateStore {
 
     /// Pinned to the version last seen. If the Secret has been deleted, it is made again with the same keys.
     async fn write(&mut self) -> kube::Result<()> {
-        let params = PostParams::default();
         if self.secret.metadata.resource_version.is_some() {
-            match bounded(self.secrets.replace(name(&self.secret), &params, &self.secret)).await {
+            match status::save(&self.secrets, &self.secret).await {
                 Err(kube::Error::Api(status)) if status.code == 404 => {}
                 replaced => return replaced.map(|stored| self.secret = stored),
             }
         }
         let fresh = Secret { data: self.secret.data.clone(), ..blank(name(&self.secret), STATE_SECRET_TYPE) };
-        bounded(self.secrets.create(&params, &fresh)).await.map(|stored| self.secret = stored)
+        status::save(&self.secrets, &fresh).await.map(|stored| self.secret = stored)
     }
 }
 
