@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::fleet::{LABEL, Member, everywhere, form, settle, three_members};
-use crate::harness::{Cluster, ClusterOptions, Cmd, Direction, Nats, consistently, eventually, eventually_eq};
+use crate::harness::{
+    Cluster, ClusterOptions, Cmd, Direction, Nats, Request, Requests, consistently, eventually, eventually_eq,
+};
 
 const APP: &str = "configmap/app";
 const DB: &str = "secret/db.prod";
@@ -22,11 +24,14 @@ async fn a_joiner_gets_what_exists_and_a_standby_edits_and_deletes_for_everyone(
     let (eu, us) = tokio::join!(Member::new("eu", &first, nats.addr()), Member::new("us", &second, nats.addr()));
     let key = eu.listing().await["publicKey"].as_str().unwrap().to_owned();
     assert!(eu.until_not_ready("NotAMember").await.contains(&key));
+    let give_identity = async |member: &Member| member.use_identity(&Cmd::splitkey().arg("keygen").run().await).await;
+    tokio::join!(give_identity(&eu), give_identity(&us));
     eu.create(APP, "one").await;
     us.create(DB, "one").await;
     form(&[&eu, &us]).await;
 
     let ap = Member::new("ap", &first, nats.addr()).await;
+    give_identity(&ap).await;
     let all = [&eu, &us, &ap];
     form(&all).await;
     everywhere(&all, APP, "one").await;
@@ -54,13 +59,21 @@ async fn a_joiner_gets_what_exists_and_a_standby_edits_and_deletes_for_everyone(
     everywhere(&all, DB, "two").await;
     everywhere(&all, APP, "again").await;
 
-    // The last write is the ledger's, once a heartbeat has confirmed the digest.
     settle(&all).await;
-    let writes = || all.map(|member| member.replicator.user().requests().writes().count());
-    eventually("the members write nothing at rest", async || {
-        let before = writes();
-        tokio::time::sleep(Duration::from_secs(4)).await;
-        ensure!(writes() == before);
+    futures::future::join_all(all.map(a_recheck_writes_nothing)).await;
+}
+
+/// A replicator reads its identity Secret at the start of each recheck, so a whole one lies between two such reads.
+async fn a_recheck_writes_nothing(member: &Member) {
+    let requests = || member.replicator.user().requests().0;
+    let is_recheck = |request: &Request| request.verb == "get" && request.name == "splitkey-identity";
+    let at_rest = requests().len();
+    // The first rechecks may still see the ledger's last write, which waits for a heartbeat.
+    eventually(&format!("{} rechecks its group with no write", member.name), async || {
+        let requests = requests().split_off(at_rest);
+        let between: Vec<_> = requests.split(is_recheck).map(|part| Requests(part.to_vec()).writes()).collect();
+        let [_, rechecks @ .., _] = between.as_slice() else { bail!("it has not rechecked") };
+        ensure!(rechecks.iter().any(|writes| writes.count() == 0), "{rechecks:?}");
         Ok(())
     })
     .await;
