@@ -1,10 +1,14 @@
-//! Mutations of valid templates and paths.
+//! Mutations of valid templates, paths and baselines.
+
+use std::collections::BTreeSet;
 
 use rand::seq::IndexedRandom;
 use serde_json::json;
 
+use super::baseline::{Baseline, Basis, Review};
+use super::compare::{Difference, Kind};
 use super::offline::Case;
-use super::path::{Path, Pattern, Step};
+use super::path::{Glob, Path, Pattern, Step};
 use super::template::{Attributes, Deployment, Resolver, Template};
 use crate::fuzz;
 
@@ -68,5 +72,37 @@ fn fuzzed_paths_break_no_parser_and_any_text_can_be_a_step() {
         assert!(written.parse::<Pattern>().unwrap().matches(&path), "{text:?}");
         assert_eq!(written.parse().as_ref(), Ok(&path));
         text.parse::<Pattern>().inspect(|pattern| assert!(!pattern.matches(&path) || pattern.covers(&path))).is_ok()
+    });
+}
+
+#[test]
+fn fuzzed_globs_match_their_own_text() {
+    fuzz::cases(1_000, |rng| {
+        let valid = ["*:managed-by", "AWS::EC2::*", "Network/*é*"].choose(rng).unwrap();
+        let text = fuzz::mutated_text(valid, &["*"], rng);
+        assert!(Glob::new(&text).matches(&text), "{text:?}");
+        true
+    });
+}
+
+#[test]
+fn fuzzed_baselines_are_refused_or_can_be_reviewed_and_stored_again() {
+    let review = |baseline: &mut Baseline, live: u32, accept: &BTreeSet<String>| {
+        let path = Path::default().key("Tags").item("env");
+        let found = |kind| (path.clone(), Difference::new(&path, kind, None, Some(&json!(live))));
+        let differences = [Kind::Unexplained, Kind::Added].map(found).into();
+        let (basis, declared, is_ignored) = (Basis::default(), &json!({}), &|_: &Path| false);
+        baseline.review(Review { name: "Bucket", basis, declared, differences, is_ignored, accept, now: 1 })
+    };
+    let key = "0".repeat(64);
+    let empty = json!({"version": 1, "key": key, "scope": "s", "paths": [], "resources": {}});
+    let mut valid = Baseline::decode(empty.to_string().as_bytes(), "s").unwrap();
+    review(&mut valid, 1, &BTreeSet::new());
+    fuzz::cases(3_000, |rng| {
+        let bytes = fuzz::mutated(valid.encode(), &["\"S\"", "\"d\"", "9223372036854775807"], rng);
+        let Ok(mut baseline) = Baseline::decode(&bytes, "s") else { return false };
+        review(&mut baseline, 2, &[fuzz::mutated_text("0123456789abcdef", &[], rng)].into());
+        assert!(Baseline::decode(&baseline.encode(), "s").is_ok_and(|stored| stored == baseline));
+        true
     });
 }

@@ -11,6 +11,7 @@ mod gitops;
 mod harness;
 mod harness_checks;
 mod install;
+mod isolation;
 mod kinds;
 mod library;
 mod network;

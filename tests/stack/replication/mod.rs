@@ -1,6 +1,6 @@
 //! The replicator, between real API servers. The protocol's finer cases are in `src/replication/simulation`.
 
 mod faults;
-mod fleet;
+pub(crate) mod fleet;
 mod objects;
 mod trust;
