@@ -5,7 +5,8 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-use super::{Health, Metrics};
+use super::health::Health;
+use super::metrics::Metrics;
 
 pub(super) async fn serve(listener: TcpListener, health: Health, metrics: Metrics) -> std::io::Result<()> {
     let ready = move || async move {

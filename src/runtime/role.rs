@@ -9,11 +9,15 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 use tracing::{info, warn};
 
-use super::lease::Election;
+use super::client::client;
+use super::events::Events;
+use super::health::{Health, Unready};
+use super::lease::{Election, Fence};
 use super::logging::{self, LogFormat};
+use super::metrics::Metrics;
 use super::status::bounded;
 use super::watch::Scope;
-use super::{Events, Fence, Health, Metrics, Unready, client, http, panic};
+use super::{http, panic};
 use crate::api::{GROUP, VERSION};
 
 /// The flags that every role has.

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Failure, Session, all_pages};
+use super::failure::Failure;
+use super::session::{Session, all_pages};
 use crate::contract::parse_json;
 
 impl Session {

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use aws_sdk_ec2::types::{Filter, IpPermission, SecurityGroup};
 use serde_json::{Value, json};
 
-use super::{Failure, Session, all_pages};
+use super::failure::Failure;
+use super::session::{Session, all_pages};
 
 /// The most values that EC2 takes in the filters of one call.
 pub(crate) const GROUPS_PER_CALL: usize = 200;

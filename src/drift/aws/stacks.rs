@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use aws_sdk_cloudformation::types::{RegistryType, ResourceStatus, TemplateStage};
 
-use super::{Failure, Session, all_pages};
+use super::failure::Failure;
+use super::session::{Session, all_pages};
 use crate::contract::parse_json;
 use crate::drift::schema::{Schema, SchemaFacts};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Digest, HashKey, Memory};
+use super::pins::{Baseline, Digest, HashKey, Memory};
 
 const VERSION: u32 = 1;
 

@@ -2,26 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Baseline, Digest, HashKey, Memory, Pin, PinState};
+use super::pins::{Baseline, Basis, Digest, HashKey, Memory, Pin, PinState};
 use crate::drift::compare::{Difference, Kind};
 use crate::drift::path::{Path, Step, is_within};
-
-/// The circumstances in which pins were taken. When they change, some changes to pinned values are to be expected.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Basis {
-    /// Type and physical id. A replacement starts afresh.
-    pub(crate) identity: Digest,
-    /// The declared properties. A deployment may change undeclared values too.
-    pub(crate) declaration: Digest,
-    /// Whatever decides which values count as noise. A change moves values in and out, and alters none.
-    pub(crate) rules: Digest,
-    /// When the stack was last deployed. Any deployment may change what an unresolved value stands for.
-    #[serde(default)]
-    pub(crate) deployed_at: i64,
-}
 
 /// One resource as it was seen in this run.
 pub(crate) struct Review<'a> {

@@ -5,7 +5,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::Comparer;
+use super::comparer::Comparer;
 use crate::drift::path::Path;
 use crate::drift::value::{is_unset, leaves, number};
 

@@ -1,13 +1,16 @@
 //! Pairs the elements of a declared list with those of the live one.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::{Comparer, Difference, Kind, Terrain, policy, rule};
+use super::comparer::{Comparer, Terrain};
+use super::difference::{Difference, Kind};
+use super::element::{Element, identify};
+use super::tags::holds_tags;
+use super::{policy, rule};
 use crate::drift::path::{Path, Step};
-use crate::drift::value::{elements, holds_unresolved, is_unset, leaves, sorted, text};
+use crate::drift::value::{elements, holds_unresolved, is_unset, leaves, text};
 
 /// Fields that identify an element in any list, best first.
 const KEY_FIELDS: [&str; 17] = [
@@ -30,29 +33,11 @@ const KEY_FIELDS: [&str; 17] = [
     "StatusCode",
 ];
 
-/// Beyond this many trial comparisons in one resource, elements without a key are paired in order.
-pub(super) const MAX_TRIALS: usize = 40_000;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Order {
     Matters,
     Irrelevant,
     Unknown,
-}
-
-/// One element of either list.
-pub(super) struct Element<'a> {
-    position: usize,
-    pub(super) value: Cow<'a, Value>,
-    pub(super) key: Option<String>,
-}
-
-impl Element<'_> {
-    /// Its key, or else its content: a position would change whenever a neighbour came or went.
-    pub(super) fn label(&self) -> String {
-        let content = || text(&self.value).map_or_else(|| sorted(&self.value).to_string(), Cow::into_owned);
-        self.key.clone().unwrap_or_else(content)
-    }
 }
 
 /// The state of pairing two lists.
@@ -123,7 +108,7 @@ impl Comparer<'_> {
     /// Live elements of a declared list that have no declared partner.
     fn surplus(&self, path: &Path, terrain: Terrain, mut live: Vec<Element<'_>>) -> Vec<Difference> {
         self.drop_excused(path, &mut live);
-        let is_partial = super::undeclared::holds_tags(path) || self.rules.matches(|rules| &rules.partial, path);
+        let is_partial = holds_tags(path) || self.rules.matches(|rules| &rules.partial, path);
         let judge = |element: &Element<'_>| {
             if is_partial {
                 return self.undeclared_element(path, terrain, element);
@@ -246,20 +231,6 @@ impl Comparer<'_> {
             || declared.iter().all(|element| element.key.is_some() || names_something(&element.value));
         if is_set { Order::Irrelevant } else { Order::Unknown }
     }
-}
-
-pub(super) fn identify<'a>(path: &Path, list: &'a Value, fields: &[&str]) -> Vec<Element<'a>> {
-    let element = |(position, value)| {
-        let value = rule::normalise(path, value);
-        let key = if rule::holds_rules(path) { rule::key(&value) } else { key(&value, fields) };
-        Element { position, value, key }
-    };
-    elements(list).iter().enumerate().map(element).collect()
-}
-
-fn key(element: &Value, fields: &[&str]) -> Option<String> {
-    let parts: Vec<_> = fields.iter().filter_map(|field| element.get(field)).map(text).collect::<Option<_>>()?;
-    (!parts.is_empty()).then(|| parts.join(":"))
 }
 
 /// Whether this is an ARN, a network or an id such as `sg-0123abcd`. Lists of those are sets.

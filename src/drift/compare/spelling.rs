@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::Value;
 
-use super::{Comparer, Terrain, rule};
+use super::comparer::{Comparer, Terrain};
+use super::rule;
 use crate::drift::path::Path;
 use crate::drift::value::{is_unset, lookup, number, text};
 

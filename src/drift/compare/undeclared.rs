@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::lists::{Element, identify};
-use super::{Comparer, Difference, Kind, Terrain, policy};
+use super::comparer::{Comparer, Terrain};
+use super::difference::{Difference, Kind};
+use super::element::{Element, identify};
+use super::policy;
+use super::tags::{holds_tags, is_tags};
 use crate::drift::path::{Path, Step};
 use crate::drift::rules::same_setting;
-use crate::drift::value::{Object, elements, embedded_json, is_unset, leaves, sorted, text};
+use crate::drift::value::{elements, embedded_json, is_unset, leaves, sorted, text};
 
 /// What the tables and the schema say of one value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -174,16 +177,4 @@ impl Comparer<'_> {
             || setting.ownership_tag.as_ref().is_some_and(|glob| glob.matches(key));
         is_injected && !path.steps().iter().any(selects)
     }
-}
-
-fn is_tags(name: &str) -> bool {
-    name.ends_with("Tags") || name == "tags" || name == "TagList"
-}
-
-pub(super) fn holds_tags(path: &Path) -> bool {
-    matches!(path.steps().last(), Some(Step::Key(name)) if is_tags(name))
-}
-
-pub(super) fn tag_list(tags: &Object) -> Value {
-    tags.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect()
 }

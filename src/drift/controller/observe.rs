@@ -7,62 +7,58 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Resource, ResourceExt};
 
-use super::Observer;
+use super::identity::Grants;
 use super::outcome::Outcome;
 use super::vault::Vault;
 use crate::api::v1alpha1::{ConfigMapKeyRef, DriftWatch, NotObservedReason};
 use crate::api::{EventReason, Problem, Reason, annotation};
 use crate::drift::OWNERSHIP_TAG;
 use crate::drift::assess::{Filter, Report, assess};
+use crate::drift::aws::Aws;
 use crate::drift::baseline::Baseline;
 use crate::drift::entity::Survey;
 use crate::drift::survey::{Source, SurveyError, survey};
 use crate::drift::template::Template;
-use crate::runtime::status;
+use crate::runtime::{Context, status};
 
 const TIME_LIMIT: Duration = Duration::from_mins(15);
 
-impl Observer {
-    pub(super) async fn observe(&self, watch: &DriftWatch) -> Outcome {
-        let (client, spec, namespace) = (&self.context.client, &watch.spec, watch.namespace().unwrap_or_default());
-        let invalid = |why: String| Problem::new(Reason::InvalidSpec, why);
-        let tag = spec.ownership_tag.as_deref().unwrap_or(OWNERSHIP_TAG);
-        let filter =
-            Filter::new(&spec.ignore, spec.owned.then_some(tag)).map_err(|error| invalid(error.to_string()))?;
-        let access = self.grants.access(client, &namespace, &spec.aws).await?;
-        let template = match &spec.template_from {
-            Some(from) => Some(template(&Api::namespaced(client.clone(), &namespace), &from.config_map_key_ref).await?),
-            None => None,
-        };
-        let source =
-            spec.aws.stack.as_ref().map_or(Source::Listed(&spec.resources), |name| Source::Stack(name, template));
-        let scope = source.scope(&spec.aws.region);
-        let vault = Vault::open(client, watch, &scope).await?;
+pub(super) async fn observe(context: &Context, aws: &Aws, grants: &Grants, watch: &DriftWatch) -> Outcome {
+    let (client, spec, namespace) = (&context.client, &watch.spec, watch.namespace().unwrap_or_default());
+    let invalid = |why: String| Problem::new(Reason::InvalidSpec, why);
+    let tag = spec.ownership_tag.as_deref().unwrap_or(OWNERSHIP_TAG);
+    let filter = Filter::new(&spec.ignore, spec.owned.then_some(tag)).map_err(|error| invalid(error.to_string()))?;
+    let access = grants.access(client, &namespace, &spec.aws).await?;
+    let template = match &spec.template_from {
+        Some(from) => Some(template(&Api::namespaced(client.clone(), &namespace), &from.config_map_key_ref).await?),
+        None => None,
+    };
+    let source = spec.aws.stack.as_ref().map_or(Source::Listed(&spec.resources), |name| Source::Stack(name, template));
+    let scope = source.scope(&spec.aws.region);
+    let vault = Vault::open(client, watch, &scope).await?;
 
-        let session = self.aws.session(access).await.ok_or_else(|| invalid("aws.region is empty".to_owned()))?;
-        let too_slow = |_| Problem::new(Reason::ReadFailed, format!("reading took over {} s", TIME_LIMIT.as_secs()));
-        let survey = tokio::time::timeout(TIME_LIMIT, survey(&session, source, tag)).await.map_err(too_slow)??;
+    let session = aws.session(access).await.ok_or_else(|| invalid("aws.region is empty".to_owned()))?;
+    let too_slow = |_| Problem::new(Reason::ReadFailed, format!("reading took over {} s", TIME_LIMIT.as_secs()));
+    let survey = tokio::time::timeout(TIME_LIMIT, survey(&session, source, tag)).await.map_err(too_slow)??;
 
-        let is_first = vault.stored().is_none();
-        let mut baseline = vault.stored().cloned().unwrap_or_else(|| Baseline::new(&scope));
-        baseline.scope.clone_from(&scope);
-        let request = watch.annotations().get(annotation::ACCEPT);
-        let (report, accepted) = tokio::task::block_in_place(|| judge(&survey, &filter, &mut baseline, request));
-        if survey.may_be_pinned(is_first) {
-            vault.save(&baseline).await?;
-            let announce =
-                |reason, message: String| self.context.events.publish(watch.object_ref(&()), reason, &message);
-            if is_first {
-                announce(EventReason::BaselineTaken, format!("pinned the undeclared values of {scope}"));
-            }
-            if accepted > 0 {
-                announce(EventReason::Accepted, format!("findings accepted: {accepted}"));
-            }
-        } else if is_first {
-            return Err(Problem::new(Reason::StackNotDeployed, "the baseline is taken once the deployment has ended"));
+    let is_first = vault.stored().is_none();
+    let mut baseline = vault.stored().cloned().unwrap_or_else(|| Baseline::new(&scope));
+    baseline.scope.clone_from(&scope);
+    let request = watch.annotations().get(annotation::ACCEPT);
+    let (report, accepted) = tokio::task::block_in_place(|| judge(&survey, &filter, &mut baseline, request));
+    if survey.may_be_pinned(is_first) {
+        vault.save(&baseline).await?;
+        let announce = |reason, message: String| context.events.publish(watch.object_ref(&()), reason, &message);
+        if is_first {
+            announce(EventReason::BaselineTaken, format!("pinned the undeclared values of {scope}"));
         }
-        Ok(report)
+        if accepted > 0 {
+            announce(EventReason::Accepted, format!("findings accepted: {accepted}"));
+        }
+    } else if is_first {
+        return Err(Problem::new(Reason::StackNotDeployed, "the baseline is taken once the deployment has ended"));
     }
+    Ok(report)
 }
 
 /// Assesses, and carries out a request to accept findings if it is a new one. Also returns how many that accepted.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::{Value, json};
 
-use super::{MAX_RESOURCES, SurveyError};
+use super::error::{MAX_RESOURCES, SurveyError};
 use crate::api::v1alpha1::{DeclaredResource, NotObservedReason};
 use crate::drift::aws::{Failure, Session, Stack, StackResource};
 use crate::drift::entity::{Entity, Gap, STACK, Sight, Survey};

@@ -5,15 +5,14 @@
 
 mod children;
 mod declared;
+mod error;
 mod live;
 
+pub(crate) use self::error::SurveyError;
 use super::aws::Session;
-use super::entity::{Gap, Survey};
-use super::template::{Template, TemplateError};
+use super::entity::Survey;
+use super::template::Template;
 use crate::api::v1alpha1::DeclaredResource;
-
-/// In one watch, with its nested stacks. CloudFormation allows 500 in a stack.
-const MAX_RESOURCES: usize = 2500;
 
 pub(crate) enum Source<'a> {
     /// With a template to use in place of the deployed one.
@@ -31,18 +30,6 @@ impl Source<'_> {
             Self::Listed(_) => format!("listed resources in {region}"),
         }
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum SurveyError {
-    #[error(transparent)]
-    Aws(#[from] Gap),
-    #[error("the template cannot be used: {0}")]
-    Template(#[from] TemplateError),
-    #[error("the stack is in the state {0}, in which it has no resources to compare")]
-    NotDeployed(String),
-    #[error("the stack and its nested stacks hold more than {MAX_RESOURCES} resources: watch the nested stacks singly")]
-    TooManyResources,
 }
 
 /// `ownership_tag` is the glob of a tag's key.

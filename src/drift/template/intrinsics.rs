@@ -8,11 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ipnet::IpNet;
 use serde_json::Value;
 
-use super::{Attributes, Deployment, Template, TemplateError};
+use super::model::{Attributes, Deployment, MAX_RESOLVED_BYTES, Template, TemplateError};
 use crate::drift::value::{Object, holds_unresolved, is_unresolved, lookup, own_weight, text, unresolved, weight};
 
-/// What evaluating one template may produce, intermediate results included.
-pub(super) const MAX_RESOLVED_BYTES: usize = 64 << 20;
 /// How deep values, functions and the conditions that they name may nest.
 const MAX_DEPTH: usize = 100;
 /// CloudFormation's own limit for `Fn::Cidr`.

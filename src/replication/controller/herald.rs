@@ -1,22 +1,25 @@
 //! Turns what a running member says into logs, Events, counters and its standing.
 
-use std::sync::Arc;
-
 use kube::Resource;
 use prometheus::IntCounterVec;
 use tracing::{debug, info};
 
-use super::{Controller, status};
+use super::metrics::Counters;
+use super::state::Standings;
+use super::status;
 use crate::api::v1alpha1::ReplicationGroup;
 use crate::api::{EventReason, ObjectName};
 use crate::replication::driver::{Report, Supervisor};
 use crate::replication::member::{Notice, Problem};
 use crate::replication::protocol::{Provenance, REPLICATE, Unreadable};
+use crate::runtime::Events;
 
 pub(super) struct Herald {
-    pub(super) controller: Arc<Controller>,
     pub(super) name: ObjectName,
     pub(super) group: ReplicationGroup,
+    pub(super) events: Events,
+    pub(super) counters: Counters,
+    pub(super) standings: Standings,
 }
 
 impl Herald {
@@ -25,13 +28,13 @@ impl Herald {
     }
 
     fn warn(&self, reason: EventReason, message: &str) {
-        self.controller.context.events.publish(self.group.object_ref(&()), reason, message);
+        self.events.publish(self.group.object_ref(&()), reason, message);
     }
 }
 
 impl Supervisor for Herald {
     fn notice(&self, notice: Notice) {
-        let (group, counters) = (&self.name, &self.controller.counters);
+        let (group, counters) = (&self.name, &self.counters);
         match notice {
             Notice::Applied { path, provenance: Provenance { version, origin, .. }, deleted } => {
                 let change = if deleted { "delete" } else { "write" };
@@ -56,7 +59,7 @@ impl Supervisor for Herald {
             Notice::Snapshot => counters.snapshots.with_label_values(&[&group.namespace, &group.name]).inc(),
             Notice::NewMaster { master, epoch } => {
                 let message = format!("{master} holds the lease, in epoch {epoch}");
-                self.controller.context.events.publish(self.group.object_ref(&()), EventReason::NewMaster, &message);
+                self.events.publish(self.group.object_ref(&()), EventReason::NewMaster, &message);
             }
             Notice::MemberRemoved { member } => {
                 let secrets = format!("kubectl get secrets -n {} -l {REPLICATE}={}", group.namespace, group.name);
@@ -69,6 +72,6 @@ impl Supervisor for Herald {
     }
 
     fn report(&self, report: Report) {
-        self.controller.show(&self.name, Ok(report));
+        self.standings.show(&self.name, Ok(report));
     }
 }

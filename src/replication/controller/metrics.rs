@@ -6,7 +6,7 @@ use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{IntCounterVec, IntGaugeVec};
 
-use super::Standing;
+use super::state::Standing;
 use super::status::{number, readiness};
 use crate::api::ObjectName;
 use crate::replication::member::Summary;

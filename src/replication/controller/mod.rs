@@ -7,6 +7,7 @@ mod herald;
 mod metrics;
 mod restarts;
 mod setup;
+mod state;
 mod status;
 
 use std::collections::HashMap;
@@ -27,9 +28,10 @@ use self::herald::Herald;
 use self::metrics::{Counters, Gauges};
 use self::restarts::Restarts;
 use self::setup::Surroundings;
-use super::driver::{self, Ending, Launch, Report, State};
+use self::state::{Standing, Standings};
+use super::driver::{self, Ending, Launch, State};
 use super::protocol::{Identity, PublicKey};
-use crate::api::v1alpha1::{ReplicationGroup, ReplicationGroupSpec, Space};
+use crate::api::v1alpha1::{ReplicationGroup, Space};
 use crate::api::{Fields, ObjectName, Problem, Reason, annotation};
 use crate::runtime::watch::{Cache, isolated_changes};
 use crate::runtime::{self, Context, Health, Isolated, Next, Queue, Unready, contain_panic, propagate_panic};
@@ -37,35 +39,6 @@ use crate::runtime::{self, Context, Health, Isolated, Next, Queue, Unready, cont
 /// How often a group's Secrets are read again. Watching them would mean watching every Secret in the cluster.
 const RECHECK: Duration = Duration::from_secs(10);
 const CONCURRENCY: usize = 16;
-
-/// What is known of one group.
-#[derive(Clone)]
-struct Standing {
-    /// Of the ReplicationGroup as it was acted on.
-    metadata: ObjectMeta,
-    /// `None` if it was not read.
-    spec: Option<ReplicationGroupSpec>,
-    /// The member's public key, and the last rotation that was asked for.
-    keys: Option<(PublicKey, Option<String>)>,
-    bucket: Option<String>,
-    /// Why no member runs, or the latest report of the one that does.
-    progress: Result<Option<Arc<Report>>, Problem>,
-}
-
-impl Standing {
-    /// For a group that did not get as far as reading its keys.
-    fn failed(metadata: &ObjectMeta, problem: Problem) -> Self {
-        Self { metadata: metadata.clone(), spec: None, keys: None, bucket: None, progress: Err(problem) }
-    }
-
-    fn is_suspended(&self) -> bool {
-        self.spec.as_ref().is_some_and(|spec| spec.suspend)
-    }
-
-    fn report(&self) -> Option<&Report> {
-        self.progress.as_ref().ok()?.as_deref()
-    }
-}
 
 struct Running {
     group: ObjectMeta,
@@ -80,8 +53,7 @@ struct Controller {
     groups: Cache<Isolated<ReplicationGroup>>,
     spaces: Cache<Isolated<Space>>,
     members: Arc<Queue<ObjectName>>,
-    statuses: Arc<Queue<ObjectName>>,
-    standings: Arc<Mutex<HashMap<ObjectName, Standing>>>,
+    standings: Standings,
     counters: Counters,
 }
 
@@ -94,13 +66,12 @@ pub(crate) async fn run(context: Context, starting: Unready) -> anyhow::Result<(
         groups: Cache::default(),
         spaces: Cache::default(),
         members: Queue::new("groups", &context.metrics),
-        statuses: Queue::new("group_statuses", &context.metrics),
-        standings: Arc::default(),
+        standings: Standings { by_name: Arc::default(), statuses: Queue::new("group_statuses", &context.metrics) },
         counters: Counters::new(&context.metrics)?,
         context,
     });
     let (gauges, standings) = (Gauges::new(&controller.context.metrics)?, controller.standings.clone());
-    controller.context.metrics.on_scrape(move || gauges.refresh(&standings.lock()));
+    controller.context.metrics.on_scrape(move || gauges.refresh(&standings.by_name.lock()));
 
     let Context { scope, events, .. } = &controller.context;
     let (everything, listing) = (watcher::Config::default(), Health::default());
@@ -117,7 +88,7 @@ pub(crate) async fn run(context: Context, starting: Unready) -> anyhow::Result<(
         |name| controller.clone().tend(roll.clone(), name),
         |name, panic| controller.show_failure(name, panic.clone()),
     );
-    let statuses = controller.statuses.clone().run_reporting(
+    let statuses = controller.standings.statuses.clone().run_reporting(
         CONCURRENCY,
         CONCURRENCY,
         |name| controller.clone().write_status(name),
@@ -135,12 +106,12 @@ pub(crate) async fn run(context: Context, starting: Unready) -> anyhow::Result<(
 
 impl Controller {
     fn group_changed(&self, name: ObjectName) {
-        let acted_on = self.standings.lock().get(&name).map(|standing| standing.metadata.clone());
+        let acted_on = self.standings.by_name.lock().get(&name).map(|standing| standing.metadata.clone());
         if !acted_on.zip(self.groups.get(&name)).is_some_and(|(old, new)| asks_the_same(&old, new.meta())) {
             self.revisit_namespace(&name.namespace);
             self.members.push(name.clone());
         }
-        self.statuses.push(name);
+        self.standings.statuses.push(name);
     }
 
     /// Any Space or group can name a Secret that its neighbours must not replicate.
@@ -154,7 +125,7 @@ impl Controller {
         let running = roll.lock().remove(&name);
         let Some(group) = self.groups.get(&name).filter(|group| group.meta().deletion_timestamp.is_none()) else {
             stop(running).await;
-            self.standings.lock().remove(&name);
+            self.standings.by_name.lock().remove(&name);
             self.counters.remove(&name);
             return Ok(Next::OnChange);
         };
@@ -177,7 +148,7 @@ impl Controller {
         match running {
             Ok(running) => drop(roll.lock().insert(name, running)),
             Err(problem) => {
-                self.statuses.push(name);
+                self.standings.statuses.push(name);
                 if problem.reason == Reason::KubernetesError {
                     return Err(problem);
                 }
@@ -230,7 +201,7 @@ impl Controller {
             bucket: surroundings.as_ref().ok().map(|surroundings| surroundings.location.bucket.to_string()),
             progress: config.as_ref().map(|_| None).map_err(Clone::clone),
         };
-        self.standings.lock().insert(name.clone(), standing);
+        self.standings.by_name.lock().insert(name.clone(), standing);
         let (config, State { mut ledger, store, .. }, surroundings) = (config?, state?, surroundings?);
         if let Some(epoch) = annotations.get(annotation::ACCEPT_FORK).and_then(|epoch| epoch.trim().parse().ok()) {
             ledger.accept_fork(epoch);
@@ -238,7 +209,13 @@ impl Controller {
         self.counters.start(name, group.spec.members.iter().map(|member| member.name.as_str()));
         let location = surroundings.location.clone();
         let launch = Launch { client, namespace: name.namespace.clone(), location, config, ledger, store };
-        let herald = Herald { controller: self.clone(), name: name.clone(), group: group.clone() };
+        let herald = Herald {
+            name: name.clone(),
+            group: group.clone(),
+            events: self.context.events.clone(),
+            counters: self.counters.clone(),
+            standings: self.standings.clone(),
+        };
         let stop = CancellationToken::new();
         let (controller, name, stopped) = (self.clone(), name.clone(), stop.clone());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
@@ -252,7 +229,7 @@ impl Controller {
                 }
             };
             if let Some(problem) = problem {
-                controller.show(&name, Err(problem));
+                controller.standings.show(&name, Err(problem));
                 stopped.run_until_cancelled(tokio::time::sleep(restarts.pause(started.elapsed()))).await;
             }
             stopped.cancel();
@@ -262,17 +239,10 @@ impl Controller {
         Ok(Running { group: group.metadata.clone(), given_identity, surroundings, stop, task })
     }
 
-    fn show(&self, name: &ObjectName, progress: Result<Report, Problem>) {
-        if let Some(standing) = self.standings.lock().get_mut(name) {
-            standing.progress = progress.map(|report| Some(Arc::new(report)));
-        }
-        self.statuses.push(name.clone());
-    }
-
     fn show_failure(&self, name: &ObjectName, problem: Problem) {
         if let Some(group) = self.groups.get(name) {
-            self.standings.lock().insert(name.clone(), Standing::failed(group.meta(), problem));
-            self.statuses.push(name.clone());
+            self.standings.by_name.lock().insert(name.clone(), Standing::failed(group.meta(), problem));
+            self.standings.statuses.push(name.clone());
         }
     }
 
@@ -284,7 +254,7 @@ impl Controller {
     }
 
     async fn write_status(self: Arc<Self>, name: ObjectName) -> Result<Next, Problem> {
-        let standing = self.standings.lock().get(&name).cloned();
+        let standing = self.standings.by_name.lock().get(&name).cloned();
         let Some((standing, group)) = standing.zip(self.groups.get(&name)) else { return Ok(Next::OnChange) };
         let previous = match &group.0 {
             Ok(group) => group.status.clone().unwrap_or_default(),

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use super::Standing;
+use super::state::Standing;
 use crate::api::v1alpha1::{GroupMemberStatus, ObjectProblem, ReplicationGroupStatus};
 use crate::api::{EventReason, InfoReason, Problem, Reason, SYNCED, annotation, printable};
 use crate::replication::driver::Report;

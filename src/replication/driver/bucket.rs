@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::Input;
+use super::input::Input;
 use crate::api::{Problem, Reason};
 use crate::contract::BucketName;
 use crate::replication::member::{Guard, Publish, Stored};

@@ -4,6 +4,7 @@
 //! [`Input`].
 
 mod bucket;
+mod input;
 mod objects;
 mod state;
 
@@ -19,16 +20,15 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::debug;
 
 pub(crate) use self::bucket::Location;
+use self::input::{Input, SaveError};
 use self::objects::Objects;
-use self::state::{SaveError, StateStore};
+use self::state::StateStore;
 pub(crate) use self::state::{State, new_identity, read_identity};
-use super::member::{
-    Action, Config, Guard, Health, Ledger, LocalCopy, Member, Notice, Now, Outcome, Publish, Stored, Summary,
-};
-use super::protocol::{Key, Kind, Path};
+use super::member::{Action, Config, Guard, Health, Ledger, Member, Notice, Now, Publish, Summary};
+use super::protocol::Kind;
 use crate::api::Problem;
 use crate::runtime::{propagate_panic, retry_delays};
-use crate::store::{self, Bucket, ErrorKind};
+use crate::store::{Bucket, ErrorKind};
 
 /// How often the member is stepped when nothing arrives.
 const TICK: Duration = Duration::from_millis(100);
@@ -42,18 +42,6 @@ const PIPELINE: usize = 16;
 const FAULT_LINGERS: Duration = Duration::from_secs(15);
 /// How long a member that is stopping waits to save its ledger and hand on its lease.
 const FAREWELL: Duration = Duration::from_secs(3);
-
-enum Input {
-    FeedOpened(Bucket),
-    Stored(Stored),
-    CaughtUp,
-    FeedFailed(Problem),
-    Published(Key, Result<u64, store::Error>),
-    Observed(Path, Option<Box<LocalCopy>>),
-    Listed(Kind),
-    Written(Path, Outcome),
-    NotSaved(SaveError),
-}
 
 /// How a running member stands.
 #[derive(Clone, Debug, PartialEq, Eq)]

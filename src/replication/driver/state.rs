@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::ObjectMeta;
 
+use super::input::SaveError;
 use super::objects::describe;
 use crate::api::{Problem, Reason};
 use crate::replication::member::Ledger;
@@ -102,13 +103,6 @@ fn sealing_keys(secret: &mut Secret, identity: &Identity, rotate_at: Option<&str
     set(secret, SEALING_KEY, current.expose());
     set(secret, PREVIOUS_SEALING_KEY, previous.expose());
     Ok([current, previous])
-}
-
-/// Why a ledger was not saved.
-pub(super) enum SaveError {
-    /// The Secret has changed since it was read. What it holds now may be newer, so the member must start again.
-    Overtaken,
-    Failed(Problem),
 }
 
 /// The member's Secret as it was last written.

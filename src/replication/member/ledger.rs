@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::replication::protocol::{
-    Entry, KeyId, Lease, MemberName, Path, Provenance, SealingPublicKey, Version, wire,
+    Entry, KeyId, Lease, MemberName, Path, Provenance, SealingPublicKey, Version, to_json,
 };
 
 /// Stands for a name of up to 253 characters, so that the largest group's ledger fits in a Secret.
@@ -87,7 +87,7 @@ impl Ledger {
 
     /// A line of JSON, then 48 bytes for each name. As text, the largest group's names would not fit in a Secret.
     pub(crate) fn encode(&self) -> Vec<u8> {
-        let mut bytes = wire::to_json(&Stored { format: Self::FORMAT, ledger: self });
+        let mut bytes = to_json(&Stored { format: Self::FORMAT, ledger: self });
         bytes.push(b'\n');
         for (PathId(id), memory) in &self.names {
             bytes.extend(id);

@@ -81,7 +81,7 @@ impl Content {
 
     /// Equal contents give equal bytes.
     pub(crate) fn encode(&self) -> Vec<u8> {
-        super::wire::to_json(self)
+        super::encoding::to_json(self)
     }
 
     /// The parser's error is dropped because it would quote the content.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
-use super::serde_as_text;
+use super::encoding::serde_as_text;
 
 const PUBLIC_PREFIX: &str = "ed25519:";
 const IDENTITY_PREFIX: &str = "splitkey-identity-v1:";

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BlobId, Fingerprint, Key, KeyId, MemberName, Path, Payload, SealingPublicKey, TermId, Version};
+use super::keys::{Fingerprint, KeyId, SealingPublicKey};
+use super::names::{BlobId, Key, MemberName, Path};
+use super::payload::Payload;
+use super::version::{TermId, Version};
 
 /// What a message says.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

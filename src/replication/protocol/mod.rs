@@ -4,6 +4,7 @@
 //! gives the deltas. [`Key`] lists what it holds.
 
 mod content;
+mod encoding;
 mod keys;
 mod message;
 mod names;
@@ -15,6 +16,7 @@ mod version;
 pub(crate) mod wire;
 
 pub(crate) use content::{Content, DELETE_EVERYWHERE, REFUSED, REPLICATE, STAMP};
+pub(crate) use encoding::to_json;
 pub(crate) use keys::{Fingerprint, Identity, KeyId, PublicKey, SealingKey, SealingPublicKey};
 pub(crate) use message::{
     Body, Change, Chunk, Entry, Heartbeat, Lease, Listing, Proposal, Provenance, Reason, Role, Verdict,
@@ -23,21 +25,3 @@ pub(crate) use names::{BlobId, Key, Kind, MemberName, Path};
 pub(crate) use payload::{Binding, Payload, Unreadable};
 pub(crate) use policy::{Peer, Roster};
 pub(crate) use version::{TermId, Version};
-
-/// Stores a type as the text of its `Display` and `FromStr`, so that it is validated wherever it is read.
-macro_rules! serde_as_text {
-    ($type:ty) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    };
-}
-use serde_as_text;

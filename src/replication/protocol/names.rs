@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::serde_as_text;
+use super::encoding::serde_as_text;
 
 /// A name that does not follow its grammar.
 #[derive(Debug, thiserror::Error)]

@@ -11,8 +11,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-use super::keys::{WrappedKey, random_seed};
-use super::{BlobId, Content, Kind, Path, SealingKey, SealingPublicKey, Version};
+use super::content::Content;
+use super::keys::{SealingKey, SealingPublicKey, WrappedKey, random_seed};
+use super::names::{BlobId, Kind, Path};
+use super::version::Version;
 
 /// The most payload in one message: an eighth of NATS's default limit, so that accounts with a lower one work too.
 pub(super) const CHUNK_BYTES: usize = 128 * 1024;

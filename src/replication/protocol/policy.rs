@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sha2::{Digest, Sha256};
 
-use super::{Content, KeyId, Kind, MemberName, Path, PublicKey, Reason};
+use super::content::Content;
+use super::keys::{KeyId, PublicKey};
+use super::message::Reason;
+use super::names::{Kind, MemberName, Path};
 
 /// How much a group may hold.
 #[derive(Clone, Copy)]
@@ -62,7 +65,7 @@ impl Roster {
     /// Equal for two rosters that agree on every name, key and `readOnly`.
     pub(crate) fn digest(&self) -> [u8; 16] {
         let peers: Vec<_> = self.0.iter().map(|(name, peer)| (name, peer.key.id(), peer.read_only)).collect();
-        let hash = Sha256::digest(super::wire::to_json(&peers));
+        let hash = Sha256::digest(super::encoding::to_json(&peers));
         std::array::from_fn(|index| hash[index])
     }
 

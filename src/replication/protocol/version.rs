@@ -6,8 +6,8 @@ use std::str::FromStr;
 use bytes::{Buf, BufMut};
 use serde::{Deserialize, Serialize};
 
+use super::encoding::serde_as_text;
 use super::names::InvalidName;
-use super::serde_as_text;
 
 /// The largest epoch or revision: what a JSON number holds exactly, and far from overflow when one is added.
 const MAX_COUNTER: u64 = (1 << 53) - 1;

@@ -9,8 +9,12 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::encoding::to_json;
+use super::keys::Identity;
+use super::message::Body;
+use super::names::{Key, MemberName};
 use super::payload::CHUNK_BYTES;
-use super::{Body, Identity, Key, MemberName, Roster};
+use super::policy::Roster;
 
 const PREAMBLE: &[u8] = b"splitkey\x01";
 /// Four times the header of a Secret sealed to the largest group.
@@ -120,9 +124,4 @@ fn parse(signed: &[u8]) -> Option<(Header, &[u8])> {
         return None;
     }
     Some((serde_json::from_slice(header).ok()?, attachment))
-}
-
-/// For this module's own types, whose maps all have text for keys and which therefore always serialise.
-pub(crate) fn to_json(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).unwrap_or_default()
 }

@@ -1,0 +1,59 @@
+//! What the controller knows of each group, from which its status and its metrics are made.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use kube::api::ObjectMeta;
+use parking_lot::Mutex;
+
+use crate::api::v1alpha1::ReplicationGroupSpec;
+use crate::api::{ObjectName, Problem};
+use crate::replication::driver::Report;
+use crate::replication::protocol::PublicKey;
+use crate::runtime::Queue;
+
+/// What is known of one group.
+#[derive(Clone)]
+pub(super) struct Standing {
+    /// Of the ReplicationGroup as it was acted on.
+    pub(super) metadata: ObjectMeta,
+    /// `None` if it was not read.
+    pub(super) spec: Option<ReplicationGroupSpec>,
+    /// The member's public key, and the last rotation that was asked for.
+    pub(super) keys: Option<(PublicKey, Option<String>)>,
+    pub(super) bucket: Option<String>,
+    /// Why no member runs, or the latest report of the one that does.
+    pub(super) progress: Result<Option<Arc<Report>>, Problem>,
+}
+
+impl Standing {
+    /// For a group that did not get as far as reading its keys.
+    pub(super) fn failed(metadata: &ObjectMeta, problem: Problem) -> Self {
+        Self { metadata: metadata.clone(), spec: None, keys: None, bucket: None, progress: Err(problem) }
+    }
+
+    pub(super) fn is_suspended(&self) -> bool {
+        self.spec.as_ref().is_some_and(|spec| spec.suspend)
+    }
+
+    pub(super) fn report(&self) -> Option<&Report> {
+        self.progress.as_ref().ok()?.as_deref()
+    }
+}
+
+/// The state of every group.
+#[derive(Clone)]
+pub(super) struct Standings {
+    pub(super) by_name: Arc<Mutex<HashMap<ObjectName, Standing>>>,
+    /// The groups whose status is to be written.
+    pub(super) statuses: Arc<Queue<ObjectName>>,
+}
+
+impl Standings {
+    pub(super) fn show(&self, name: &ObjectName, progress: Result<Report, Problem>) {
+        if let Some(standing) = self.by_name.lock().get_mut(name) {
+            standing.progress = progress.map(|report| Some(Arc::new(report)));
+        }
+        self.statuses.push(name.clone());
+    }
+}
