@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::compare::Setting;
+use super::compare::StackContext;
 use super::schema::Schema;
 use crate::api::v1alpha1::NotObservedReason;
 
@@ -38,51 +38,51 @@ pub(crate) struct Entity {
     pub(crate) declared: Value,
     /// The declared properties without what `Fn::GetAtt` adds: these change only with a deployment.
     pub(crate) declaration: Value,
-    pub(crate) sight: Sight,
+    pub(crate) live_state: LiveState,
     pub(crate) schema: Arc<Schema>,
-    pub(crate) setting: Arc<Setting>,
+    pub(crate) stack_context: Arc<StackContext>,
 }
 
 impl Entity {
     /// One that has no declaration and no schema.
-    pub(crate) fn bare(name: &str, type_name: &str, physical_id: &str, sight: Sight) -> Self {
+    pub(crate) fn bare(name: &str, type_name: &str, physical_id: &str, live_state: LiveState) -> Self {
         Self {
             name: name.to_owned(),
             type_name: type_name.to_owned(),
             physical_id: physical_id.to_owned(),
             declared: Value::Null,
             declaration: Value::Null,
-            sight,
+            live_state,
             schema: Arc::default(),
-            setting: Arc::default(),
+            stack_context: Arc::default(),
         }
     }
 
     pub(crate) fn live(&self) -> Option<&Value> {
-        if let Sight::Observed(live) = &self.sight { Some(live) } else { None }
+        if let LiveState::Observed(live) = &self.live_state { Some(live) } else { None }
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Sight {
+pub(crate) enum LiveState {
     Observed(Value),
     /// It exists, and nothing declares it.
-    Stray(Value),
+    Undeclared(Value),
     /// It cannot be read by itself, and is compared as part of the resources that it attaches to.
     InOthers,
     Absent,
-    NotObserved(Gap),
+    NotObserved(Unobserved),
 }
 
 /// Why nothing can be said of a resource.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
-pub(crate) struct Gap {
+pub(crate) struct Unobserved {
     pub(crate) reason: NotObservedReason,
     pub(crate) message: String,
 }
 
-impl Gap {
+impl Unobserved {
     pub(crate) fn new(reason: NotObservedReason, message: impl Into<String>) -> Self {
         Self { reason, message: message.into() }
     }

@@ -59,14 +59,14 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::drift::entity::Sight;
+    use crate::drift::entity::LiveState;
     use crate::drift::schema::Schema;
     use crate::drift::value::unresolved;
 
     fn identify(type_name: &str, parts: &[&str], physical_id: &str, declared: Value) -> Option<String> {
         let schema =
             Schema { primary_identifier: parts.iter().map(ToString::to_string).collect(), ..Schema::default() };
-        let bare = Entity::bare("Thing", &format!("AWS::{type_name}"), physical_id, Sight::Absent);
+        let bare = Entity::bare("Thing", &format!("AWS::{type_name}"), physical_id, LiveState::Absent);
         identifier(&Entity { declared, schema: schema.into(), ..bare }, Account { region: "eu-west-1", id: "1" })
     }
 

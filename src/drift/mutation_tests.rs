@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rand::seq::IndexedRandom;
 use serde_json::json;
 
-use super::baseline::{Baseline, Basis, Review};
+use super::baseline::{Baseline, PinContext, Review};
 use super::compare::{Difference, Kind};
 use super::offline::Case;
 use super::path::{Glob, Path, Pattern, Step};
@@ -91,7 +91,7 @@ fn fuzzed_baselines_are_refused_or_can_be_reviewed_and_stored_again() {
         let path = Path::default().key("Tags").item("env");
         let found = |kind| (path.clone(), Difference::new(&path, kind, None, Some(&json!(live))));
         let differences = [Kind::Unexplained, Kind::Added].map(found).into();
-        let (basis, declared, is_ignored) = (Basis::default(), &json!({}), &|_: &Path| false);
+        let (basis, declared, is_ignored) = (PinContext::default(), &json!({}), &|_: &Path| false);
         baseline.review(Review { name: "Bucket", basis, declared, differences, is_ignored, accept, now: 1 })
     };
     let key = "0".repeat(64);

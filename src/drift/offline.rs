@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::assess::{Assessor, Filter, Report};
 use super::baseline::Baseline;
-use super::compare::{Setting, Siblings};
-use super::entity::{Entity, Sight};
+use super::compare::{Siblings, StackContext};
+use super::entity::{Entity, LiveState};
 use super::path::Glob;
 use super::schema::SchemaFacts;
 use super::value::{Object, elements};
@@ -89,7 +89,7 @@ impl Case {
         let entity = Entity {
             declared: self.declared.into(),
             schema: Arc::new(self.schema.unwrap_or_default().into()),
-            setting: Arc::new(Setting {
+            stack_context: Arc::new(StackContext {
                 region: self.region.unwrap_or_default(),
                 account: self.account.unwrap_or_default(),
                 stack_name: context.stack_name.unwrap_or_default(),
@@ -98,7 +98,7 @@ impl Case {
                 kms_aliases: context.kms_alias_targets,
                 ownership_tag: Some(Glob::new(super::OWNERSHIP_TAG)),
             }),
-            ..Entity::bare(&self.logical_id.unwrap_or_default(), &self.type_name, &physical_id, Sight::Absent)
+            ..Entity::bare(&self.logical_id.unwrap_or_default(), &self.type_name, &physical_id, LiveState::Absent)
         };
         let (filter, mut baseline) = (Filter::default(), Baseline::new(""));
         let mut run = |live: &Value, accept: &BTreeSet<String>| {

@@ -188,7 +188,7 @@ impl Expected {
     pub(crate) fn admits(&self, value: &Value, model: &Value) -> bool {
         match self {
             Self::Exactly(expected) => same_setting(expected, value),
-            Self::Like(glob) => glob.matches(&text(value).unwrap_or_else(|| essence(value).to_string().into())),
+            Self::Like(glob) => glob.matches(&text(value).unwrap_or_else(|| normalized(value).to_string().into())),
             Self::OneOf(choices) => choices.iter().any(|choice| choice.admits(value, model)),
             Self::SameAs(property) => lookup(model, property).is_some_and(|other| same_setting(other, value)),
             Self::If { property, like, then, otherwise } => {
@@ -206,10 +206,10 @@ fn tag(value: &Value) -> Option<(&str, &Value)> {
 
 /// Equal but for order, unset fields and the spelling of scalars.
 pub(crate) fn same_setting(left: &Value, right: &Value) -> bool {
-    essence(left) == essence(right)
+    normalized(left) == normalized(right)
 }
 
-fn essence(value: &Value) -> Value {
+fn normalized(value: &Value) -> Value {
     fn strip(value: &Value) -> Value {
         match value {
             _ if is_unset(value) => Value::Null,

@@ -84,7 +84,7 @@ pub(crate) struct Schema {
     pub(crate) defaults: Vec<(Pattern, Value)>,
     pub(crate) primary_identifier: Vec<String>,
     /// Changes when the schema does in a way that moves values into or out of a baseline.
-    pub(crate) edition: String,
+    pub(crate) fingerprint: String,
 }
 
 impl From<SchemaFacts> for Schema {
@@ -101,7 +101,7 @@ impl From<SchemaFacts> for Schema {
             unordered: facts.unordered_scalar_lists.iter().chain(&facts.unordered_object_lists).map(pattern).collect(),
             free_form: facts.free_form_maps.iter().map(pattern).collect(),
             defaults,
-            edition: [facts.read_only.join(","), facts.write_only.join(",")].join(";"),
+            fingerprint: [facts.read_only.join(","), facts.write_only.join(",")].join(";"),
             primary_identifier: facts.primary_identifier,
         }
     }

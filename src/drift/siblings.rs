@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::compare::Siblings;
-use super::entity::{Entity, Sight};
+use super::entity::{Entity, LiveState};
 use super::rules::{ContributionRule, Rules};
 use super::value::{elements, is_unresolved, number};
 
@@ -26,8 +26,9 @@ impl Relations {
     pub(crate) fn complete(&self, declared: &Value) -> Value {
         let mut declared = declared.clone();
         for (list, element) in &self.declared {
-            let slot = declared.as_object_mut().map(|fields| fields.entry(*list).or_insert(Value::Array(Vec::new())));
-            if let Some(Value::Array(items)) = slot {
+            let pending =
+                declared.as_object_mut().map(|fields| fields.entry(*list).or_insert(Value::Array(Vec::new())));
+            if let Some(Value::Array(items)) = pending {
                 items.push(element.clone());
             }
         }
@@ -144,7 +145,7 @@ fn scaling(target: &Entity, entities: &[Entity]) -> Option<(usize, String, std::
 }
 
 /// The subscriptions of a topic that its inline `Subscription` list does not declare, given as ARN and live model.
-pub(crate) fn stray_subscriptions(topic: &Entity, mut subscriptions: Vec<(String, Value)>) -> Vec<Entity> {
+pub(crate) fn undeclared_subscriptions(topic: &Entity, mut subscriptions: Vec<(String, Value)>) -> Vec<Entity> {
     let mut inline: Vec<_> = elements(&topic.declared["Subscription"]).iter().collect();
     // One whose endpoint is unknown must not take the partner of one whose endpoint is known.
     inline.sort_by_key(|declared| is_unresolved(&declared["Endpoint"]));
@@ -159,7 +160,7 @@ pub(crate) fn stray_subscriptions(topic: &Entity, mut subscriptions: Vec<(String
         let model = serde_json::json!({"TopicArn": topic.physical_id, "Protocol": protocol, "Endpoint": endpoint});
         // As its declaration, the model makes the topic expect it, so that it is not reported there as well.
         let name = format!("{SUBSCRIPTION}:{arn}");
-        Entity { declared: model.clone(), ..Entity::bare(&name, SUBSCRIPTION, &arn, Sight::Stray(model)) }
+        Entity { declared: model.clone(), ..Entity::bare(&name, SUBSCRIPTION, &arn, LiveState::Undeclared(model)) }
     };
     subscriptions.into_iter().map(stray).collect()
 }

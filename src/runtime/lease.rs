@@ -1,7 +1,7 @@
 //! Leader election by a Lease.
 //!
-//! No two clocks are compared. A standby takes over once it has itself seen the Lease unchanged for [`DURATION`], and
-//! a leader stops acting [`TENURE`] after it began its last successful renewal, which is always earlier.
+//! No two clocks are compared. A standby takes over once it has itself seen the Lease unchanged for [`LEASE_DURATION`], and
+//! a leader stops acting [`RENEW_DEADLINE`] after it began its last successful renewal, which is always earlier.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,9 +18,9 @@ use tracing::{info, warn};
 
 use super::status::bounded;
 
-const DURATION_SECONDS: i32 = 12;
-const DURATION: Duration = Duration::from_secs(DURATION_SECONDS as u64);
-const TENURE: Duration = Duration::from_secs(10);
+const LEASE_DURATION_SECONDS: i32 = 12;
+const LEASE_DURATION: Duration = Duration::from_secs(LEASE_DURATION_SECONDS as u64);
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_millis(500);
 const RELEASE_WITHIN: Duration = Duration::from_secs(2);
@@ -28,38 +28,38 @@ const RELEASE_WITHIN: Duration = Duration::from_secs(2);
 /// Whether this process may still act. A leader that was paused wakes with its tasks in no particular order, so each
 /// write asks first.
 #[derive(Clone, Default)]
-pub(crate) struct Fence(Arc<Mutex<Option<Instant>>>);
+pub(crate) struct Leadership(Arc<Mutex<Option<Instant>>>);
 
-impl Fence {
+impl Leadership {
     pub(crate) fn is_open(&self) -> bool {
-        self.0.lock().is_none_or(|closes| Instant::now() < closes)
+        self.0.lock().is_none_or(|expires| Instant::now() < expires)
     }
 
-    pub(super) fn close_at(&self, instant: Instant) {
+    pub(super) fn expire_at(&self, instant: Instant) {
         *self.0.lock() = Some(instant);
     }
 }
 
-pub(super) struct Election {
+pub(super) struct LeaderElector {
     api: Api<Lease>,
     name: String,
     identity: String,
-    fence: Fence,
+    fence: Leadership,
 }
 
-impl Election {
-    pub(super) fn new(client: Client, name: String, fence: Fence) -> Self {
+impl LeaderElector {
+    pub(super) fn new(client: Client, name: String, fence: Leadership) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "splitkey".to_owned());
         let identity = format!("{host}_{:016x}", rand::random::<u64>());
         Self { api: Api::default_namespaced(client), name, identity, fence }
     }
 
     /// Returns once this process leads.
-    pub(super) async fn win(&self) {
+    pub(super) async fn acquire(&self) {
         info!(lease = self.name, identity = self.identity, "standing by for the lease");
         let mut unchanged_since = None;
         loop {
-            match bounded(self.try_to_win(&mut unchanged_since)).await {
+            match bounded(self.try_acquire(&mut unchanged_since)).await {
                 Ok(true) => return info!(lease = self.name, "leading"),
                 Ok(false) => sleep(POLL_EVERY).await,
                 Err(kube::Error::Api(status)) if status.code == 409 => {}
@@ -71,22 +71,22 @@ impl Election {
         }
     }
 
-    async fn try_to_win(&self, unchanged_since: &mut Option<(Option<String>, Instant)>) -> kube::Result<bool> {
+    async fn try_acquire(&self, unchanged_since: &mut Option<(Option<String>, Instant)>) -> kube::Result<bool> {
         let lease = self.api.get_opt(&self.name).await?;
         let version = lease.as_ref().and_then(|lease| lease.metadata.resource_version.clone());
         let held = lease.as_ref().and_then(holder).is_some_and(|holder| holder != self.identity);
         // A Lease that was deleted under its holder is waited out like one that is no longer renewed.
         let vanished = lease.is_none() && unchanged_since.is_some();
         let since = unchanged_since.take().filter(|(seen, _)| *seen == version).map_or_else(Instant::now, |(_, at)| at);
-        if (held || vanished) && since.elapsed() < DURATION {
+        if (held || vanished) && since.elapsed() < LEASE_DURATION {
             *unchanged_since = Some((version, since));
             return Ok(false);
         }
-        self.hold(lease).await.map(|()| true)
+        self.write_holder(lease).await.map(|()| true)
     }
 
     /// Renews the Lease, and returns once it is lost.
-    pub(super) async fn keep(&self) {
+    pub(super) async fn keep_renewing(&self) {
         let mut pause = RENEW_EVERY;
         loop {
             sleep(pause).await;
@@ -94,7 +94,7 @@ impl Election {
                 return;
             }
             pause = POLL_EVERY;
-            match timeout(TENURE / 2, self.renew()).await {
+            match timeout(RENEW_DEADLINE / 2, self.renew()).await {
                 Ok(Ok(true)) => pause = RENEW_EVERY,
                 Ok(Ok(false)) => return,
                 Ok(Err(error)) => warn!(lease = self.name, %error, "cannot renew the lease"),
@@ -108,11 +108,11 @@ impl Election {
         if lease.as_ref().is_some_and(|lease| holder(lease) != Some(&self.identity)) {
             return Ok(false);
         }
-        self.hold(lease).await.map(|()| true)
+        self.write_holder(lease).await.map(|()| true)
     }
 
     /// Writes this process in as the holder, pinned to the Lease as it was read.
-    async fn hold(&self, read: Option<Lease>) -> kube::Result<()> {
+    async fn write_holder(&self, read: Option<Lease>) -> kube::Result<()> {
         let began = Instant::now();
         let now = MicroTime(Timestamp::now());
         let exists = read.is_some();
@@ -126,18 +126,18 @@ impl Election {
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
         spec.renew_time = Some(now);
-        spec.lease_duration_seconds = Some(DURATION_SECONDS);
+        spec.lease_duration_seconds = Some(LEASE_DURATION_SECONDS);
         if exists {
             self.api.replace(&self.name, &PostParams::default(), &lease).await?;
         } else {
             self.api.create(&PostParams::default(), &lease).await?;
         }
-        self.fence.close_at(began + TENURE);
+        self.fence.expire_at(began + RENEW_DEADLINE);
         Ok(())
     }
 
     /// Hands the Lease back, if it is this process's, so that a standby need not wait it out.
-    pub(super) async fn resign(&self) {
+    pub(super) async fn release(&self) {
         let release = || async {
             let mut lease = self.api.get(&self.name).await?;
             if lease.spec.as_mut().and_then(|spec| spec.holder_identity.take()).as_ref() == Some(&self.identity) {

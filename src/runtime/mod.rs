@@ -25,7 +25,7 @@ pub(crate) use client::client;
 pub(crate) use events::Events;
 pub(crate) use health::{Health, Unready};
 pub(crate) use isolated::{Isolated, Unreadable};
-pub(crate) use lease::Fence;
+pub(crate) use lease::Leadership;
 pub(crate) use login::{Identity, Login, nats_problem};
 pub(crate) use metrics::Metrics;
 pub(crate) use panic::{contain_panic, propagate_panic};

@@ -68,7 +68,7 @@ where
 
     /// Runs no more than `total` keys at once for a while, to leave room for something more urgent.
     pub(crate) fn make_way(&self, total: usize, period: Duration) {
-        self.state.lock().narrowed = Some((total, Instant::now() + period));
+        self.state.lock().throttled = Some((total, Instant::now() + period));
     }
 
     /// How many keys wait in a lane.
@@ -104,7 +104,7 @@ where
                 let mut state = self.state.lock();
                 let now = Instant::now();
                 state.release_timers(now);
-                while running.len() < state.width(total, now)
+                while running.len() < state.limit(total, now)
                     && let Some((lane, key)) = state.start(per_lane)
                 {
                     let work = Box::pin(work(key.clone()));
@@ -137,25 +137,25 @@ where
 }
 
 struct State<K, Lane> {
-    keys: HashMap<K, Turn<Lane>>,
+    keys: HashMap<K, KeyState<Lane>>,
     waiting: usize,
-    lanes: HashMap<Lane, Backlog<K>>,
+    lanes: HashMap<Lane, LaneState<K>>,
     /// The lanes that have a key waiting, next first.
-    rota: VecDeque<Lane>,
+    round_robin: VecDeque<Lane>,
     timers: BTreeSet<(Instant, K)>,
     timer_of: HashMap<K, (Instant, Lane)>,
     failing: HashMap<K, Backoff>,
     /// A lower limit on the keys that run at once, and when it ends.
-    narrowed: Option<(usize, Instant)>,
+    throttled: Option<(usize, Instant)>,
 }
 
-enum Turn<Lane> {
+enum KeyState<Lane> {
     Waiting,
     Running,
     RunningAndDueAgain(Lane),
 }
 
-struct Backlog<K> {
+struct LaneState<K> {
     waiting: VecDeque<K>,
     running: usize,
 }
@@ -166,11 +166,11 @@ impl<K, Lane> Default for State<K, Lane> {
             keys: HashMap::new(),
             waiting: 0,
             lanes: HashMap::new(),
-            rota: VecDeque::new(),
+            round_robin: VecDeque::new(),
             timers: BTreeSet::new(),
             timer_of: HashMap::new(),
             failing: HashMap::new(),
-            narrowed: None,
+            throttled: None,
         }
     }
 }
@@ -178,15 +178,15 @@ impl<K, Lane> Default for State<K, Lane> {
 impl<K: Clone + Hash + Ord, Lane: Clone + Eq + Hash> State<K, Lane> {
     fn push(&mut self, lane: Lane, key: K) {
         match self.keys.entry(key.clone()) {
-            Entry::Occupied(turn) if matches!(turn.get(), Turn::Waiting) => {}
-            Entry::Occupied(mut turn) => *turn.get_mut() = Turn::RunningAndDueAgain(lane),
-            Entry::Vacant(turn) => {
-                turn.insert(Turn::Waiting);
+            Entry::Occupied(entry) if matches!(entry.get(), KeyState::Waiting) => {}
+            Entry::Occupied(mut entry) => *entry.get_mut() = KeyState::RunningAndDueAgain(lane),
+            Entry::Vacant(entry) => {
+                entry.insert(KeyState::Waiting);
                 self.waiting += 1;
                 let backlog =
-                    self.lanes.entry(lane.clone()).or_insert(Backlog { waiting: VecDeque::new(), running: 0 });
+                    self.lanes.entry(lane.clone()).or_insert(LaneState { waiting: VecDeque::new(), running: 0 });
                 if backlog.waiting.is_empty() {
-                    self.rota.push_back(lane);
+                    self.round_robin.push_back(lane);
                 }
                 backlog.waiting.push_back(key);
             }
@@ -216,21 +216,21 @@ impl<K: Clone + Hash + Ord, Lane: Clone + Eq + Hash> State<K, Lane> {
         }
     }
 
-    fn width(&self, total: usize, now: Instant) -> usize {
-        self.narrowed.filter(|(_, until)| now < *until).map_or(total, |(narrow, _)| narrow.min(total))
+    fn limit(&self, total: usize, now: Instant) -> usize {
+        self.throttled.filter(|(_, until)| now < *until).map_or(total, |(lower, _)| lower.min(total))
     }
 
     fn start(&mut self, per_lane: usize) -> Option<(Lane, K)> {
         let has_room = |lane: &Lane| self.lanes.get(lane).is_some_and(|backlog| backlog.running < per_lane);
-        let lane = self.rota.remove(self.rota.iter().position(has_room)?)?;
+        let lane = self.round_robin.remove(self.round_robin.iter().position(has_room)?)?;
         let backlog = self.lanes.get_mut(&lane)?;
         let key = backlog.waiting.pop_front()?;
         backlog.running += 1;
         if !backlog.waiting.is_empty() {
-            self.rota.push_back(lane.clone());
+            self.round_robin.push_back(lane.clone());
         }
         self.waiting -= 1;
-        self.keys.insert(key.clone(), Turn::Running);
+        self.keys.insert(key.clone(), KeyState::Running);
         self.cancel_timer(&key);
         Some((lane, key))
     }
@@ -251,7 +251,7 @@ impl<K: Clone + Hash + Ord, Lane: Clone + Eq + Hash> State<K, Lane> {
             Err(problem) => Some(self.failing.entry(key.clone()).or_default().delay_after(problem)),
         };
         match (self.keys.remove(&key), delay) {
-            (Some(Turn::RunningAndDueAgain(lane)), _) => self.push(lane, key),
+            (Some(KeyState::RunningAndDueAgain(lane)), _) => self.push(lane, key),
             (_, Some(delay)) => self.push_after(lane, key, delay),
             (_, None) => {}
         }
@@ -293,14 +293,14 @@ mod tests {
         state.finish('a', 1, &Ok(Next::OnChange));
         assert_eq!(state.start(9), Some(('b', 1)));
         state.finish('b', 1, &Ok(Next::OnChange));
-        assert!(state.keys.is_empty() && state.lanes.is_empty() && state.rota.is_empty());
+        assert!(state.keys.is_empty() && state.lanes.is_empty() && state.round_robin.is_empty());
     }
 
     #[test]
     fn making_way_lowers_the_limit_until_its_time_is_up() {
         let (now, later) = (Instant::now(), Instant::now() + Duration::from_secs(1));
-        let state = Lanes { narrowed: Some((2, later)), ..Lanes::default() };
-        assert_eq!([state.width(9, now), state.width(1, now), state.width(9, later)], [2, 1, 9]);
+        let state = Lanes { throttled: Some((2, later)), ..Lanes::default() };
+        assert_eq!([state.limit(9, now), state.limit(1, now), state.limit(9, later)], [2, 1, 9]);
     }
 
     #[test]

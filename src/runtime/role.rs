@@ -12,7 +12,7 @@ use tracing::{info, warn};
 use super::client::client;
 use super::events::Events;
 use super::health::{Health, Unready};
-use super::lease::{Election, Fence};
+use super::lease::{LeaderElector, Leadership};
 use super::logging::{self, LogFormat};
 use super::metrics::Metrics;
 use super::status::bounded;
@@ -58,7 +58,7 @@ pub(crate) struct Context {
     pub(crate) metrics: Metrics,
     pub(crate) events: Events,
     pub(crate) health: Health,
-    pub(crate) fence: Fence,
+    pub(crate) fence: Leadership,
 }
 
 impl Role<'_> {
@@ -90,24 +90,25 @@ impl Role<'_> {
             scope: Scope::new(client.clone(), args.namespaces),
             metrics: Metrics::new(self.name)?,
             health: Health::default(),
-            fence: Fence::default(),
+            fence: Leadership::default(),
             events,
             client,
         };
         let starting = context.health.wait_for("the API server");
-        let election =
-            args.leader_elect.then(|| Election::new(context.client.clone(), self.lease_name(), context.fence.clone()));
+        let elector = args
+            .leader_elect
+            .then(|| LeaderElector::new(context.client.clone(), self.lease_name(), context.fence.clone()));
 
         let outcome = tokio::select! {
-            outcome = Box::pin(self.lead(&context, election.as_ref(), starting, work)) => outcome,
+            outcome = Box::pin(self.run_as_leader(&context, elector.as_ref(), starting, work)) => outcome,
             served = http::serve(listener, context.health.clone(), context.metrics.clone()) => served.map_err(Into::into),
             () = sending_events => Ok(()),
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
         };
-        context.fence.close_at(Instant::now());
-        if let Some(election) = election {
-            election.resign().await;
+        context.fence.expire_at(Instant::now());
+        if let Some(elector) = elector {
+            elector.release().await;
         }
         info!("stopped");
         outcome
@@ -117,10 +118,10 @@ impl Role<'_> {
         ["splitkey", self.name].into_iter().chain(self.shard).collect::<Vec<_>>().join("-")
     }
 
-    async fn lead<Work>(
+    async fn run_as_leader<Work>(
         &self,
         context: &Context,
-        election: Option<&Election>,
+        elector: Option<&LeaderElector>,
         mut starting: Unready,
         work: impl FnOnce(Context, Unready) -> Work,
     ) -> anyhow::Result<()>
@@ -133,17 +134,17 @@ impl Role<'_> {
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
-        if let Some(election) = election {
+        if let Some(elector) = elector {
             // A standby is ready: a rollout would otherwise wait for the Lease that the old Pod still holds.
             drop(starting);
-            election.win().await;
+            elector.acquire().await;
             starting = context.health.wait_for("");
         }
         starting.now_for("the first list of its resources");
         context.metrics.leader.set(1);
         let lost = async {
-            match election {
-                Some(election) => election.keep().await,
+            match elector {
+                Some(elector) => elector.keep_renewing().await,
                 None => std::future::pending().await,
             }
         };

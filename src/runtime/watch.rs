@@ -149,12 +149,12 @@ where
     let mut unsynced = apis.len();
     let watches = apis.into_iter().map(|api| {
         let resource = api.resource_url().to_owned();
-        let mut known = Known::default();
+        let mut seen = SeenNames::default();
         let events =
-            watcher(Isolated::api(&api), config.clone().timeout(WATCH_SECONDS)).backoff(Retries(retry_delays()));
+            watcher(Isolated::api(&api), config.clone().timeout(WATCH_SECONDS)).backoff(WatchBackoff(retry_delays()));
         let changes = events.flat_map(move |event| {
             let event = event.inspect_err(|error| on_failure(&resource, error));
-            stream::iter(event.map(|event| known.changes(event)).unwrap_or_default())
+            stream::iter(event.map(|event| seen.changes(event)).unwrap_or_default())
         });
         changes.boxed()
     });
@@ -167,13 +167,13 @@ where
 
 /// The names that one watch has reported, by which a new list reveals what was deleted unseen.
 #[derive(Default)]
-struct Known {
+struct SeenNames {
     names: HashSet<ObjectName>,
     not_listed_again: HashSet<ObjectName>,
     synced: bool,
 }
 
-impl Known {
+impl SeenNames {
     fn changes<K: Resource>(&mut self, event: watcher::Event<K>) -> Vec<Change<K>> {
         match event {
             watcher::Event::Init => {
@@ -205,9 +205,9 @@ impl Known {
 }
 
 /// The watcher's default waits up to a minute, which is how late the first edit after an outage would be seen.
-struct Retries(backon::ExponentialBackoff);
+struct WatchBackoff(backon::ExponentialBackoff);
 
-impl Iterator for Retries {
+impl Iterator for WatchBackoff {
     type Item = Duration;
 
     fn next(&mut self) -> Option<Duration> {
@@ -215,7 +215,7 @@ impl Iterator for Retries {
     }
 }
 
-impl Backoff for Retries {
+impl Backoff for WatchBackoff {
     fn reset(&mut self) {
         self.0 = retry_delays();
     }
@@ -282,11 +282,11 @@ mod tests {
 
     #[test]
     fn a_new_list_reveals_what_went_unseen_even_after_a_broken_one() {
-        let mut known = Known::default();
+        let mut seen = SeenNames::default();
         let events = [Init, listed("a"), listed("b"), InitDone, Init, listed("a"), Init, listed("a"), InitDone];
         let told: Vec<String> = events
             .into_iter()
-            .flat_map(|event| known.changes(event))
+            .flat_map(|event| seen.changes(event))
             .filter_map(|change| match change {
                 Change::Removed(name) => Some(format!("removed {name}")),
                 Change::Synced => Some("synced".into()),

@@ -11,9 +11,9 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 pub(crate) use self::report::{Report, Verdict};
-use super::baseline::{Baseline, Basis, Digest, Judged, Review, Standing};
+use super::baseline::{Assessment, Baseline, Digest, PinContext, Review, ReviewedDifference};
 use super::compare::{Difference, Kind, Siblings, Subject, compare};
-use super::entity::{Entity, Gap, Sight, Survey};
+use super::entity::{Entity, LiveState, Survey, Unobserved};
 use super::mask::Mask;
 use super::path::{Glob, Path, Pattern, PatternError};
 use super::siblings::{Relations, relate};
@@ -65,7 +65,7 @@ impl Filter {
     }
 
     /// A tag that the template or the stack gives counts even if it is gone, or removing it would hide all drift.
-    fn disowns(&self, entity: &Entity, live: &Value) -> bool {
+    fn lacks_ownership_tag(&self, entity: &Entity, live: &Value) -> bool {
         let tags = [live, &entity.declared]
             .into_iter()
             .filter_map(Value::as_object)
@@ -75,7 +75,7 @@ impl Filter {
             Value::Object(map) => map.keys().map(String::as_str).collect::<Vec<_>>(),
             list => elements(list).iter().filter_map(|tag| tag["Key"].as_str()).collect(),
         });
-        let mut keys = keys.chain(entity.setting.stack_tags.keys().map(String::as_str));
+        let mut keys = keys.chain(entity.stack_context.stack_tags.keys().map(String::as_str));
         self.ownership_tag.as_ref().is_some_and(|wanted| !keys.any(|key| wanted.matches(key)))
     }
 }
@@ -108,7 +108,7 @@ pub(crate) struct Assessor<'a> {
     accept: &'a BTreeSet<String>,
     now: Timestamp,
     /// Stands for the comparer's rules, in code and in data.
-    edition: Digest,
+    fingerprint: Digest,
     report: Report,
 }
 
@@ -119,12 +119,12 @@ impl<'a> Assessor<'a> {
         accept: &'a BTreeSet<String>,
         now: Timestamp,
     ) -> Self {
-        let edition = baseline.key.digest(&(env!("CARGO_PKG_VERSION"), *super::rules::FINGERPRINT));
-        Self { filter, baseline, accept, now, edition, report: Report::default() }
+        let fingerprint = baseline.key.digest(&(env!("CARGO_PKG_VERSION"), *super::rules::FINGERPRINT));
+        Self { filter, baseline, accept, now, fingerprint, report: Report::default() }
     }
 
     pub(crate) fn finish(mut self) -> Report {
-        self.report.seal(&self.baseline.key);
+        self.report.finalize(&self.baseline.key);
         self.report
     }
 
@@ -133,21 +133,21 @@ impl<'a> Assessor<'a> {
             return;
         }
         let whole = |kind, live| vec![Difference::new(&Path::default(), kind, None, live)];
-        match &entity.sight {
-            Sight::NotObserved(gap) => self.not_observed(entity, gap),
-            Sight::InOthers if relations.hosts_observed => self.report.observed += 1,
-            Sight::InOthers => {
+        match &entity.live_state {
+            LiveState::NotObserved(unobserved) => self.not_observed(entity, unobserved),
+            LiveState::InOthers if relations.hosts_observed => self.report.observed += 1,
+            LiveState::InOthers => {
                 let message = "it shows only in what it attaches to, and not all of that was observed";
-                self.not_observed(entity, &Gap::new(NotObservedReason::UnsupportedKind, message));
+                self.not_observed(entity, &Unobserved::new(NotObservedReason::UnsupportedKind, message));
             }
-            Sight::Observed(live) if self.filter.disowns(entity, live) => {
-                self.not_observed(entity, &Gap::new(NotObservedReason::Filtered, "it lacks the ownership tag"));
+            LiveState::Observed(live) if self.filter.lacks_ownership_tag(entity, live) => {
+                self.not_observed(entity, &Unobserved::new(NotObservedReason::Filtered, "it lacks the ownership tag"));
             }
-            Sight::Observed(live) => {
+            LiveState::Observed(live) => {
                 self.observed(entity, &relations.complete(&entity.declared), live, &relations.siblings);
             }
-            Sight::Stray(live) => self.review(entity, &relations.siblings, whole(Kind::Added, Some(live))),
-            Sight::Absent => {
+            LiveState::Undeclared(live) => self.review(entity, &relations.siblings, whole(Kind::Added, Some(live))),
+            LiveState::Absent => {
                 self.report.absent += 1;
                 self.review(entity, &relations.siblings, whole(Kind::Absent, None));
             }
@@ -163,18 +163,18 @@ impl<'a> Assessor<'a> {
             declared,
             live,
             schema: &entity.schema,
-            setting: &entity.setting,
+            stack_context: &entity.stack_context,
             siblings,
         });
         self.review(entity, siblings, differences);
     }
 
-    fn not_observed(&mut self, entity: &Entity, gap: &Gap) {
+    fn not_observed(&mut self, entity: &Entity, unobserved: &Unobserved) {
         self.report.not_observed.push(NotObserved {
             resource: entity.name.clone(),
             type_name: entity.type_name.clone(),
-            reason: gap.reason,
-            message: gap.message.clone(),
+            reason: unobserved.reason,
+            message: unobserved.message.clone(),
         });
     }
 
@@ -184,13 +184,13 @@ impl<'a> Assessor<'a> {
         let ignore = self.filter.rules_for(entity);
         let ignored: Vec<_> = ignore.iter().map(|rule| &rule.written_path).collect();
         let neighbours = (&siblings.properties, siblings.scaled.len());
-        let judged = self.baseline.review(Review {
+        let reviewed = self.baseline.review(Review {
             name: &entity.name,
-            basis: Basis {
-                identity: key.digest(&(&entity.setting.region, &entity.type_name, &entity.physical_id)),
+            basis: PinContext {
+                identity: key.digest(&(&entity.stack_context.region, &entity.type_name, &entity.physical_id)),
                 declaration: key.digest(&(&entity.declaration, &siblings.inherited_declarations)),
-                rules: key.digest(&(self.edition, &entity.schema.edition, ignored, neighbours)),
-                deployed_at: entity.setting.deployed_at,
+                rules: key.digest(&(self.fingerprint, &entity.schema.fingerprint, ignored, neighbours)),
+                deployed_at: entity.stack_context.deployed_at,
             },
             declared: &entity.declared,
             differences: differences.into_iter().map(|found| (mask.path(&found), found)).collect(),
@@ -198,15 +198,15 @@ impl<'a> Assessor<'a> {
             accept: self.accept,
             now: self.now.as_second(),
         });
-        for judged in judged {
-            self.record(entity, &mask, judged);
+        for reviewed in reviewed {
+            self.record(entity, &mask, reviewed);
         }
     }
 
-    fn record(&mut self, entity: &Entity, mask: &Mask<'_>, judged: Judged) {
-        let Judged { id, path, difference, standing, first_seen } = judged;
+    fn record(&mut self, entity: &Entity, mask: &Mask<'_>, reviewed: ReviewedDifference) {
+        let ReviewedDifference { id, path, difference, assessment, first_seen } = reviewed;
         let resource = entity.name.clone();
-        if standing == Standing::Unverified {
+        if assessment == Assessment::Unverified {
             let reason = match difference.kind {
                 Kind::Unresolved => UnverifiedReason::Unresolved,
                 Kind::Reordered => UnverifiedReason::Reordered,
@@ -224,7 +224,7 @@ impl<'a> Assessor<'a> {
                 _ if difference.declared.is_some() => FindingClass::DeclaredDrift,
                 _ => FindingClass::Undeclared,
             },
-            drift: standing == Standing::Drift,
+            drift: assessment == Assessment::Drift,
             path,
             declared,
             live,

@@ -31,9 +31,10 @@ pub(crate) enum Verdict {
 }
 
 impl Report {
-    pub(super) fn seal(&mut self, key: &HashKey) {
+    pub(super) fn finalize(&mut self, key: &HashKey) {
         self.findings.sort_by_cached_key(|found| (!found.drift, found.resource.clone(), found.path.clone()));
-        self.not_observed.sort_by_cached_key(|gap| (!gap.reason.is_failure(), gap.resource.clone()));
+        self.not_observed
+            .sort_by_cached_key(|unobserved| (!unobserved.reason.is_failure(), unobserved.resource.clone()));
         self.unverified.sort_by_cached_key(|value| (value.resource.clone(), value.path.clone()));
         self.id = key.digest(&self.finding_ids()).to_string();
     }
@@ -47,7 +48,7 @@ impl Report {
     }
 
     pub(crate) fn failed_reads(&self) -> usize {
-        self.not_observed.iter().filter(|gap| gap.reason.is_failure()).count()
+        self.not_observed.iter().filter(|unobserved| unobserved.reason.is_failure()).count()
     }
 
     pub(crate) fn verdict(&self) -> Verdict {

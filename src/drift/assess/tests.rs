@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::*;
 use crate::drift::baseline::BaselineError;
-use crate::drift::compare::Setting;
-use crate::drift::siblings::stray_subscriptions;
+use crate::drift::compare::StackContext;
+use crate::drift::siblings::undeclared_subscriptions;
 use crate::drift::value::unresolved;
 
 struct Watch {
@@ -36,17 +36,17 @@ impl Watch {
     }
 }
 
-fn entity(name: &str, type_name: &str, declared: &Value, sight: Sight) -> Entity {
-    let bare = Entity::bare(name, &format!("AWS::{type_name}"), &name.to_lowercase(), sight);
+fn entity(name: &str, type_name: &str, declared: &Value, live_state: LiveState) -> Entity {
+    let bare = Entity::bare(name, &format!("AWS::{type_name}"), &name.to_lowercase(), live_state);
     Entity { declared: declared.clone(), declaration: declared.clone(), ..bare }
 }
 
 fn thing(declared: &Value, live: &Value) -> Entity {
-    entity("Thing", "Some::Thing", declared, Sight::Observed(live.clone()))
+    entity("Thing", "Some::Thing", declared, LiveState::Observed(live.clone()))
 }
 
-fn failed() -> Sight {
-    Sight::NotObserved(Gap::new(NotObservedReason::Throttled, "slow down"))
+fn failed() -> LiveState {
+    LiveState::NotObserved(Unobserved::new(NotObservedReason::Throttled, "slow down"))
 }
 
 const NONE: [&str; 0] = [];
@@ -123,7 +123,7 @@ fn accepting_takes_the_values_that_were_seen_and_no_others() {
 #[test]
 fn a_failed_read_is_neither_clean_nor_absent_and_loses_no_memory() {
     let (mut watch, nothing) = (Watch::new(), json!({}));
-    let other = entity("Other", "Some::Thing", &nothing, Sight::Observed(json!({})));
+    let other = entity("Other", "Some::Thing", &nothing, LiveState::Observed(json!({})));
     watch.drift(&nothing, &json!({"A": 1}));
     let before = watch.run(&[thing(&nothing, &json!({"A": 2})), other.clone()]);
     let during = watch.run(&[entity("Thing", "Some::Thing", &nothing, failed()), other.clone()]);
@@ -146,7 +146,8 @@ fn ignore_rules_mute_paths_and_whole_resources() {
     watch.drift(&json!({"A": 1}), &json!({"A": 1, "Tags": [{"Key": "auto-old", "Value": "1"}]}));
     watch.filter = Filter::new(&rules, None).unwrap();
     let live = json!({"A": 2, "Tags": [{"Key": "auto-new", "Value": "1"}]});
-    let report = watch.run(&[thing(&json!({"A": 1}), &live), entity("Scratch1", "S3::Bucket", &live, Sight::Absent)]);
+    let report =
+        watch.run(&[thing(&json!({"A": 1}), &live), entity("Scratch1", "S3::Bucket", &live, LiveState::Absent)]);
     assert_eq!(report.findings.iter().map(|found| &found.path).collect::<Vec<_>>(), ["A"]);
 }
 
@@ -164,10 +165,10 @@ fn owned_leaves_out_what_lacks_the_tag() {
 fn a_legacy_policy_is_compared_within_its_role_by_policy_name() {
     let document = |action| json!({"Statement": [{"Sid": "S", "Effect": "Allow", "Action": action}]});
     let declared = json!({"PolicyName": "main", "Roles": ["role"], "PolicyDocument": document(json!("a"))});
-    let policy = entity("Generated", "IAM::Policy", &declared, Sight::InOthers);
-    let run = |sight| Watch::new().run(&[policy.clone(), entity("Role", "IAM::Role", &json!({}), sight)]);
+    let policy = entity("Generated", "IAM::Policy", &declared, LiveState::InOthers);
+    let run = |live_state| Watch::new().run(&[policy.clone(), entity("Role", "IAM::Role", &json!({}), live_state)]);
     let role =
-        |action| Sight::Observed(json!({"Policies": [{"PolicyName": "main", "PolicyDocument": document(action)}]}));
+        |action| LiveState::Observed(json!({"Policies": [{"PolicyName": "main", "PolicyDocument": document(action)}]}));
 
     let clean = run(role(json!("a")));
     assert_eq!((clean.findings.len(), clean.observed), (0, 2));
@@ -178,9 +179,9 @@ fn a_legacy_policy_is_compared_within_its_role_by_policy_name() {
 #[test]
 fn a_stray_subscription_is_reported_once_and_an_inline_one_not_at_all() {
     let [inline, stray] = ["a@example.com", "b@example.com"].map(|to| json!({"Protocol": "email", "Endpoint": to}));
-    let live = Sight::Observed(json!({"Subscription": [stray, inline]}));
+    let live = LiveState::Observed(json!({"Subscription": [stray, inline]}));
     let topic = entity("Topic", "SNS::Topic", &json!({"Subscription": [inline]}), live);
-    let mut entities = stray_subscriptions(&topic, vec![("topic:1".into(), inline), ("topic:2".into(), stray)]);
+    let mut entities = undeclared_subscriptions(&topic, vec![("topic:1".into(), inline), ("topic:2".into(), stray)]);
     entities.push(topic);
     let report = Watch::new().run(&entities);
     assert_eq!(report.drift().map(|found| &found.resource).collect::<Vec<_>>(), ["AWS::SNS::Subscription:topic:2"]);
@@ -192,9 +193,10 @@ fn a_scalable_target_frees_its_capacity_within_its_range() {
         "ResourceId": "table/orders", "ScalableDimension": "dynamodb:table:ReadCapacityUnits",
         "MinCapacity": 5, "MaxCapacity": 10,
     });
-    let target = entity("Target", "ApplicationAutoScaling::ScalableTarget", &target, Sight::Observed(target.clone()));
+    let target =
+        entity("Target", "ApplicationAutoScaling::ScalableTarget", &target, LiveState::Observed(target.clone()));
     let units = |units| json!({"ProvisionedThroughput": {"ReadCapacityUnits": units}});
-    let table = |live| entity("Orders", "DynamoDB::Table", &units(5), Sight::Observed(units(live)));
+    let table = |live| entity("Orders", "DynamoDB::Table", &units(5), LiveState::Observed(units(live)));
     assert_eq!(Watch::new().run(&[target.clone(), table(10)]).verdict(), Verdict::Clean);
     assert_eq!(Watch::new().run(&[target, table(11)]).verdict(), Verdict::Drifted);
 }
@@ -258,8 +260,11 @@ fn what_an_unresolved_value_stands_for_is_pinned_until_the_next_deployment_and_n
     let live = |secret| json!({"A": secret, "Echo": "s3cr3t-1", "M": [{"Key": "s3cr3t-k"}]});
     let first = watch.run(&[thing(&declared, &live("s3cr3t-1"))]);
     assert!(first.verdict() == Verdict::Clean && !format!("{first:?}").contains("s3cr3t"), "{first:?}");
-    let setting = Setting { deployed_at: 1, ..Setting::default() };
-    let deployed = Entity { setting: setting.into(), ..thing(&declared, &live("second")) };
+    let stack_context = StackContext { deployed_at: 1, ..StackContext::default() };
+    let deployed = Entity { stack_context: stack_context.into(), ..thing(&declared, &live("second")) };
     assert_eq!(watch.run(std::slice::from_ref(&deployed)).verdict(), Verdict::Clean);
-    assert_eq!(watch.run(&[Entity { sight: Sight::Observed(live("third")), ..deployed }]).verdict(), Verdict::Drifted);
+    assert_eq!(
+        watch.run(&[Entity { live_state: LiveState::Observed(live("third")), ..deployed }]).verdict(),
+        Verdict::Drifted
+    );
 }

@@ -6,12 +6,12 @@ use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 
 use crate::api::printable;
 use crate::api::v1alpha1::NotObservedReason;
-use crate::drift::entity::{Gap, Sight};
+use crate::drift::entity::{LiveState, Unobserved};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Failure {
     Absent,
-    Unknown(Gap),
+    Unknown(Unobserved),
 }
 
 impl Failure {
@@ -49,24 +49,24 @@ impl Failure {
             _ if mentions(&DENIALS) => NotObservedReason::NoCredentials,
             _ => NotObservedReason::ReadFailed,
         };
-        Self::Unknown(Gap::new(reason, printable(&format!("{operation}: {said}"))))
+        Self::Unknown(Unobserved::new(reason, printable(&format!("{operation}: {said}"))))
     }
 
     pub(crate) fn unreadable(message: impl Into<String>) -> Self {
-        Self::Unknown(Gap::new(NotObservedReason::ReadFailed, message))
+        Self::Unknown(Unobserved::new(NotObservedReason::ReadFailed, message))
     }
 
     /// For a call that cannot prove absence.
-    pub(crate) fn gap(self) -> Gap {
+    pub(crate) fn unobserved(self) -> Unobserved {
         match self {
-            Self::Unknown(gap) => gap,
-            Self::Absent => Gap::new(NotObservedReason::ReadFailed, "it went away while it was being read"),
+            Self::Unknown(unobserved) => unobserved,
+            Self::Absent => Unobserved::new(NotObservedReason::ReadFailed, "it went away while it was being read"),
         }
     }
 
     pub(super) fn outcome(&self) -> &'static str {
-        let Self::Unknown(gap) = self else { return "absent" };
-        match gap.reason {
+        let Self::Unknown(unobserved) = self else { return "absent" };
+        match unobserved.reason {
             NotObservedReason::UnsupportedKind => "unsupported",
             NotObservedReason::NoCredentials => "denied",
             NotObservedReason::Throttled => "throttled",
@@ -75,11 +75,11 @@ impl Failure {
     }
 }
 
-impl From<Failure> for Sight {
+impl From<Failure> for LiveState {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Absent => Self::Absent,
-            Failure::Unknown(gap) => Self::NotObserved(gap),
+            Failure::Unknown(unobserved) => Self::NotObserved(unobserved),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::pins::{Baseline, Digest, HashKey, Memory};
+use super::pins::{Baseline, Digest, HashKey, ResourceBaseline};
 
 const VERSION: u32 = 1;
 
@@ -31,7 +31,7 @@ struct Stored {
     scope: String,
     last_acceptance: Option<Digest>,
     paths: Vec<String>,
-    resources: BTreeMap<String, Memory<usize>>,
+    resources: BTreeMap<String, ResourceBaseline<usize>>,
 }
 
 impl Baseline {
@@ -66,13 +66,14 @@ impl Baseline {
 }
 
 fn rekey<A: Ord, B: Ord>(
-    resources: &BTreeMap<String, Memory<A>>,
+    resources: &BTreeMap<String, ResourceBaseline<A>>,
     convert: &mut impl FnMut(&A) -> Option<B>,
-) -> Option<BTreeMap<String, Memory<B>>> {
-    let resource = |(name, memory): (&String, &Memory<A>)| {
-        let pins = memory.pins.iter().map(|(path, pin)| Some((convert(path)?, *pin))).collect::<Option<_>>()?;
-        let (accepted, first_seen) = (memory.accepted.clone(), memory.first_seen.clone());
-        Some((name.clone(), Memory { basis: memory.basis, pins, accepted, first_seen }))
+) -> Option<BTreeMap<String, ResourceBaseline<B>>> {
+    let resource = |(name, resource_baseline): (&String, &ResourceBaseline<A>)| {
+        let pins =
+            resource_baseline.pins.iter().map(|(path, pin)| Some((convert(path)?, *pin))).collect::<Option<_>>()?;
+        let (accepted, first_seen) = (resource_baseline.accepted.clone(), resource_baseline.first_seen.clone());
+        Some((name.clone(), ResourceBaseline { basis: resource_baseline.basis, pins, accepted, first_seen }))
     };
     resources.iter().map(resource).collect()
 }

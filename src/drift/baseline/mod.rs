@@ -7,5 +7,5 @@ mod pins;
 mod review;
 
 pub(crate) use self::format::BaselineError;
-pub(crate) use self::pins::{Baseline, Basis, Digest, HashKey};
-pub(crate) use self::review::{Judged, Review, Standing};
+pub(crate) use self::pins::{Baseline, Digest, HashKey, PinContext};
+pub(crate) use self::review::{Assessment, Review, ReviewedDifference};

@@ -36,7 +36,7 @@ pub(crate) struct Baseline {
     pub(crate) scope: String,
     /// The last request to accept findings that was carried out. It is kept with its effects so that it acts once.
     pub(crate) last_acceptance: Option<Digest>,
-    pub(super) resources: BTreeMap<String, Memory<String>>,
+    pub(super) resources: BTreeMap<String, ResourceBaseline<String>>,
 }
 
 impl Baseline {
@@ -57,7 +57,7 @@ impl Baseline {
 
 /// The circumstances in which pins were taken. When they change, some changes to pinned values are to be expected.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Basis {
+pub(crate) struct PinContext {
     /// Type and physical id. A replacement starts afresh.
     pub(crate) identity: Digest,
     /// The declared properties. A deployment may change undeclared values too.
@@ -72,8 +72,8 @@ pub(crate) struct Basis {
 /// What is remembered of one resource. `P` is a written path, or in storage its place in a table of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Memory<P: Ord> {
-    pub(super) basis: Basis,
+pub(super) struct ResourceBaseline<P: Ord> {
+    pub(super) basis: PinContext,
     pub(super) pins: BTreeMap<P, Pin>,
     /// The ids of accepted findings that have no pin: changed, added and absent things.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -113,7 +113,7 @@ pub(super) enum PinState {
     Unreviewed,
     /// A declared value that could not be confirmed. It is good news when this goes away.
     #[serde(rename = "d")]
-    Doubt,
+    Unverified,
     /// Settled, and since seen to differ. A deployment does not excuse that.
     #[serde(rename = "S")]
     SettledButChanged,

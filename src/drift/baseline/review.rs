@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::pins::{Baseline, Basis, Digest, HashKey, Memory, Pin, PinState};
+use super::pins::{Baseline, Digest, HashKey, Pin, PinContext, PinState, ResourceBaseline};
 use crate::drift::compare::{Difference, Kind};
 use crate::drift::path::{Path, Step, is_within};
 
 /// One resource as it was seen in this run.
 pub(crate) struct Review<'a> {
     pub(crate) name: &'a str,
-    pub(crate) basis: Basis,
+    pub(crate) basis: PinContext,
     pub(crate) declared: &'a Value,
     /// Each with its path as it is shown.
     pub(crate) differences: Vec<(Path, Difference)>,
@@ -23,7 +23,7 @@ pub(crate) struct Review<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum Assessment {
     Drift,
     /// Unexplained, but there since first sight.
     Unreviewed,
@@ -32,24 +32,24 @@ pub(crate) enum Standing {
 }
 
 #[derive(Debug)]
-pub(crate) struct Judged {
+pub(crate) struct ReviewedDifference {
     pub(crate) id: Digest,
     pub(crate) path: String,
     pub(crate) difference: Difference,
-    pub(crate) standing: Standing,
+    pub(crate) assessment: Assessment,
     pub(crate) first_seen: i64,
 }
 
 impl Baseline {
     /// Returns what is worth reporting. Reviewing the same sight twice gives the same answer and changes nothing.
-    pub(crate) fn review(&mut self, mut review: Review<'_>) -> Vec<Judged> {
+    pub(crate) fn review(&mut self, mut review: Review<'_>) -> Vec<ReviewedDifference> {
         let known = self.resources.remove(review.name).filter(|old| old.basis.identity == review.basis.identity);
         let redeployed = known.as_ref().is_none_or(|old| old.basis.declaration != review.basis.declaration);
         let old = known.unwrap_or_default();
         let mut differences = std::mem::take(&mut review.differences);
         // Nothing can be said of what lies below a value that is gone or unknown.
         let hides = |kind| matches!(kind, Kind::Changed | Kind::Absent | Kind::Unresolved | Kind::WriteOnly);
-        let blind: Vec<_> =
+        let hidden_paths: Vec<_> =
             differences.iter().filter(|(_, found)| hides(found.kind)).map(|(path, _)| path.to_string()).collect();
         differences.retain(|(shown, found)| !(review.is_ignored)(shown) && !(review.is_ignored)(&found.path));
 
@@ -57,24 +57,24 @@ impl Baseline {
             key: &self.key,
             values_may_change: redeployed,
             values_may_come_and_go: redeployed || old.basis.rules != review.basis.rules,
-            new: Memory { basis: review.basis, ..Memory::default() },
+            new: ResourceBaseline { basis: review.basis, ..ResourceBaseline::default() },
             old,
             review: &review,
-            judged: Vec::new(),
+            reviewed: Vec::new(),
         };
         for (path, difference) in differences {
             reviewer.present(path.to_string(), difference);
         }
         for (path, pin) in std::mem::take(&mut reviewer.old.pins) {
-            if blind.iter().any(|outer| is_within(&path, outer)) {
+            if hidden_paths.iter().any(|outer| is_within(&path, outer)) {
                 reviewer.new.pins.insert(path, pin);
             } else {
                 reviewer.vanished(path, pin);
             }
         }
-        let Reviewer { new, judged, .. } = reviewer;
+        let Reviewer { new, reviewed, .. } = reviewer;
         self.resources.insert(review.name.to_owned(), new);
-        judged
+        reviewed
     }
 }
 
@@ -83,21 +83,21 @@ struct Reviewer<'a> {
     review: &'a Review<'a>,
     values_may_change: bool,
     values_may_come_and_go: bool,
-    old: Memory<String>,
-    new: Memory<String>,
-    judged: Vec<Judged>,
+    old: ResourceBaseline<String>,
+    new: ResourceBaseline<String>,
+    reviewed: Vec<ReviewedDifference>,
 }
 
 impl Reviewer<'_> {
     fn present(&mut self, path: String, difference: Difference) {
         match difference.kind {
-            Kind::WriteOnly => self.report(path, difference, Standing::Unverified),
+            Kind::WriteOnly => self.report(path, difference, Assessment::Unverified),
             Kind::Changed | Kind::Added | Kind::Absent => {
                 let id = self.id(&path, &difference);
                 if self.old.accepted.contains(&id) || self.is_accepted_now(&path, &difference) {
                     self.new.accepted.insert(id);
                 } else {
-                    self.report(path, difference, Standing::Drift);
+                    self.report(path, difference, Assessment::Drift);
                 }
             }
             Kind::Unexplained
@@ -119,7 +119,7 @@ impl Reviewer<'_> {
         // A list that never came back in its declared order is likely a set, which may come back in any.
         let value = Some(self.key.digest(&difference.live.as_ref().filter(|_| difference.kind != Kind::Reordered)));
         let first_state = match difference.kind {
-            Kind::Unreturned | Kind::Reordered | Kind::Unresolved => PinState::Doubt,
+            Kind::Unreturned | Kind::Reordered | Kind::Unresolved => PinState::Unverified,
             Kind::Unexplained if !self.is_accepted_now(&path, &difference) => PinState::Unreviewed,
             _ => PinState::Settled,
         };
@@ -142,10 +142,10 @@ impl Reviewer<'_> {
         self.new.pins.insert(path.clone(), pin);
         match pin.state {
             PinState::Settled => {}
-            PinState::Unreviewed => self.report(path, difference, Standing::Unreviewed),
-            PinState::Doubt => self.report(path, difference, Standing::Unverified),
+            PinState::Unreviewed => self.report(path, difference, Assessment::Unreviewed),
+            PinState::Unverified => self.report(path, difference, Assessment::Unverified),
             PinState::SettledButChanged | PinState::UnreviewedButChanged => {
-                self.report(path, difference, Standing::Drift);
+                self.report(path, difference, Assessment::Drift);
             }
         }
     }
@@ -154,14 +154,14 @@ impl Reviewer<'_> {
         let path = written.parse().unwrap_or_default();
         let difference = Difference::new(&path, Kind::Unexplained, None, None);
         let is_expected = pin.value.is_none()
-            || pin.state == PinState::Doubt
+            || pin.state == PinState::Unverified
             || self.values_may_come_and_go && !pin.state.is_changed()
             || self.values_may_change && declares(self.review.declared, &path)
             || (self.review.is_ignored)(&path)
             || self.is_accepted_now(&written, &difference);
         if !is_expected {
             self.new.pins.insert(written.clone(), Pin { state: pin.state.changed(), ..pin });
-            self.report(written, difference, Standing::Drift);
+            self.report(written, difference, Assessment::Drift);
         }
     }
 
@@ -174,13 +174,13 @@ impl Reviewer<'_> {
         !self.review.accept.is_empty() && self.review.accept.contains(&self.id(path, difference).to_string())
     }
 
-    fn report(&mut self, path: String, difference: Difference, standing: Standing) {
+    fn report(&mut self, path: String, difference: Difference, assessment: Assessment) {
         let id = self.id(&path, &difference);
         let first_seen = self.old.first_seen.get(&id).copied().unwrap_or(self.review.now);
-        if standing != Standing::Unverified {
+        if assessment != Assessment::Unverified {
             self.new.first_seen.insert(id, first_seen);
         }
-        self.judged.push(Judged { id, path, difference, standing, first_seen });
+        self.reviewed.push(ReviewedDifference { id, path, difference, assessment, first_seen });
     }
 }
 
@@ -198,7 +198,7 @@ impl PinState {
     fn changed(self) -> Self {
         match self {
             Self::Settled | Self::SettledButChanged => Self::SettledButChanged,
-            Self::Unreviewed | Self::UnreviewedButChanged | Self::Doubt => Self::UnreviewedButChanged,
+            Self::Unreviewed | Self::UnreviewedButChanged | Self::Unverified => Self::UnreviewedButChanged,
         }
     }
 

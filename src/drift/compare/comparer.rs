@@ -10,7 +10,7 @@ const MAX_TRIALS: usize = 40_000;
 
 /// Whose keys these are, which decides how much their names and their absence may be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Terrain {
+pub(super) enum DataKind {
     /// AWS's: the resource model.
     Model,
     /// The user's, one level deep: environment variables, tags.

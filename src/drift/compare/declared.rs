@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::comparer::{Comparer, Terrain};
+use super::comparer::{Comparer, DataKind};
 use super::difference::{Difference, Kind};
 use super::policy;
-use super::spelling::Likeness;
+use super::spelling::Equivalence;
 use super::tags::{holds_tags, tag_list};
 use crate::drift::path::Path;
 use crate::drift::value::{Object, embedded_json, is_unresolved, is_unset};
 
 impl Comparer<'_> {
     /// `terrain` is that of the object or list in which the two values lie.
-    pub(super) fn pair(&self, path: &Path, terrain: Terrain, declared: &Value, live: &Value) -> Vec<Difference> {
+    pub(super) fn pair(&self, path: &Path, data_kind: DataKind, declared: &Value, live: &Value) -> Vec<Difference> {
         let found = |kind| vec![Difference::new(path, kind, Some(declared), Some(live))];
         if is_unresolved(declared) {
             return found(Kind::Unresolved);
@@ -23,80 +23,80 @@ impl Comparer<'_> {
             return Vec::new();
         }
         if live.is_null() {
-            return self.missing(path, terrain, declared);
+            return self.missing(path, data_kind, declared);
         }
-        if let Some((terrain, declared, live)) = as_documents(terrain, declared, live) {
-            return self.pair(path, terrain, &declared, &live);
+        if let Some((data_kind, declared, live)) = as_documents(data_kind, declared, live) {
+            return self.pair(path, data_kind, &declared, &live);
         }
         match (declared, live) {
-            (Value::Null, _) => self.undeclared(path, terrain, live),
+            (Value::Null, _) => self.undeclared(path, data_kind, live),
             (Value::Object(_), Value::Object(fields)) if fields.is_empty() && !path.steps().is_empty() => {
-                self.missing(path, terrain, declared)
+                self.missing(path, data_kind, declared)
             }
             (Value::Object(wanted), Value::Object(held))
-                if terrain == Terrain::Model && is_another_choice(wanted, held) =>
+                if data_kind == DataKind::Model && is_another_choice(wanted, held) =>
             {
                 found(Kind::Changed)
             }
-            (Value::Object(declared), Value::Object(live)) => self.objects(path, terrain, declared, live),
+            (Value::Object(declared), Value::Object(live)) => self.objects(path, data_kind, declared, live),
             (Value::Object(tags), Value::Array(_)) if holds_tags(path) => {
-                self.lists(path, terrain, &tag_list(tags), live)
+                self.lists(path, data_kind, &tag_list(tags), live)
             }
             (Value::Array(_), Value::Object(tags)) if holds_tags(path) => {
-                self.lists(path, terrain, declared, &tag_list(tags))
+                self.lists(path, data_kind, declared, &tag_list(tags))
             }
-            (Value::Array(_), _) | (_, Value::Array(_)) => self.lists(path, terrain, declared, live),
-            _ => match self.likeness(path, terrain, declared, live) {
-                Likeness::Same => Vec::new(),
-                Likeness::Unknowable => found(Kind::Unresolved),
-                Likeness::Withheld => found(Kind::Unreturned),
-                Likeness::Different => found(Kind::Changed),
+            (Value::Array(_), _) | (_, Value::Array(_)) => self.lists(path, data_kind, declared, live),
+            _ => match self.equivalence(path, data_kind, declared, live) {
+                Equivalence::Same => Vec::new(),
+                Equivalence::Unknowable => found(Kind::Unresolved),
+                Equivalence::Withheld => found(Kind::Unreturned),
+                Equivalence::Different => found(Kind::Changed),
             },
         }
     }
 
-    fn objects(&self, path: &Path, outer: Terrain, declared: &Object, live: &Object) -> Vec<Difference> {
-        let terrain = self.terrain_within(path, outer);
+    fn objects(&self, path: &Path, outer: DataKind, declared: &Object, live: &Object) -> Vec<Difference> {
+        let data_kind = self.data_kind_within(path, outer);
         let mut unclaimed: BTreeMap<_, _> = live.iter().filter(|(key, _)| !declared.contains_key(*key)).collect();
         let mut differences = Vec::new();
         for (key, value) in declared {
             let counterpart = live.get(key).or_else(|| {
                 let respelt = |other: &&String| {
                     self.rules.renamed(key) == Some(other)
-                        || terrain == Terrain::Model && other.eq_ignore_ascii_case(key)
+                        || data_kind == DataKind::Model && other.eq_ignore_ascii_case(key)
                 };
                 let other = unclaimed.keys().copied().find(respelt)?;
                 unclaimed.remove(other)
             });
-            differences.extend(self.pair(&path.key(key), terrain, value, counterpart.unwrap_or(&Value::Null)));
+            differences.extend(self.pair(&path.key(key), data_kind, value, counterpart.unwrap_or(&Value::Null)));
         }
         for (key, value) in unclaimed {
-            differences.extend(self.undeclared(&path.key(key), terrain, value));
+            differences.extend(self.undeclared(&path.key(key), data_kind, value));
         }
         differences
     }
 
-    pub(super) fn terrain_within(&self, object: &Path, outer: Terrain) -> Terrain {
+    pub(super) fn data_kind_within(&self, object: &Path, outer: DataKind) -> DataKind {
         let is_map = || {
             self.subject.schema.free_form.matches(object)
                 || self.rules.matches(|rules| &rules.free_form, object)
                 || holds_tags(object)
         };
         match outer {
-            Terrain::Document | Terrain::Policy => outer,
-            Terrain::Model | Terrain::Map if is_map() => Terrain::Map,
-            Terrain::Model | Terrain::Map => Terrain::Model,
+            DataKind::Document | DataKind::Policy => outer,
+            DataKind::Model | DataKind::Map if is_map() => DataKind::Map,
+            DataKind::Model | DataKind::Map => DataKind::Model,
         }
     }
 
     /// Switching a feature off often takes its whole block out of the read, so a missing collection is drift.
-    pub(super) fn missing(&self, path: &Path, terrain: Terrain, declared: &Value) -> Vec<Difference> {
+    pub(super) fn missing(&self, path: &Path, data_kind: DataKind, declared: &Value) -> Vec<Difference> {
         let is_scalar = !declared.is_array() && !declared.is_object();
-        if self.says_nothing(path, terrain, declared) {
+        if self.is_effectively_unset(path, data_kind, declared) {
             return Vec::new();
         }
         let may_be_withheld = self.rules.covers(|rules| &rules.unreturned, path)
-            || terrain == Terrain::Model && is_scalar && !self.rules.matches(|rules| &rules.returned, path);
+            || data_kind == DataKind::Model && is_scalar && !self.rules.matches(|rules| &rules.returned, path);
         let kind = if self.is_never_returned(path, declared) {
             Kind::WriteOnly
         } else if may_be_withheld {
@@ -108,15 +108,15 @@ impl Comparer<'_> {
     }
 
     /// In the model, `false` is as good as nothing. In the user's own data it is a value.
-    fn says_nothing(&self, path: &Path, terrain: Terrain, declared: &Value) -> bool {
+    fn is_effectively_unset(&self, path: &Path, data_kind: DataKind, declared: &Value) -> bool {
         match declared {
             Value::Null => true,
             Value::Object(fields) => {
-                let terrain = self.terrain_within(path, terrain);
-                fields.iter().all(|(key, value)| self.says_nothing(&path.key(key), terrain, value))
+                let data_kind = self.data_kind_within(path, data_kind);
+                fields.iter().all(|(key, value)| self.is_effectively_unset(&path.key(key), data_kind, value))
             }
-            Value::Array(items) => items.iter().all(|item| self.says_nothing(&path.item(""), terrain, item)),
-            scalar => terrain == Terrain::Model && is_unset(scalar),
+            Value::Array(items) => items.iter().all(|item| self.is_effectively_unset(&path.item(""), data_kind, item)),
+            scalar => data_kind == DataKind::Model && is_unset(scalar),
         }
     }
 
@@ -138,17 +138,17 @@ fn is_another_choice(declared: &Object, live: &Object) -> bool {
 }
 
 /// The two values as data, where one is JSON in a string or both are policies.
-fn as_documents(terrain: Terrain, declared: &Value, live: &Value) -> Option<(Terrain, Value, Value)> {
-    if matches!(terrain, Terrain::Map | Terrain::Policy) {
+fn as_documents(data_kind: DataKind, declared: &Value, live: &Value) -> Option<(DataKind, Value, Value)> {
+    if matches!(data_kind, DataKind::Map | DataKind::Policy) {
         return None;
     }
     let parsed = (embedded_json(declared), embedded_json(live));
     let (left, right) = (parsed.0.as_ref().unwrap_or(declared), parsed.1.as_ref().unwrap_or(live));
     if policy::is_policy(left) && policy::is_policy(right) {
-        return Some((Terrain::Policy, policy::canonical(left), policy::canonical(right)));
+        return Some((DataKind::Policy, policy::canonical(left), policy::canonical(right)));
     }
     let is_data = |value: &Value| value.is_object() || value.is_array();
     let was_text = parsed.0.is_some() || parsed.1.is_some();
-    (terrain == Terrain::Model && was_text && is_data(left) && is_data(right))
-        .then(|| (Terrain::Document, left.clone(), right.clone()))
+    (data_kind == DataKind::Model && was_text && is_data(left) && is_data(right))
+        .then(|| (DataKind::Document, left.clone(), right.clone()))
 }

@@ -42,7 +42,7 @@ impl Comparer<'_> {
                     || self.subject.schema.create_only.covers(path)
                     || self.is_own_name(text)
                     || self.is_generated_name(text)
-                    || self.is_place(text)
+                    || self.is_account_or_location(text)
                     || self.is_provided_by_aws(path.name(), text)
                     || self.is_declared_elsewhere(text)
             }
@@ -66,7 +66,7 @@ impl Comparer<'_> {
     /// stack.
     fn is_generated_name(&self, text: &str) -> bool {
         let Some((stem, suffix)) = text.rsplit_once(['-', '_']) else { return text == self.subject.logical_id };
-        let (stem, stack) = (stem.to_lowercase(), self.subject.setting.stack_name.to_lowercase());
+        let (stem, stack) = (stem.to_lowercase(), self.subject.stack_context.stack_name.to_lowercase());
         let (front, back) = stem.rsplit_once('-').unwrap_or(("", &stem));
         let is_this_resource = !back.is_empty() && self.subject.logical_id.to_lowercase().starts_with(back);
         suffix.len() >= RANDOM_SUFFIX
@@ -76,16 +76,16 @@ impl Comparer<'_> {
     }
 
     /// The account, the region, or one of its zones by name (`us-east-1a`) or id (`use1-az1`).
-    fn is_place(&self, text: &str) -> bool {
-        let setting = self.subject.setting;
+    fn is_account_or_location(&self, text: &str) -> bool {
+        let stack_context = self.subject.stack_context;
         let is_zone_id = |(_, number): (&str, &str)| number.parse::<u8>().is_ok();
-        text == setting.account
-            || text.strip_prefix(&setting.region).is_some_and(|zone| zone.len() <= 1)
+        text == stack_context.account
+            || text.strip_prefix(&stack_context.region).is_some_and(|zone| zone.len() <= 1)
             || text.split_once("-az").is_some_and(is_zone_id)
     }
 
     fn is_provided_by_aws(&self, name: &str, text: &str) -> bool {
-        let aliases = &self.subject.setting.kms_aliases;
+        let aliases = &self.subject.stack_context.kms_aliases;
         text.contains(":role/aws-service-role/")
             || text.contains("alias/aws/")
             || aliases.iter().any(|(alias, key)| alias.starts_with("alias/aws/") && text.ends_with(key))
@@ -103,7 +103,7 @@ impl Comparer<'_> {
 }
 
 /// Whether services use this name for their own records: times, revisions, owners. `Id` and `Name` are also inputs.
-pub(super) fn is_bookkeeping(path: &Path) -> bool {
+pub(super) fn is_service_metadata(path: &Path) -> bool {
     /// Deeper down, these name some other resource, and are settings.
     const OWN_IDS: [&str; 5] = ["Arn", "GroupId", "OwnerId", "PolicyId", "RoleId"];
     const EVENTS: [&str; 9] =

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::comparer::{Comparer, Terrain};
+use super::comparer::{Comparer, DataKind};
 use super::difference::{Difference, Kind};
 use super::element::{Element, identify};
 use super::tags::holds_tags;
@@ -57,21 +57,21 @@ impl Pairing {
 }
 
 impl Comparer<'_> {
-    pub(super) fn lists(&self, path: &Path, terrain: Terrain, declared: &Value, live: &Value) -> Vec<Difference> {
+    pub(super) fn lists(&self, path: &Path, data_kind: DataKind, declared: &Value, live: &Value) -> Vec<Difference> {
         let whole = |kind| Difference::new(path, kind, Some(declared), Some(live));
         if elements(declared).is_empty() {
-            return self.undeclared(path, terrain, live);
+            return self.undeclared(path, data_kind, live);
         }
         if elements(live).is_empty() {
-            return self.missing(path, terrain, declared);
+            return self.missing(path, data_kind, declared);
         }
-        let terrain = if terrain == Terrain::Map { Terrain::Model } else { terrain };
+        let data_kind = if data_kind == DataKind::Map { DataKind::Model } else { data_kind };
         let fields = self.key_fields(path, &[elements(declared), elements(live)]);
         let (mut wanted, mut held) = (identify(path, declared, &fields), identify(path, live, &fields));
-        let order = self.order(path, terrain, &wanted);
+        let order = self.order(path, data_kind, &wanted);
 
         let mut pairing = Pairing::default();
-        self.pair_by_label(path, terrain, &wanted, &held, &mut pairing);
+        self.pair_by_label(path, data_kind, &wanted, &held, &mut pairing);
         pairing.drop_paired(&mut wanted, &mut held);
         let certain = pairing.differences.len();
         let uncertain = !rule::holds_rules(path) && wanted.iter().any(|element| holds_unresolved(&element.value));
@@ -79,7 +79,7 @@ impl Comparer<'_> {
             // So that a tie, as between two unresolved values, is broken the same way in every run.
             held.sort_by_cached_key(Element::label);
         }
-        self.pair_by_likeness(path, terrain, &wanted, &held, &mut pairing);
+        self.pair_by_similarity(path, data_kind, &wanted, &held, &mut pairing);
         pairing.drop_paired(&mut wanted, &mut held);
 
         let Pairing { mut positions, mut differences } = pairing;
@@ -92,7 +92,7 @@ impl Comparer<'_> {
             let kind = if self.is_never_returned(&path, &gone.value) { Kind::WriteOnly } else { Kind::Changed };
             differences.push(Difference::new(&path, kind, Some(&gone.value), None));
         }
-        differences.extend(self.surplus(path, terrain, held));
+        differences.extend(self.extra_elements(path, data_kind, held));
         differences.iter_mut().skip(certain).for_each(|difference| difference.beside_unresolved |= uncertain);
 
         positions.sort_unstable();
@@ -106,20 +106,20 @@ impl Comparer<'_> {
     }
 
     /// Live elements of a declared list that have no declared partner.
-    fn surplus(&self, path: &Path, terrain: Terrain, mut live: Vec<Element<'_>>) -> Vec<Difference> {
-        self.drop_excused(path, &mut live);
+    fn extra_elements(&self, path: &Path, data_kind: DataKind, mut live: Vec<Element<'_>>) -> Vec<Difference> {
+        self.drop_expected(path, &mut live);
         let is_partial = holds_tags(path) || self.rules.matches(|rules| &rules.partial, path);
-        let judge = |element: &Element<'_>| {
+        let classify = |element: &Element<'_>| {
             if is_partial {
-                return self.undeclared_element(path, terrain, element);
+                return self.undeclared_element(path, data_kind, element);
             }
             vec![Difference::new(&path.item(&element.label()), Kind::Added, None, Some(&element.value))]
         };
-        live.iter().flat_map(judge).collect()
+        live.iter().flat_map(classify).collect()
     }
 
     /// Takes out the elements that AWS or a sibling put there.
-    pub(super) fn drop_excused(&self, path: &Path, live: &mut Vec<Element<'_>>) {
+    pub(super) fn drop_expected(&self, path: &Path, live: &mut Vec<Element<'_>>) {
         live.retain(|element| {
             !is_unset(&element.value)
                 && !policy::is_log_delivery(&element.value)
@@ -130,7 +130,7 @@ impl Comparer<'_> {
         for (_, added) in self.subject.siblings.elements.iter().filter(|(name, _)| is_this_list(name)) {
             let added = rule::normalise(path, added);
             let is_it = |element: &Element<'_>| {
-                let differences = self.pair(&path.item(""), Terrain::Model, &added, &element.value);
+                let differences = self.pair(&path.item(""), DataKind::Model, &added, &element.value);
                 rule::may_pair(path, &added, &element.value)
                     && differences.iter().all(|difference| difference.kind != Kind::Changed)
             };
@@ -140,7 +140,7 @@ impl Comparer<'_> {
         }
     }
 
-    fn pair_by_label(&self, path: &Path, terrain: Terrain, wanted: &[Element], held: &[Element], out: &mut Pairing) {
+    fn pair_by_label(&self, path: &Path, data_kind: DataKind, wanted: &[Element], held: &[Element], out: &mut Pairing) {
         let mut by_label: HashMap<_, VecDeque<_>> = HashMap::new();
         for element in held {
             by_label.entry(element.label()).or_default().push_back(element);
@@ -148,13 +148,20 @@ impl Comparer<'_> {
         for declared in wanted {
             if let Some(live) = by_label.get_mut(&declared.label()).and_then(VecDeque::pop_front) {
                 out.positions.push((declared.position, live.position));
-                out.differences.extend(self.elements(path, terrain, declared, live));
+                out.differences.extend(self.elements(path, data_kind, declared, live));
             }
         }
     }
 
     /// Tries every remaining pair and keeps the closest, as AWS fills in defaults and respells what it is given.
-    fn pair_by_likeness(&self, path: &Path, terrain: Terrain, wanted: &[Element], held: &[Element], out: &mut Pairing) {
+    fn pair_by_similarity(
+        &self,
+        path: &Path,
+        data_kind: DataKind,
+        wanted: &[Element],
+        held: &[Element],
+        out: &mut Pairing,
+    ) {
         let candidates: Vec<_> = match self.trials_left.get().checked_sub(wanted.len().saturating_mul(held.len())) {
             Some(left) => {
                 self.trials_left.set(left);
@@ -168,7 +175,7 @@ impl Comparer<'_> {
             if !rule::may_pair(path, &declared.value, &live.value) {
                 continue;
             }
-            let differences = self.elements(path, terrain, declared, live);
+            let differences = self.elements(path, data_kind, declared, live);
             let count = |kinds: &[Kind]| differences.iter().filter(|found| kinds.contains(&found.kind)).count();
             let changes = count(&[Kind::Changed, Kind::Added]);
             // Different keys are different things. Without keys, one object is an edit of the other if they share
@@ -195,11 +202,11 @@ impl Comparer<'_> {
         }
     }
 
-    fn elements(&self, list: &Path, terrain: Terrain, declared: &Element, live: &Element) -> Vec<Difference> {
+    fn elements(&self, list: &Path, data_kind: DataKind, declared: &Element, live: &Element) -> Vec<Difference> {
         // Where the declared key is unresolved, the live one may be a secret.
         let key = live.key.clone().filter(|_| declared.key.is_some());
         let label = key.unwrap_or_else(|| declared.position.to_string());
-        self.pair(&list.item(&label), terrain, &declared.value, &live.value)
+        self.pair(&list.item(&label), data_kind, &declared.value, &live.value)
     }
 
     /// The fields that tell the elements of these lists apart, if any do.
@@ -221,11 +228,11 @@ impl Comparer<'_> {
         self.rules.matches(|rules| &rules.ordered, path)
     }
 
-    fn order(&self, path: &Path, terrain: Terrain, declared: &[Element<'_>]) -> Order {
-        if terrain != Terrain::Policy && self.order_matters(path) {
+    fn order(&self, path: &Path, data_kind: DataKind, declared: &[Element<'_>]) -> Order {
+        if data_kind != DataKind::Policy && self.order_matters(path) {
             return Order::Matters;
         }
-        let is_set = terrain == Terrain::Policy
+        let is_set = data_kind == DataKind::Policy
             || self.subject.schema.unordered.matches(path)
             || self.rules.matches(|rules| &rules.sets, path)
             || declared.iter().all(|element| element.key.is_some() || names_something(&element.value));

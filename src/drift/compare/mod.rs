@@ -20,15 +20,15 @@ mod undeclared;
 
 use std::collections::HashSet;
 
-use self::comparer::{Comparer, Terrain};
+use self::comparer::{Comparer, DataKind};
 pub(crate) use self::difference::{Difference, Kind};
-pub(crate) use self::subject::{Setting, Siblings, Subject};
+pub(crate) use self::subject::{Siblings, StackContext, Subject};
 use super::path::Path;
 use super::value::leaves;
 
 pub(crate) fn compare(subject: Subject<'_>) -> Vec<Difference> {
     let comparer = Comparer::new(subject);
-    let mut differences = comparer.pair(&Path::default(), Terrain::Model, subject.declared, subject.live);
+    let mut differences = comparer.pair(&Path::default(), DataKind::Model, subject.declared, subject.live);
     // What an unresolved value stands for may come back in a second place too.
     let behind_unresolved = differences.iter().filter(|found| found.kind == Kind::Unresolved);
     let hidden: HashSet<_> =

@@ -5,12 +5,12 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::Value;
 
-use super::comparer::{Comparer, Terrain};
+use super::comparer::{Comparer, DataKind};
 use super::rule;
 use crate::drift::path::Path;
 use crate::drift::value::{is_unset, lookup, number, text};
 
-pub(super) enum Likeness {
+pub(super) enum Equivalence {
     Same,
     Different,
     /// It takes something that the observer does not have to tell.
@@ -20,27 +20,27 @@ pub(super) enum Likeness {
 }
 
 impl Comparer<'_> {
-    pub(super) fn likeness(&self, path: &Path, terrain: Terrain, declared: &Value, live: &Value) -> Likeness {
+    pub(super) fn equivalence(&self, path: &Path, data_kind: DataKind, declared: &Value, live: &Value) -> Equivalence {
         let (Some(wanted), Some(held)) = (text(declared), text(live)) else {
-            return if is_unset(declared) && is_unset(live) { Likeness::Same } else { Likeness::Different };
+            return if is_unset(declared) && is_unset(live) { Equivalence::Same } else { Equivalence::Different };
         };
         let same = wanted == held
             || same_typed_value(declared, live)
-            || match terrain {
-                Terrain::Model => self.is_respelt(path, &wanted, &held) || self.is_scaled(path, live),
-                Terrain::Policy => self.is_expanded_in_policy(path, &wanted, &held),
-                Terrain::Map | Terrain::Document => self.is_caseless(path, &wanted, &held),
+            || match data_kind {
+                DataKind::Model => self.is_respelt(path, &wanted, &held) || self.is_scaled(path, live),
+                DataKind::Policy => self.is_expanded_in_policy(path, &wanted, &held),
+                DataKind::Map | DataKind::Document => self.is_caseless(path, &wanted, &held),
             };
         if same {
-            Likeness::Same
-        } else if lost_its_accents(&wanted, &held) {
-            Likeness::Unknowable
+            Equivalence::Same
+        } else if has_non_ascii_replaced(&wanted, &held) {
+            Equivalence::Unknowable
         } else if held.len() > 2 && held.bytes().all(|byte| byte == b'*') {
-            Likeness::Withheld
-        } else if terrain == Terrain::Model {
-            self.likeness_of_keys(&wanted, &held)
+            Equivalence::Withheld
+        } else if data_kind == DataKind::Model {
+            self.equivalence_of_kms_keys(&wanted, &held)
         } else {
-            Likeness::Different
+            Equivalence::Different
         }
     }
 
@@ -72,12 +72,12 @@ impl Comparer<'_> {
     /// Whether `arn` is the ARN, in this account and region, of the thing called `name`.
     fn names(&self, arn: &str, name: &str) -> bool {
         let ["arn", _, _, region, account, resource] = arn.splitn(6, ':').collect::<Vec<_>>()[..] else { return false };
-        let setting = self.subject.setting;
+        let stack_context = self.subject.stack_context;
         let fits = |found: &str, ours: &str| found.is_empty() || ours.is_empty() || found == ours;
         let resource = resource.trim_end_matches(":*");
         let is_last_part =
             resource.strip_suffix(name).is_some_and(|kind| kind.is_empty() || kind.ends_with([':', '/']));
-        !name.is_empty() && is_last_part && fits(region, &setting.region) && fits(account, &setting.account)
+        !name.is_empty() && is_last_part && fits(region, &stack_context.region) && fits(account, &stack_context.account)
     }
 
     fn is_expanded_in_policy(&self, path: &Path, declared: &str, live: &str) -> bool {
@@ -109,13 +109,13 @@ impl Comparer<'_> {
     }
 
     /// A KMS alias comes back as the key behind it.
-    fn likeness_of_keys(&self, declared: &str, live: &str) -> Likeness {
+    fn equivalence_of_kms_keys(&self, declared: &str, live: &str) -> Equivalence {
         let alias = declared.rsplit(':').next().filter(|alias| alias.starts_with("alias/"));
         let key = live.split_once(":key/").map(|(_, id)| id);
-        match alias.zip(key).map(|(alias, key)| self.subject.setting.kms_aliases.get(alias).map(|id| id == key)) {
-            Some(Some(true)) => Likeness::Same,
-            Some(None) => Likeness::Unknowable,
-            Some(Some(false)) | None => Likeness::Different,
+        match alias.zip(key).map(|(alias, key)| self.subject.stack_context.kms_aliases.get(alias).map(|id| id == key)) {
+            Some(Some(true)) => Equivalence::Same,
+            Some(None) => Equivalence::Unknowable,
+            Some(Some(false)) | None => Equivalence::Different,
         }
     }
 }
@@ -150,6 +150,6 @@ fn is_release_of(release: &str, series: &str) -> bool {
 }
 
 /// `GetTemplate` gives a question mark for each character outside ASCII.
-fn lost_its_accents(declared: &str, live: &str) -> bool {
+fn has_non_ascii_replaced(declared: &str, live: &str) -> bool {
     declared.chars().eq(live.chars().map(|letter| if letter.is_ascii() { letter } else { '?' }))
 }

@@ -16,13 +16,13 @@ pub(crate) struct Subject<'a> {
     pub(crate) declared: &'a Value,
     pub(crate) live: &'a Value,
     pub(crate) schema: &'a Schema,
-    pub(crate) setting: &'a Setting,
+    pub(crate) stack_context: &'a StackContext,
     pub(crate) siblings: &'a Siblings,
 }
 
 /// What holds for every resource of a stack.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Setting {
+pub(crate) struct StackContext {
     pub(crate) region: String,
     pub(crate) account: String,
     pub(crate) stack_name: String,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::comparer::{Comparer, Terrain};
+use super::comparer::{Comparer, DataKind};
 use super::difference::{Difference, Kind};
 use super::element::{Element, identify};
 use super::policy;
@@ -20,17 +20,17 @@ enum Verdict {
 }
 
 impl Comparer<'_> {
-    pub(super) fn undeclared(&self, path: &Path, terrain: Terrain, live: &Value) -> Vec<Difference> {
-        if self.is_noise(path, terrain, live) {
+    pub(super) fn undeclared(&self, path: &Path, data_kind: DataKind, live: &Value) -> Vec<Difference> {
+        if self.is_noise(path, data_kind, live) {
             return Vec::new();
         }
         let found = |kind, live: &Value| vec![Difference::new(path, kind, None, Some(live))];
-        if terrain == Terrain::Policy {
+        if data_kind == DataKind::Policy {
             // Services name and version the documents that they store. Anything else changes what a policy allows.
             let is_label = matches!(path.name(), "Id" | "Sid" | "Version");
             return found(if is_label { Kind::Explained } else { Kind::Added }, live);
         }
-        let parsed = embedded_json(live).filter(|_| terrain == Terrain::Model);
+        let parsed = embedded_json(live).filter(|_| data_kind == DataKind::Model);
         let live = parsed.as_ref().unwrap_or(live);
         if policy::is_policy(live) {
             return self.undeclared_policy(path, &policy::canonical(live));
@@ -38,26 +38,28 @@ impl Comparer<'_> {
         let verdict = self.verdict(path, live);
         match live {
             Value::Object(fields) if verdict == Verdict::NothingKnown => {
-                let terrain = self.terrain_within(path, terrain);
-                fields.iter().flat_map(|(key, value)| self.undeclared(&path.key(key), terrain, value)).collect()
+                let data_kind = self.data_kind_within(path, data_kind);
+                fields.iter().flat_map(|(key, value)| self.undeclared(&path.key(key), data_kind, value)).collect()
             }
-            Value::Array(_) if verdict == Verdict::NothingKnown => self.undeclared_list(path, terrain, live),
-            _ => self.judge(path, terrain, live).map_or_else(Vec::new, |kind| found(kind, &self.pinnable(path, live))),
+            Value::Array(_) if verdict == Verdict::NothingKnown => self.undeclared_list(path, data_kind, live),
+            _ => self
+                .classify(path, data_kind, live)
+                .map_or_else(Vec::new, |kind| found(kind, &self.pinnable(path, live))),
         }
     }
 
-    fn judge(&self, path: &Path, terrain: Terrain, live: &Value) -> Option<Kind> {
+    fn classify(&self, path: &Path, data_kind: DataKind, live: &Value) -> Option<Kind> {
         // An undeclared `false` is worth noting only where `true` might be the default.
         let is_switched_off =
             text(live).is_some_and(|word| word == "false") && self.verdict(path, &true.into()) == Verdict::Default;
-        if terrain == Terrain::Model && is_unset(live) && !is_switched_off {
+        if data_kind == DataKind::Model && is_unset(live) && !is_switched_off {
             return None;
         }
         Some(match self.verdict(path, live) {
             Verdict::Default => Kind::Default,
             _ if self.is_inherited(path, live) => Kind::Explained,
             Verdict::NothingKnown if self.rules.covers(|rules| &rules.chosen, path) => Kind::Explained,
-            Verdict::NothingKnown if terrain == Terrain::Model && self.guess(path, live) => Kind::Explained,
+            Verdict::NothingKnown if data_kind == DataKind::Model && self.guess(path, live) => Kind::Explained,
             Verdict::NothingKnown | Verdict::NotDefault => Kind::Unexplained,
         })
     }
@@ -94,7 +96,7 @@ impl Comparer<'_> {
             return Vec::new();
         }
 
-        let own_account = json!({"AWS": [self.subject.setting.account]});
+        let own_account = json!({"AWS": [self.subject.stack_context.account]});
         let is_own = matches!(statements, [only] if only["Principal"] == own_account && only["Effect"] == "Allow");
         let is_default = is_own && self.rules.matches(|rules| &rules.own_policy, path)
             || self.verdict(path, &policy["Statement"]) == Verdict::Default;
@@ -102,40 +104,45 @@ impl Comparer<'_> {
         vec![Difference::new(path, kind, None, Some(&sorted(policy)))]
     }
 
-    fn undeclared_list(&self, path: &Path, terrain: Terrain, live: &Value) -> Vec<Difference> {
+    fn undeclared_list(&self, path: &Path, data_kind: DataKind, live: &Value) -> Vec<Difference> {
         let mut items = identify(path, live, &self.key_fields(path, &[elements(live)]));
-        self.drop_excused(path, &mut items);
+        self.drop_expected(path, &mut items);
         if self.rules.matches(|rules| &rules.guarded, path) {
-            let judge = |item: &Element<'_>| {
+            let classify = |item: &Element<'_>| {
                 let path = path.item(&item.label());
                 let is_default = self.verdict(&path, &item.value) == Verdict::Default;
                 Difference::new(&path, if is_default { Kind::Explained } else { Kind::Added }, None, Some(&item.value))
             };
-            return items.iter().map(judge).collect();
+            return items.iter().map(classify).collect();
         }
         if items.iter().all(|item| item.key.is_some()) {
-            return items.iter().flat_map(|item| self.undeclared_element(path, terrain, item)).collect();
+            return items.iter().flat_map(|item| self.undeclared_element(path, data_kind, item)).collect();
         }
         let rest = items.into_iter().map(|item| item.value.into_owned()).collect();
         let found = |kind| Difference::new(path, kind, None, Some(&self.pinnable(path, &rest)));
-        self.judge(path, terrain, &rest).map(found).into_iter().collect()
+        self.classify(path, data_kind, &rest).map(found).into_iter().collect()
     }
 
     /// An element with a key is taken apart, so that each of its settings has its own default and its own pin.
-    pub(super) fn undeclared_element(&self, list: &Path, terrain: Terrain, element: &Element<'_>) -> Vec<Difference> {
+    pub(super) fn undeclared_element(
+        &self,
+        list: &Path,
+        data_kind: DataKind,
+        element: &Element<'_>,
+    ) -> Vec<Difference> {
         let path = list.item(&element.label());
         let whole = |kind| vec![Difference::new(&path, kind, None, Some(&sorted(&element.value)))];
         let (Some(fields), Some(_)) = (element.value.as_object(), &element.key) else {
-            return self.judge(&path, terrain, &element.value).map_or_else(Vec::new, whole);
+            return self.classify(&path, data_kind, &element.value).map_or_else(Vec::new, whole);
         };
         let key_fields = self.key_fields(list, &[std::slice::from_ref(&element.value)]);
         let settings: Vec<_> = fields.iter().filter(|(name, _)| !key_fields.contains(&name.as_str())).collect();
         // A tag says something by being there; an attribute with no value does not.
-        let terrain = if holds_tags(list) { Terrain::Map } else { terrain };
+        let data_kind = if holds_tags(list) { DataKind::Map } else { data_kind };
         if settings.is_empty() && (holds_tags(list) || !self.rules.matches(|rules| &rules.partial, list)) {
-            return self.judge(&path, terrain, &element.value).map_or_else(Vec::new, whole);
+            return self.classify(&path, data_kind, &element.value).map_or_else(Vec::new, whole);
         }
-        settings.into_iter().flat_map(|(name, value)| self.undeclared(&path.key(name), terrain, value)).collect()
+        settings.into_iter().flat_map(|(name, value)| self.undeclared(&path.key(name), data_kind, value)).collect()
     }
 
     /// The value in a form that stays the same from one read to the next.
@@ -144,7 +151,7 @@ impl Comparer<'_> {
     }
 
     /// Whether the value is nobody's setting, and so is neither reported nor pinned.
-    fn is_noise(&self, path: &Path, terrain: Terrain, live: &Value) -> bool {
+    fn is_noise(&self, path: &Path, data_kind: DataKind, live: &Value) -> bool {
         let is_a_siblings =
             matches!(path.steps(), [Step::Key(name)] if self.subject.siblings.properties.contains(name));
         let is_injected_tag = || match path.steps() {
@@ -154,7 +161,7 @@ impl Comparer<'_> {
         leaves(live).iter().all(|leaf| leaf.is_null())
             || self.subject.schema.read_only.covers(path)
             || self.rules.covers(|rules| &rules.moving, path)
-            || terrain == Terrain::Model && super::guesses::is_bookkeeping(path)
+            || data_kind == DataKind::Model && super::guesses::is_service_metadata(path)
             || is_injected_tag()
             || is_a_siblings
             || self.is_scaled(path, live)
@@ -169,12 +176,12 @@ impl Comparer<'_> {
 
     /// Whether AWS, the stack or the deploying tool put this tag on. In a filter, the same tag is a setting.
     fn is_injected_tag(&self, path: &Path, key: &str, value: &Value) -> bool {
-        let setting = self.subject.setting;
+        let stack_context = self.subject.stack_context;
         let names_a_filter = |name: &str| ["Filter", "Target", "Exclude"].iter().any(|word| name.contains(word));
         let selects = |step: &Step| matches!(step, Step::Key(name) if names_a_filter(name));
         let is_injected = key.starts_with("aws:")
-            || setting.stack_tags.get(key).is_some_and(|tag| text(value).unwrap_or_default() == *tag)
-            || setting.ownership_tag.as_ref().is_some_and(|glob| glob.matches(key));
+            || stack_context.stack_tags.get(key).is_some_and(|tag| text(value).unwrap_or_default() == *tag)
+            || stack_context.ownership_tag.as_ref().is_some_and(|glob| glob.matches(key));
         is_injected && !path.steps().iter().any(selects)
     }
 }

@@ -85,7 +85,7 @@ impl DriftMetrics {
     /// Every series that counts something: its gauge, its third label and its value.
     fn counts(&self, report: &Report) -> Vec<(&IntGaugeVec, Option<String>, usize)> {
         let of_class = |class| report.drift().filter(|finding| finding.class == class).count();
-        let for_reason = |reason| report.not_observed.iter().filter(|gap| gap.reason == reason).count();
+        let for_reason = |reason| report.not_observed.iter().filter(|unobserved| unobserved.reason == reason).count();
         let states =
             [("observed", report.observed), ("absent", report.absent), ("not-observed", report.not_observed.len())];
         let mut counts = vec![(&self.unreviewed, None, report.findings.len() - report.drift().count())];

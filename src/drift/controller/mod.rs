@@ -1,11 +1,11 @@
 //! The observer: observes each DriftWatch at its interval, and reports in status, Events, metrics and NATS.
 
+mod baseline_secret;
 mod identity;
 mod metrics;
 mod observe;
 mod outcome;
 mod publish;
-mod vault;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -38,7 +38,7 @@ const RUNS_AT_ONCE_IN_A_NAMESPACE: usize = 2;
 /// The first delay after a failed observation or publication.
 const RETRY: Duration = Duration::from_secs(5);
 /// How long a deletion waits for NATS before it leaves the record behind.
-const WITHDRAWAL_PATIENCE: Duration = Duration::from_mins(1);
+const UNPUBLISH_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub(crate) async fn run(context: Context, starting: Unready, grants: Grants, concurrency: usize) -> anyhow::Result<()> {
     let metrics = DriftMetrics::new(&context.metrics)?;
@@ -77,7 +77,7 @@ struct Observer {
 
 /// The last observation. It is kept so that a change of status, or a retry of a write, costs no call to AWS.
 struct Run {
-    cause: Cause,
+    trigger: Trigger,
     outcome: Arc<Outcome>,
     next: Instant,
     retries: ExponentialBackoff,
@@ -85,13 +85,13 @@ struct Run {
 
 /// What, on changing, calls for an observation at once.
 #[derive(PartialEq, Eq)]
-struct Cause {
+struct Trigger {
     uid: Option<String>,
     generation: Option<i64>,
     requests: [Option<String>; 2],
 }
 
-impl Cause {
+impl Trigger {
     fn of(watch: &DriftWatch) -> Self {
         let requests =
             [annotation::RECONCILE_AT, annotation::ACCEPT].map(|name| watch.annotations().get(name).cloned());
@@ -145,7 +145,7 @@ impl Observer {
         let (outcome, next) = self.current_outcome(name, watch).await;
         let space = watch.spec.space_ref.as_ref().map(|space| space.name.as_str());
         if let Some(former) = previous.published_in.as_deref().filter(|former| Some(*former) != space)
-            && let Err(problem) = publish::withdraw(&self.context, name, former).await
+            && let Err(problem) = publish::unpublish(&self.context, name, former).await
         {
             self.left_behind(&watch.metadata, former, &problem);
         }
@@ -169,8 +169,8 @@ impl Observer {
 
     /// The last outcome if it still stands, or else a new one, with the time at which the next is due.
     async fn current_outcome(&self, name: &ObjectName, watch: &DriftWatch) -> (Arc<Outcome>, Instant) {
-        let cause = Cause::of(watch);
-        let last = self.runs.lock().remove(name).filter(|run| run.cause == cause);
+        let trigger = Trigger::of(watch);
+        let last = self.runs.lock().remove(name).filter(|run| run.trigger == trigger);
         let run = match last {
             Some(run) if Instant::now() < run.next => run,
             last => {
@@ -190,7 +190,7 @@ impl Observer {
                     retries.next()
                 });
                 let next = Instant::now() + delay.map_or(interval, |delay| delay.min(interval));
-                Run { cause, outcome: Arc::new(outcome), next, retries }
+                Run { trigger, outcome: Arc::new(outcome), next, retries }
             }
         };
         let current = (run.outcome.clone(), run.next);
@@ -208,11 +208,10 @@ impl Observer {
         let spec = object.spec().and_then(Fields::parse::<DriftWatchSpec>).ok();
         let named = spec.and_then(|spec| spec.space_ref).map(|space| space.name);
         for space in named.iter().chain(&previous.published_in).collect::<BTreeSet<_>>() {
-            let Err(problem) = publish::withdraw(&self.context, &ObjectName::of(metadata), space).await else {
+            let Err(problem) = publish::unpublish(&self.context, &ObjectName::of(metadata), space).await else {
                 continue;
             };
-            let deadline =
-                metadata.deletion_timestamp.as_ref().and_then(|at| at.0.checked_add(WITHDRAWAL_PATIENCE).ok());
+            let deadline = metadata.deletion_timestamp.as_ref().and_then(|at| at.0.checked_add(UNPUBLISH_TIMEOUT).ok());
             let gone = [Reason::SpaceNotFound, Reason::SecretNotFound].contains(&problem.reason);
             if !gone && deadline.is_some_and(|deadline| Timestamp::now() < deadline) {
                 // The queue's own backoff could overshoot the deadline by minutes.

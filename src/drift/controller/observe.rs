@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Resource, ResourceExt};
 
+use super::baseline_secret::BaselineSecret;
 use super::identity::Grants;
 use super::outcome::Outcome;
-use super::vault::Vault;
 use crate::api::v1alpha1::{ConfigMapKeyRef, DriftWatch, NotObservedReason};
 use crate::api::{EventReason, Problem, Reason, annotation};
 use crate::drift::OWNERSHIP_TAG;
@@ -35,19 +35,20 @@ pub(super) async fn observe(context: &Context, aws: &Aws, grants: &Grants, watch
     };
     let source = spec.aws.stack.as_ref().map_or(Source::Listed(&spec.resources), |name| Source::Stack(name, template));
     let scope = source.scope(&spec.aws.region);
-    let vault = Vault::open(client, watch, &scope).await?;
+    let baseline_secret = BaselineSecret::open(client, watch, &scope).await?;
 
     let session = aws.session(access).await.ok_or_else(|| invalid("aws.region is empty".to_owned()))?;
     let too_slow = |_| Problem::new(Reason::ReadFailed, format!("reading took over {} s", TIME_LIMIT.as_secs()));
     let survey = tokio::time::timeout(TIME_LIMIT, survey(&session, source, tag)).await.map_err(too_slow)??;
 
-    let is_first = vault.stored().is_none();
-    let mut baseline = vault.stored().cloned().unwrap_or_else(|| Baseline::new(&scope));
+    let is_first = baseline_secret.stored().is_none();
+    let mut baseline = baseline_secret.stored().cloned().unwrap_or_else(|| Baseline::new(&scope));
     baseline.scope.clone_from(&scope);
     let request = watch.annotations().get(annotation::ACCEPT);
-    let (report, accepted) = tokio::task::block_in_place(|| judge(&survey, &filter, &mut baseline, request));
+    let (report, accepted) =
+        tokio::task::block_in_place(|| assess_and_accept(&survey, &filter, &mut baseline, request));
     if survey.may_be_pinned(is_first) {
-        vault.save(&baseline).await?;
+        baseline_secret.save(&baseline).await?;
         let announce = |reason, message: String| context.events.publish(watch.object_ref(&()), reason, &message);
         if is_first {
             announce(EventReason::BaselineTaken, format!("pinned the undeclared values of {scope}"));
@@ -62,7 +63,12 @@ pub(super) async fn observe(context: &Context, aws: &Aws, grants: &Grants, watch
 }
 
 /// Assesses, and carries out a request to accept findings if it is a new one. Also returns how many that accepted.
-fn judge(survey: &Survey, filter: &Filter, baseline: &mut Baseline, request: Option<&String>) -> (Report, usize) {
+fn assess_and_accept(
+    survey: &Survey,
+    filter: &Filter,
+    baseline: &mut Baseline,
+    request: Option<&String>,
+) -> (Report, usize) {
     let now = Timestamp::now();
     let report = assess(survey, filter, baseline, &BTreeSet::new(), now);
     let Some(request) = request else { return (report, 0) };
@@ -87,10 +93,10 @@ impl From<SurveyError> for Problem {
     fn from(error: SurveyError) -> Self {
         let message = error.to_string();
         match error {
-            SurveyError::Aws(gap) if gap.reason == NotObservedReason::NoCredentials => {
+            SurveyError::Aws(unobserved) if unobserved.reason == NotObservedReason::NoCredentials => {
                 Self::new(Reason::AccessDenied, message)
             }
-            SurveyError::Aws(gap) if gap.reason == NotObservedReason::Throttled => {
+            SurveyError::Aws(unobserved) if unobserved.reason == NotObservedReason::Throttled => {
                 Self::new(Reason::Throttled, message)
             }
             SurveyError::Aws(_) => Self::new(Reason::ReadFailed, message),

@@ -30,8 +30,8 @@ fn verdict(report: &Report) -> (InfoReason, String) {
             (InfoReason::StackAbsent, printable(&format!("the stack {} does not exist in this region", only.resource)))
         }
         (_, Some(first), _) => (InfoReason::DriftFound, summary(first, report.drift().count())),
-        (Verdict::Unknown, _, Some(gap)) => {
-            let message = format!("{} was not observed: {}", gap.resource, gap.message);
+        (Verdict::Unknown, _, Some(unobserved)) => {
+            let message = format!("{} was not observed: {}", unobserved.resource, unobserved.message);
             (InfoReason::NotObserved, printable(&message))
         }
         _ => {

@@ -28,7 +28,7 @@ pub(super) async fn publish(
     space: &str,
     outcome: &Outcome,
 ) -> Result<String, Problem> {
-    let record = Halves::open(context, &ObjectName::of(&watch.metadata), space).await?;
+    let record = RecordKeys::open(context, &ObjectName::of(&watch.metadata), space).await?;
     let mut spec = watch.spec.clone();
     // Declared properties are not masked, and a bucket is no place for secrets.
     spec.resources.iter_mut().for_each(|resource| resource.properties.clear());
@@ -48,10 +48,10 @@ pub(super) async fn publish(
     Ok(record.key.to_string())
 }
 
-pub(super) async fn withdraw(context: &Context, watch: &ObjectName, space: &str) -> Result<(), Problem> {
-    let record = Halves::open(context, watch, space).await?;
-    for half in [record.status, record.spec] {
-        match half.delete().await {
+pub(super) async fn unpublish(context: &Context, watch: &ObjectName, space: &str) -> Result<(), Problem> {
+    let record = RecordKeys::open(context, watch, space).await?;
+    for kv_key in [record.status, record.spec] {
+        match kv_key.delete().await {
             Err(error) if error.kind() != store::ErrorKind::NoSuchBucket => return Err(nats_problem(&error)),
             _ => {}
         }
@@ -59,13 +59,13 @@ pub(super) async fn withdraw(context: &Context, watch: &ObjectName, space: &str)
     Ok(())
 }
 
-struct Halves {
+struct RecordKeys {
     key: RecordKey,
-    spec: Half,
-    status: Half,
+    spec: KvKey,
+    status: KvKey,
 }
 
-impl Halves {
+impl RecordKeys {
     /// Connects afresh: results are minutes apart, and so a rotated Secret needs no watching.
     async fn open(context: &Context, watch: &ObjectName, name: &str) -> Result<Self, Problem> {
         let spaces = Api::<Space>::namespaced(context.client.clone(), &watch.namespace);
@@ -84,25 +84,25 @@ impl Halves {
         let key = key(watch).map_err(|error| nats_problem(&error))?;
         let reader = Bucket::new(main, bucket.clone());
         Ok(Self {
-            status: Half {
+            status: KvKey {
                 reader: reader.clone(),
                 writer: Bucket::new(status, bucket),
                 key: key.status().unwrap_or_default(),
             },
-            spec: Half { writer: reader.clone(), reader, key: key.spec() },
+            spec: KvKey { writer: reader.clone(), reader, key: key.spec() },
             key,
         })
     }
 }
 
 /// One key. The identity that writes statuses need not be able to read.
-struct Half {
+struct KvKey {
     reader: Bucket,
     writer: Bucket,
     key: String,
 }
 
-impl Half {
+impl KvKey {
     async fn put(&self, value: &Value) -> Result<Revision, store::Error> {
         let entry = self.reader.read_entry(&self.key).await?;
         let revision = entry.as_ref().map_or(Revision::NONE, |entry| entry.revision);

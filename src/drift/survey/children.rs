@@ -8,17 +8,17 @@ use futures::future::join_all;
 use serde_json::json;
 
 use crate::drift::aws::{Failure, Session};
-use crate::drift::entity::{Entity, Sight};
-use crate::drift::siblings::{SUBSCRIPTION, stray_subscriptions};
+use crate::drift::entity::{Entity, LiveState};
+use crate::drift::siblings::{SUBSCRIPTION, undeclared_subscriptions};
 
-pub(super) async fn strays(session: &Session, entities: &[Entity]) -> Vec<Entity> {
+pub(super) async fn undeclared_children(session: &Session, entities: &[Entity]) -> Vec<Entity> {
     let declared: HashSet<_> = entities.iter().map(|entity| entity.physical_id.as_str()).collect();
     let mut listings = Vec::new();
     for topic in entities.iter().filter(|it| it.type_name == "AWS::SNS::Topic" && it.live().is_some()) {
         listings.push(async {
             subscriptions(session, topic, &declared).await.unwrap_or_else(|failure| {
                 let name = format!("{SUBSCRIPTION}:{}:*", topic.physical_id);
-                vec![Entity::bare(&name, SUBSCRIPTION, "", Sight::NotObserved(failure.gap()))]
+                vec![Entity::bare(&name, SUBSCRIPTION, "", LiveState::NotObserved(failure.unobserved()))]
             })
         });
     }
@@ -39,5 +39,5 @@ async fn subscriptions(session: &Session, topic: &Entity, declared: &HashSet<&st
             Err(failure) => return Err(failure),
         }
     }
-    Ok(stray_subscriptions(topic, models))
+    Ok(undeclared_subscriptions(topic, models))
 }

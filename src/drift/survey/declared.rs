@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::error::{MAX_RESOURCES, SurveyError};
 use crate::api::v1alpha1::{DeclaredResource, NotObservedReason};
 use crate::drift::aws::{Failure, Session, Stack, StackResource};
-use crate::drift::entity::{Entity, Gap, STACK, Sight, Survey};
+use crate::drift::entity::{Entity, LiveState, STACK, Survey, Unobserved};
 use crate::drift::template::{Attributes, Deployment, Resolver, Resource, Template};
 
 const EXPORT: &str = "AWS::CloudFormation::Export";
@@ -34,7 +34,7 @@ pub(super) async fn listed(session: &Session, resources: &[DeclaredResource]) ->
         template: Template::of(resources.iter().map(resource).collect()),
         deployment: Deployment {
             region: session.region.clone(),
-            account: Some(session.account().await.map_err(Failure::gap)?),
+            account: Some(session.account().await.map_err(Failure::unobserved)?),
             physical_ids: resources.iter().map(|listed| (listed.name.clone(), listed.identifier.clone())).collect(),
             ..Deployment::default()
         },
@@ -53,9 +53,9 @@ pub(super) async fn deployed(
 ) -> Result<Vec<Declared>, SurveyError> {
     let root = match session.stack(name).await {
         Ok(stack) => stack,
-        Err(Failure::Unknown(gap)) => return Err(gap.into()),
+        Err(Failure::Unknown(unobserved)) => return Err(unobserved.into()),
         Err(Failure::Absent) => {
-            survey.entities.push(Entity::bare(name, STACK, name, Sight::Absent));
+            survey.entities.push(Entity::bare(name, STACK, name, LiveState::Absent));
             return Ok(Vec::new());
         }
     };
@@ -79,9 +79,11 @@ pub(super) async fn deployed(
         stacks.push(parent);
     }
     if stacks.iter().any(|stack| stack.template.imports()) {
-        match session.exports().await.map_err(Failure::gap) {
+        match session.exports().await.map_err(Failure::unobserved) {
             Ok(exports) => stacks.iter_mut().for_each(|stack| stack.deployment.exports.clone_from(&exports)),
-            Err(gap) => survey.entities.push(Entity::bare("Fn::ImportValue", EXPORT, "", Sight::NotObserved(gap))),
+            Err(unobserved) => {
+                survey.entities.push(Entity::bare("Fn::ImportValue", EXPORT, "", LiveState::NotObserved(unobserved)))
+            }
         }
     }
     Ok(stacks)
@@ -97,7 +99,7 @@ async fn open_nested(
     parent.nested.insert(logical_id.to_owned(), json!({"Outputs": stack.outputs}));
     let opened = open(session, stack, format!("{}{logical_id}/", parent.prefix), None, survey).await;
     opened.map_err(|error| match error {
-        SurveyError::Aws(gap) => Failure::Unknown(gap),
+        SurveyError::Aws(unobserved) => Failure::Unknown(unobserved),
         other => Failure::unreadable(other.to_string()),
     })
 }
@@ -105,7 +107,10 @@ async fn open_nested(
 /// A declared resource that its stack does not list is absent.
 pub(super) fn physical_id<'a>(deployment: &'a Deployment, logical_id: &str) -> Result<&'a str, Failure> {
     match deployment.physical_ids.get(logical_id).ok_or(Failure::Absent)?.as_str() {
-        "" => Err(Failure::Unknown(Gap::new(NotObservedReason::ReadFailed, "the stack lists it with no physical id"))),
+        "" => Err(Failure::Unknown(Unobserved::new(
+            NotObservedReason::ReadFailed,
+            "the stack lists it with no physical id",
+        ))),
         id => Ok(id),
     }
 }
@@ -128,11 +133,11 @@ async fn open(
     let template = async {
         match template {
             Some(given) => Ok(given),
-            None => Ok::<_, SurveyError>(Template::parse(&session.template(&id).await.map_err(Failure::gap)?)?),
+            None => Ok::<_, SurveyError>(Template::parse(&session.template(&id).await.map_err(Failure::unobserved)?)?),
         }
     };
     let (template, listed) = tokio::join!(template, session.stack_resources(&id));
-    let (mut template, listed) = (template?, listed.map_err(Failure::gap)?);
+    let (mut template, listed) = (template?, listed.map_err(Failure::unobserved)?);
 
     let is_declared = |name: &String, it: &StackResource| {
         template.resources.get(name).is_some_and(|declared| declared.type_name == it.type_name)

@@ -1,6 +1,6 @@
 //! Why a whole run fails.
 
-use crate::drift::entity::Gap;
+use crate::drift::entity::Unobserved;
 use crate::drift::template::TemplateError;
 
 /// In one watch, with its nested stacks. CloudFormation allows 500 in a stack.
@@ -9,7 +9,7 @@ pub(super) const MAX_RESOURCES: usize = 2500;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SurveyError {
     #[error(transparent)]
-    Aws(#[from] Gap),
+    Aws(#[from] Unobserved),
     #[error("the template cannot be used: {0}")]
     Template(#[from] TemplateError),
     #[error("the stack is in the state {0}, in which it has no resources to compare")]

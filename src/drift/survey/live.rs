@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::declared::{Declared, physical_id};
 use crate::api::v1alpha1::NotObservedReason;
 use crate::drift::aws::{Failure, GROUPS_PER_CALL, Session};
-use crate::drift::compare::Setting;
-use crate::drift::entity::{Entity, Gap, Sight, Survey};
+use crate::drift::compare::StackContext;
+use crate::drift::entity::{Entity, LiveState, Survey, Unobserved};
 use crate::drift::identifier::{Account, find_listed, identifier};
 use crate::drift::path::Glob;
 use crate::drift::siblings::is_seen_in_others;
@@ -29,7 +29,7 @@ enum Reader {
 }
 
 /// The source table. An error is what is known of a resource that is not read at all.
-fn reader(type_name: &str, physical_id: &str) -> Result<Reader, Sight> {
+fn reader(type_name: &str, physical_id: &str) -> Result<Reader, LiveState> {
     let is_custom = type_name.starts_with("Custom::")
         || type_name == "AWS::CloudFormation::CustomResource"
         || type_name.starts_with("AWS::CloudFormation::WaitCondition")
@@ -37,18 +37,18 @@ fn reader(type_name: &str, physical_id: &str) -> Result<Reader, Sight> {
     match type_name {
         // A group in the default VPC may go by its name, which Cloud Control can look up.
         "AWS::EC2::SecurityGroup" if physical_id.starts_with("sg-") => Ok(Reader::Ec2),
-        _ if is_seen_in_others(type_name) => Err(Sight::InOthers),
+        _ if is_seen_in_others(type_name) => Err(LiveState::InOthers),
         _ if is_custom => Err(unsupported("it has no state that AWS can return")),
         _ => Ok(Reader::CloudControl),
     }
 }
 
-fn unsupported(why: &str) -> Sight {
-    Sight::NotObserved(Gap::new(NotObservedReason::UnsupportedKind, why))
+fn unsupported(why: &str) -> LiveState {
+    LiveState::NotObserved(Unobserved::new(NotObservedReason::UnsupportedKind, why))
 }
 
 /// An entity while it is being read.
-struct Slot<'a> {
+struct PendingRead<'a> {
     stack: usize,
     logical_id: &'a str,
     entity: Entity,
@@ -63,26 +63,26 @@ pub(super) async fn read(
     survey: &mut Survey,
 ) -> Result<(), TemplateError> {
     let account = stacks.first().and_then(|stack| stack.deployment.account.as_deref()).unwrap_or_default();
-    let mut slots = slots(stacks);
-    declare(stacks, &mut slots)?;
-    resolve(stacks, &mut slots)?;
-    let gaps = fetch_schemas(session, account, &mut slots).await;
-    survey.lacks_schemas_for_now = gaps.iter().any(|gap| gap.reason == NotObservedReason::Throttled);
+    let mut pending_reads = pending_reads(stacks);
+    declare(stacks, &mut pending_reads)?;
+    resolve(stacks, &mut pending_reads)?;
+    let gaps = fetch_schemas(session, account, &mut pending_reads).await;
+    survey.lacks_schemas_for_now = gaps.iter().any(|unobserved| unobserved.reason == NotObservedReason::Throttled);
     survey.warnings.extend(gaps.first().map(|first| {
         format!("no schema for {} of the types, so read-only values may show as undeclared: {first}", gaps.len())
     }));
     // An identifier may need another resource's attribute, so each round of reads can make another possible.
     let account = Account { region: &session.region, id: account };
-    while read_round(session, &mut slots, |it| identifier(it, account)).await {
-        resolve(stacks, &mut slots)?;
+    while read_round(session, &mut pending_reads, |it| identifier(it, account)).await {
+        resolve(stacks, &mut pending_reads)?;
     }
-    let listings = listings(session, &mut slots).await;
-    if read_round(session, &mut slots, |it| find_listed(&it.physical_id, listings.get(&it.type_name)?)).await {
-        resolve(stacks, &mut slots)?;
+    let listings = listings(session, &mut pending_reads).await;
+    if read_round(session, &mut pending_reads, |it| find_listed(&it.physical_id, listings.get(&it.type_name)?)).await {
+        resolve(stacks, &mut pending_reads)?;
     }
 
-    let kms_aliases = kms_aliases(session, &slots).await;
-    let setting = |stack: &Declared| Setting {
+    let kms_aliases = kms_aliases(session, &pending_reads).await;
+    let stack_context = |stack: &Declared| StackContext {
         region: session.region.clone(),
         account: account.id.to_owned(),
         stack_name: stack.deployment.stack_name.clone().unwrap_or_default(),
@@ -91,79 +91,86 @@ pub(super) async fn read(
         kms_aliases: kms_aliases.clone(),
         ownership_tag: Some(Glob::new(ownership_tag)),
     };
-    let settings: Vec<_> = stacks.iter().map(|stack| Arc::new(setting(stack))).collect();
-    survey
-        .entities
-        .extend(slots.into_iter().map(|slot| Entity { setting: settings[slot.stack].clone(), ..slot.entity }));
+    let settings: Vec<_> = stacks.iter().map(|stack| Arc::new(stack_context(stack))).collect();
+    survey.entities.extend(
+        pending_reads
+            .into_iter()
+            .map(|pending| Entity { stack_context: settings[pending.stack].clone(), ..pending.entity }),
+    );
     Ok(())
 }
 
-fn slots(stacks: &[Declared]) -> Vec<Slot<'_>> {
-    let mut slots = Vec::new();
+fn pending_reads(stacks: &[Declared]) -> Vec<PendingRead<'_>> {
+    let mut pending_reads = Vec::new();
     for (position, stack) in stacks.iter().enumerate() {
         for (logical_id, resource) in &stack.template.resources {
             let id = physical_id(&stack.deployment, logical_id);
-            let (unread, sight) = match id.clone().map_err(Sight::from).and_then(|id| reader(&resource.type_name, id)) {
-                Ok(reader) => (Some(reader), unsupported("part of its Cloud Control identifier is unknown")),
-                Err(sight) => (None, sight),
-            };
+            let (unread, live_state) =
+                match id.clone().map_err(LiveState::from).and_then(|id| reader(&resource.type_name, id)) {
+                    Ok(reader) => (Some(reader), unsupported("part of its Cloud Control identifier is unknown")),
+                    Err(live_state) => (None, live_state),
+                };
             let name = format!("{}{logical_id}", stack.prefix);
-            let entity = Entity::bare(&name, &resource.type_name, id.unwrap_or_default(), sight);
-            slots.push(Slot { stack: position, logical_id, entity, unread });
+            let entity = Entity::bare(&name, &resource.type_name, id.unwrap_or_default(), live_state);
+            pending_reads.push(PendingRead { stack: position, logical_id, entity, unread });
         }
     }
-    slots
+    pending_reads
 }
 
 /// Evaluates what depends on no other read, so that a failed read never looks like a deployment.
-fn declare(stacks: &[Declared], slots: &mut [Slot<'_>]) -> Result<(), TemplateError> {
-    let (mut slots, attributes) = (slots.iter_mut(), Attributes::new());
+fn declare(stacks: &[Declared], pending_reads: &mut [PendingRead<'_>]) -> Result<(), TemplateError> {
+    let (mut pending_reads, attributes) = (pending_reads.iter_mut(), Attributes::new());
     for Declared { template, deployment, .. } in stacks {
         let deployment = Deployment { exports: BTreeMap::new(), ..deployment.clone() };
         let mut resolver = Resolver::new(template, &deployment, &attributes);
-        for (resource, slot) in template.resources.values().zip(&mut slots) {
-            slot.entity.declaration = resolver.properties(&resource.properties)?;
+        for (resource, pending) in template.resources.values().zip(&mut pending_reads) {
+            pending.entity.declaration = resolver.properties(&resource.properties)?;
         }
     }
     Ok(())
 }
 
 /// Evaluates every resource's properties with the live models read so far.
-fn resolve(stacks: &[Declared], slots: &mut [Slot<'_>]) -> Result<(), TemplateError> {
-    for slots in slots.chunk_by_mut(|left, right| left.stack == right.stack) {
-        let Declared { template, deployment, nested, .. } = &stacks[slots[0].stack];
-        let models = slots.iter().filter_map(|slot| Some((slot.logical_id, slot.entity.live()?)));
+fn resolve(stacks: &[Declared], pending_reads: &mut [PendingRead<'_>]) -> Result<(), TemplateError> {
+    for pending_reads in pending_reads.chunk_by_mut(|left, right| left.stack == right.stack) {
+        let Declared { template, deployment, nested, .. } = &stacks[pending_reads[0].stack];
+        let models = pending_reads.iter().filter_map(|pending| Some((pending.logical_id, pending.entity.live()?)));
         let attributes: Attributes<'_> = models.chain(nested.iter().map(|(name, it)| (name.as_str(), it))).collect();
         let mut resolver = Resolver::new(template, deployment, &attributes);
         let properties = template.resources.values().map(|resource| resolver.properties(&resource.properties));
-        for (declared, slot) in properties.collect::<Result<Vec<_>, _>>()?.into_iter().zip(slots) {
-            slot.entity.declared = declared;
+        for (declared, pending) in properties.collect::<Result<Vec<_>, _>>()?.into_iter().zip(pending_reads) {
+            pending.entity.declared = declared;
         }
     }
     Ok(())
 }
 
 /// Returns why some could not be had.
-async fn fetch_schemas(session: &Session, account: &str, slots: &mut [Slot<'_>]) -> Vec<Gap> {
-    let fetches =
-        stream::iter(unread_types(slots)).map(|name| async move { (session.schema(account, &name).await, name) });
+async fn fetch_schemas(session: &Session, account: &str, pending_reads: &mut [PendingRead<'_>]) -> Vec<Unobserved> {
+    let fetches = stream::iter(unread_types(pending_reads))
+        .map(|name| async move { (session.schema(account, &name).await, name) });
     let (mut schemas, mut gaps) = (HashMap::new(), Vec::new());
     for (schema, name) in fetches.buffered(SCHEMAS_AT_ONCE).collect::<Vec<_>>().await {
-        match schema.map_err(Failure::gap) {
+        match schema.map_err(Failure::unobserved) {
             Ok(schema) => drop(schemas.insert(name, schema)),
-            Err(gap) => gaps.extend(gap.reason.is_failure().then_some(gap)),
+            Err(unobserved) => gaps.extend(unobserved.reason.is_failure().then_some(unobserved)),
         }
     }
-    for slot in slots {
-        slot.entity.schema = schemas.get(&slot.entity.type_name).cloned().unwrap_or_default();
+    for pending in pending_reads {
+        pending.entity.schema = schemas.get(&pending.entity.type_name).cloned().unwrap_or_default();
     }
     gaps
 }
 
 /// Reads what can be read now, and says whether there was anything.
-async fn read_round(session: &Session, slots: &mut [Slot<'_>], identify: impl Fn(&Entity) -> Option<String>) -> bool {
+async fn read_round(
+    session: &Session,
+    pending_reads: &mut [PendingRead<'_>],
+    identify: impl Fn(&Entity) -> Option<String>,
+) -> bool {
     let (mut groups, mut singles) = (Vec::new(), Vec::new());
-    for (position, Slot { entity, unread, .. }) in slots.iter().enumerate() {
+    for (position, PendingRead { entity, unread, .. }) in pending_reads.iter().enumerate() {
         match unread {
             Some(Reader::Ec2) => groups.push((position, entity.physical_id.clone())),
             Some(Reader::CloudControl) => {
@@ -180,43 +187,50 @@ async fn read_round(session: &Session, slots: &mut [Slot<'_>], identify: impl Fn
     answers.extend(groups.into_iter().flatten());
     let any = !answers.is_empty();
     for (position, answer) in answers {
-        slots[position].entity.sight = answer.map_or_else(Sight::from, Sight::Observed);
-        slots[position].unread = None;
+        pending_reads[position].entity.live_state = answer.map_or_else(LiveState::from, LiveState::Observed);
+        pending_reads[position].unread = None;
     }
     any
 }
 
 /// Every identifier of each type that still has unread resources.
-async fn listings(session: &Session, slots: &mut [Slot<'_>]) -> HashMap<String, Vec<String>> {
-    let list = |name: String| async move { (session.identifiers(&name, None).await.map_err(Failure::gap), name) };
+async fn listings(session: &Session, pending_reads: &mut [PendingRead<'_>]) -> HashMap<String, Vec<String>> {
+    let list =
+        |name: String| async move { (session.identifiers(&name, None).await.map_err(Failure::unobserved), name) };
     let mut listings = HashMap::new();
-    for (listing, name) in join_all(unread_types(slots).into_iter().map(list)).await {
-        let gap = match listing {
+    for (listing, name) in join_all(unread_types(pending_reads).into_iter().map(list)).await {
+        let unobserved = match listing {
             Ok(identifiers) => {
                 listings.insert(name.clone(), identifiers);
-                Gap::new(
+                Unobserved::new(
                     NotObservedReason::ReadFailed,
                     "no single entry in the listing of its type is it: it may be gone",
                 )
             }
-            Err(gap) if !gap.reason.is_failure() || needs_a_parent(&gap) => continue,
-            Err(gap) => gap,
+            Err(unobserved) if !unobserved.reason.is_failure() || needs_a_parent(&unobserved) => continue,
+            Err(unobserved) => unobserved,
         };
         // This stands for those that the listing does not lead to.
-        for slot in slots.iter_mut().filter(|slot| slot.unread.is_some() && slot.entity.type_name == name) {
-            slot.entity.sight = Sight::NotObserved(gap.clone());
+        for pending in
+            pending_reads.iter_mut().filter(|pending| pending.unread.is_some() && pending.entity.type_name == name)
+        {
+            pending.entity.live_state = LiveState::NotObserved(unobserved.clone());
         }
     }
     listings
 }
 
 /// Many types can be listed only by their parent, and refuse a request without one.
-fn needs_a_parent(refusal: &Gap) -> bool {
+fn needs_a_parent(refusal: &Unobserved) -> bool {
     ["InvalidRequestException", "ValidationException"].iter().any(|code| refusal.message.contains(code))
 }
 
-fn unread_types(slots: &[Slot<'_>]) -> BTreeSet<String> {
-    slots.iter().filter(|slot| slot.unread.is_some()).map(|slot| slot.entity.type_name.clone()).collect()
+fn unread_types(pending_reads: &[PendingRead<'_>]) -> BTreeSet<String> {
+    pending_reads
+        .iter()
+        .filter(|pending| pending.unread.is_some())
+        .map(|pending| pending.entity.type_name.clone())
+        .collect()
 }
 
 async fn read_groups(session: &Session, batch: &[(usize, String)]) -> Vec<(usize, Result<Value, Failure>)> {
@@ -227,9 +241,11 @@ async fn read_groups(session: &Session, batch: &[(usize, String)]) -> Vec<(usize
 }
 
 /// The keys behind the aliases that templates name. Where one cannot be read, that value stays unverified.
-async fn kms_aliases(session: &Session, slots: &[Slot<'_>]) -> BTreeMap<String, String> {
+async fn kms_aliases(session: &Session, pending_reads: &[PendingRead<'_>]) -> BTreeMap<String, String> {
     let mut aliases = BTreeSet::new();
-    for entity in slots.iter().map(|slot| &slot.entity).filter(|entity| entity.type_name != "AWS::KMS::Alias") {
+    for entity in
+        pending_reads.iter().map(|pending| &pending.entity).filter(|entity| entity.type_name != "AWS::KMS::Alias")
+    {
         let names = leaves(&entity.declared).into_iter().filter_map(|leaf| leaf.as_str()?.rsplit(':').next());
         aliases.extend(names.filter(|name| name.starts_with("alias/")).map(str::to_owned));
     }

@@ -40,7 +40,7 @@ pub(crate) async fn survey(session: &Session, source: Source<'_>, ownership_tag:
         Source::Listed(resources) => vec![declared::listed(session, resources).await?],
     };
     live::read(session, &stacks, ownership_tag, &mut survey).await?;
-    let strays = children::strays(session, &survey.entities).await;
-    survey.entities.extend(strays);
+    let undeclared_children = children::undeclared_children(session, &survey.entities).await;
+    survey.entities.extend(undeclared_children);
     Ok(survey)
 }

@@ -55,9 +55,9 @@ impl<'a> Resolver<'a> {
     fn resolve(&mut self, value: &Value) -> Value {
         self.nested(|this| match value {
             // Literals count too, as a mapping's are copied anew at each lookup.
-            _ if !this.afford(own_weight(value)) => None,
+            _ if !this.charge_budget(own_weight(value)) => None,
             Value::Object(fields) => match function(fields) {
-                Some((name, argument)) => this.call(name, argument).filter(|result| this.afford(weight(result))),
+                Some((name, argument)) => this.call(name, argument).filter(|result| this.charge_budget(weight(result))),
                 None if fields.contains_key("Fn::Transform") => None,
                 None => {
                     let fields = fields.iter().map(|(key, value)| (key.clone(), this.resolve(value)));
@@ -81,7 +81,7 @@ impl<'a> Resolver<'a> {
         result
     }
 
-    fn afford(&mut self, bytes: usize) -> bool {
+    fn charge_budget(&mut self, bytes: usize) -> bool {
         self.spent = self.spent.saturating_add(bytes);
         self.spent <= MAX_RESOLVED_BYTES
     }
@@ -96,12 +96,12 @@ impl<'a> Resolver<'a> {
             ("Fn::Sub", Some([format, variables])) => self.substitute(format.as_str()?, variables.as_object()?),
             ("Fn::Join", Some([separator, parts])) => {
                 let (separator, parts) = (self.text(separator)?, self.texts(parts)?);
-                self.afford(separator.len().saturating_mul(parts.len())).then(|| parts.join(&separator).into())
+                self.charge_budget(separator.len().saturating_mul(parts.len())).then(|| parts.join(&separator).into())
             }
             ("Fn::Split", Some([separator, whole])) => {
                 let (separator, whole) = (self.text(separator)?, self.text(whole)?);
                 let parts = whole.split(&separator);
-                self.afford(parts.clone().count() * size_of::<Value>()).then(|| parts.collect())
+                self.charge_budget(parts.clone().count() * size_of::<Value>()).then(|| parts.collect())
             }
             ("Fn::Select", Some([index, list])) => self.select(index, list),
             ("Fn::If", Some([condition, then, otherwise])) => {
@@ -202,7 +202,7 @@ impl<'a> Resolver<'a> {
                 Some(variable) => variable.clone(),
                 None => self.reference(name.trim()).or_else(|| self.attribute(name.trim()))?,
             };
-            if !self.afford(weight(&value)) {
+            if !self.charge_budget(weight(&value)) {
                 return None;
             }
             if !value.is_null() {

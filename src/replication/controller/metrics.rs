@@ -6,7 +6,7 @@ use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{IntCounterVec, IntGaugeVec};
 
-use super::state::Standing;
+use super::state::GroupState;
 use super::status::{number, readiness};
 use crate::api::ObjectName;
 use crate::replication::member::Summary;
@@ -14,9 +14,9 @@ use crate::replication::protocol::Reason;
 use crate::replication::protocol::wire::Dropped;
 use crate::runtime::Metrics;
 
-type Reading = fn(&Summary) -> i64;
+type GaugeValue = fn(&Summary) -> i64;
 
-const READINGS: [(&str, &str, Reading); 8] = [
+const SUMMARY_GAUGES: [(&str, &str, GaugeValue); 8] = [
     ("epoch", "How many times the lease has been taken.", |summary| number(summary.epoch)),
     ("revision", "The last revision that a master issued.", |summary| number(summary.revision)),
     ("entries", "ConfigMaps in the group.", |summary| number(summary.config_maps)),
@@ -35,7 +35,7 @@ pub(super) struct Gauges {
     master: IntGaugeVec,
     lag: IntGaugeVec,
     online: IntGaugeVec,
-    readings: Vec<(IntGaugeVec, Reading)>,
+    summary_gauges: Vec<(IntGaugeVec, GaugeValue)>,
 }
 
 impl Gauges {
@@ -43,31 +43,33 @@ impl Gauges {
         let gauge = |name: &str, help, more: &[&str]| {
             metrics.gauge(&format!("splitkey_replication_{name}"), help, &[&["namespace", "group"], more].concat())
         };
-        let readings = READINGS.into_iter().map(|(name, help, reading)| Ok((gauge(name, help, &[])?, reading)));
+        let summary_gauges = SUMMARY_GAUGES.into_iter().map(|(name, help, value)| Ok((gauge(name, help, &[])?, value)));
         Ok(Self {
             ready: gauge("ready", "1 while the group is Ready. A suspended group has no series.", &[])?,
             master: gauge("master", "1 while this member holds the lease.", &[])?,
             lag: gauge("member_lag_revisions", "How many revisions a member is behind.", &["member"])?,
             online: gauge("member_online", "1 while a member's heartbeats arrive.", &["member"])?,
-            readings: readings.collect::<prometheus::Result<_>>()?,
+            summary_gauges: summary_gauges.collect::<prometheus::Result<_>>()?,
         })
     }
 
-    pub(super) fn refresh(&self, standings: &HashMap<ObjectName, Standing>) {
-        let readings = self.readings.iter().map(|(gauge, _)| gauge);
-        readings.chain([&self.ready, &self.master, &self.lag, &self.online]).for_each(IntGaugeVec::reset);
-        for (ObjectName { namespace, name }, standing) in standings.iter().filter(|(_, it)| !it.is_suspended()) {
+    pub(super) fn refresh(&self, group_states: &HashMap<ObjectName, GroupState>) {
+        let summary_gauges = self.summary_gauges.iter().map(|(gauge, _)| gauge);
+        summary_gauges.chain([&self.ready, &self.master, &self.lag, &self.online]).for_each(IntGaugeVec::reset);
+        for (ObjectName { namespace, name }, group_state) in group_states.iter().filter(|(_, it)| !it.is_suspended()) {
             let group = [namespace.as_str(), name];
-            self.ready.with_label_values(&group).set(readiness(standing).is_ok().into());
-            let Some(summary) = standing.report().filter(|it| it.informed).map(|it| &it.summary) else { continue };
+            self.ready.with_label_values(&group).set(readiness(group_state).is_ok().into());
+            let Some(summary) = group_state.report().filter(|it| it.has_read_bucket).map(|it| &it.summary) else {
+                continue;
+            };
             let leads = summary
                 .master
                 .as_ref()
-                .zip(standing.spec.as_ref())
+                .zip(group_state.spec.as_ref())
                 .is_some_and(|(master, spec)| master.as_str() == spec.member);
             self.master.with_label_values(&group).set(leads.into());
-            for (gauge, reading) in &self.readings {
-                gauge.with_label_values(&group).set(reading(summary));
+            for (gauge, value) in &self.summary_gauges {
+                gauge.with_label_values(&group).set(value(summary));
             }
             for peer in &summary.members {
                 let member = [namespace.as_str(), name, peer.name.as_str()];

@@ -6,7 +6,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 /// How long a member must run for its rival to count as gone. The rival pauses too, so this is well above a pause.
-const UNDISTURBED: Duration = Duration::from_mins(10);
+const STABLE_AFTER: Duration = Duration::from_mins(10);
 
 /// Handed from each run of a member to the next.
 pub(super) struct Restarts(ExponentialBackoff);
@@ -20,7 +20,7 @@ impl Default for Restarts {
 impl Restarts {
     /// How long to wait after a run that failed.
     pub(super) fn pause(&mut self, ran_for: Duration) -> Duration {
-        if ran_for >= UNDISTURBED {
+        if ran_for >= STABLE_AFTER {
             *self = Self::default();
         }
         self.0.next().unwrap_or(LONGEST_PAUSE)
@@ -36,6 +36,6 @@ mod tests {
         let mut restarts = Restarts::default();
         let pauses: Vec<_> = (0..8).map(|_| restarts.pause(LONGEST_PAUSE).as_secs()).collect();
         assert_eq!(pauses, [1, 2, 4, 8, 16, 32, 60, 60]);
-        assert_eq!(restarts.pause(UNDISTURBED).as_secs(), 1);
+        assert_eq!(restarts.pause(STABLE_AFTER).as_secs(), 1);
     }
 }

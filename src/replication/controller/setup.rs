@@ -17,12 +17,12 @@ use crate::runtime::{Isolated, Login, Unreadable};
 
 /// What a member depends on outside its own ReplicationGroup. When any of it changes, the member starts again.
 #[derive(Clone, PartialEq)]
-pub(super) struct Surroundings {
+pub(super) struct Dependencies {
     pub(super) location: Location,
     protected: BTreeSet<String>,
 }
 
-impl Surroundings {
+impl Dependencies {
     /// `spaces` and `groups` are those of the group's namespace.
     pub(super) async fn read(
         client: &Client,

@@ -14,7 +14,7 @@ use crate::runtime::Queue;
 
 /// What is known of one group.
 #[derive(Clone)]
-pub(super) struct Standing {
+pub(super) struct GroupState {
     /// Of the ReplicationGroup as it was acted on.
     pub(super) metadata: ObjectMeta,
     /// `None` if it was not read.
@@ -26,7 +26,7 @@ pub(super) struct Standing {
     pub(super) progress: Result<Option<Arc<Report>>, Problem>,
 }
 
-impl Standing {
+impl GroupState {
     /// For a group that did not get as far as reading its keys.
     pub(super) fn failed(metadata: &ObjectMeta, problem: Problem) -> Self {
         Self { metadata: metadata.clone(), spec: None, keys: None, bucket: None, progress: Err(problem) }
@@ -43,16 +43,16 @@ impl Standing {
 
 /// The state of every group.
 #[derive(Clone)]
-pub(super) struct Standings {
-    pub(super) by_name: Arc<Mutex<HashMap<ObjectName, Standing>>>,
+pub(super) struct GroupStates {
+    pub(super) by_name: Arc<Mutex<HashMap<ObjectName, GroupState>>>,
     /// The groups whose status is to be written.
     pub(super) statuses: Arc<Queue<ObjectName>>,
 }
 
-impl Standings {
-    pub(super) fn show(&self, name: &ObjectName, progress: Result<Report, Problem>) {
-        if let Some(standing) = self.by_name.lock().get_mut(name) {
-            standing.progress = progress.map(|report| Some(Arc::new(report)));
+impl GroupStates {
+    pub(super) fn set_progress(&self, name: &ObjectName, progress: Result<Report, Problem>) {
+        if let Some(group_state) = self.by_name.lock().get_mut(name) {
+            group_state.progress = progress.map(|report| Some(Arc::new(report)));
         }
         self.statuses.push(name.clone());
     }

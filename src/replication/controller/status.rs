@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use super::state::Standing;
+use super::state::GroupState;
 use crate::api::v1alpha1::{GroupMemberStatus, ObjectProblem, ReplicationGroupStatus};
 use crate::api::{EventReason, InfoReason, Problem, Reason, SYNCED, annotation, printable};
 use crate::replication::driver::Report;
@@ -13,26 +13,30 @@ use crate::replication::protocol::{self, DELETE_EVERYWHERE, MemberName, Path, RE
 const LISTED_PROBLEMS: usize = 20;
 
 /// Counts that the member cannot vouch for just now stay as they were.
-pub(super) fn next(previous: &ReplicationGroupStatus, standing: &Standing, now: Timestamp) -> ReplicationGroupStatus {
+pub(super) fn next(
+    previous: &ReplicationGroupStatus,
+    group_state: &GroupState,
+    now: Timestamp,
+) -> ReplicationGroupStatus {
     let mut status = ReplicationGroupStatus { master: None, ..previous.clone() };
     status.members.iter_mut().for_each(|member| member.online = false);
-    if let Some((public_key, last_rotation)) = &standing.keys {
+    if let Some((public_key, last_rotation)) = &group_state.keys {
         (status.public_key, status.last_handled_rotate_keys_at) = (Some(public_key.to_string()), last_rotation.clone());
     }
-    status.bucket = standing.bucket.clone().or(status.bucket);
-    let summary = standing.report().map(|report| &report.summary);
-    if let Some(report) = standing.report() {
+    status.bucket = group_state.bucket.clone().or(status.bucket);
+    let summary = group_state.report().map(|report| &report.summary);
+    if let Some(report) = group_state.report() {
         status.pending_proposals = number(report.summary.pending_proposals);
-        if report.informed {
+        if report.has_read_bucket {
             fill(&mut status, &report.summary);
         }
     }
-    let ready = readiness(standing);
+    let ready = readiness(group_state);
     let synced = ready.clone().and_then(|()| summary.map_or(Ok(()), synced));
-    let observation = previous.observation.next(&standing.metadata, now);
+    let observation = previous.observation.next(&group_state.metadata, now);
     status.observation = observation
         .outcome(SYNCED, synced.as_ref().map(|()| (InfoReason::InSync, "this cluster holds what the group has")))
-        .suspended(standing.is_suspended())
+        .suspended(group_state.is_suspended())
         .ready(ready.as_ref().map(|()| (InfoReason::Replicating, "this member follows the group's master")));
     status
 }
@@ -59,9 +63,9 @@ fn fill(status: &mut ReplicationGroupStatus, summary: &Summary) {
         summary.problems.iter().take(LISTED_PROBLEMS).map(|(path, problem)| object_problem(path, problem)).collect();
 }
 
-pub(super) fn readiness(standing: &Standing) -> Result<(), Problem> {
+pub(super) fn readiness(group_state: &GroupState) -> Result<(), Problem> {
     let connecting = || Problem::new(Reason::Connecting, "the member is reading the group's bucket");
-    let report = standing.progress.clone()?.ok_or_else(connecting)?;
+    let report = group_state.progress.clone()?.ok_or_else(connecting)?;
     let Report { summary, joined, fault, .. } = &*report;
     Err(match (&summary.health, fault) {
         (Health::Forked(epoch), _) => Problem::new(
@@ -77,7 +81,7 @@ pub(super) fn readiness(standing: &Standing) -> Result<(), Problem> {
         (Health::InSync | Health::CatchingUp, _) => synced(summary).err().unwrap_or_else(catching_up),
         (Health::Disconnected, _) => connecting(),
         (Health::NoMaster, _) => Problem::new(Reason::NoMaster, "no member that may write holds the lease"),
-        (Health::Twinned, _) => Problem::new(
+        (Health::Duplicated, _) => Problem::new(
             Reason::DuplicateMember,
             "another replicator runs with this member's identity: give each cluster its own, and use --leader-elect",
         ),
@@ -111,7 +115,7 @@ fn synced(summary: &Summary) -> Result<(), Problem> {
     }
 }
 
-pub(super) fn overtaken() -> Problem {
+pub(super) fn secret_overwritten() -> Problem {
     Problem::new(
         Reason::MemberSecretOverwritten,
         "something else has written this member's Secret, so it starts again after a pause: if that is another \

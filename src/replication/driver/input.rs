@@ -20,6 +20,6 @@ pub(super) enum Input {
 /// Why a ledger was not saved.
 pub(super) enum SaveError {
     /// The Secret has changed since it was read. What it holds now may be newer, so the member must start again.
-    Overtaken,
+    SecretOverwritten,
     Failed(Problem),
 }

@@ -39,16 +39,16 @@ const BATCH: usize = 64;
 /// How many of the writes that need no fence may be on the wire at once.
 const PIPELINE: usize = 16;
 /// How long a failed write stays in the report. One that keeps failing is retried sooner than this.
-const FAULT_LINGERS: Duration = Duration::from_secs(15);
+const SHOW_FAULT_FOR: Duration = Duration::from_secs(15);
 /// How long a member that is stopping waits to save its ledger and hand on its lease.
-const FAREWELL: Duration = Duration::from_secs(3);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// How a running member stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Report {
     pub(crate) summary: Summary,
     /// Whether it has ever read the bucket, without which its counts mean nothing.
-    pub(crate) informed: bool,
+    pub(crate) has_read_bucket: bool,
     /// Whether it has been in step with the group since it last connected.
     pub(crate) joined: bool,
     /// What is wrong with its servers.
@@ -62,7 +62,7 @@ pub(crate) trait Supervisor: Send + 'static {
 }
 
 /// Everything that a driver starts from.
-pub(crate) struct Launch {
+pub(crate) struct DriverConfig {
     pub(crate) client: Client,
     pub(crate) namespace: String,
     pub(crate) location: Location,
@@ -73,16 +73,16 @@ pub(crate) struct Launch {
 
 /// Why a driver has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub(crate) enum Exit {
     Stopped,
     /// Something else has written the member's Secret.
-    Overtaken,
+    SecretOverwritten,
 }
 
 /// Runs until `stop`, or until something else has written the member's Secret. A panic in any of its tasks ends
 /// it too, and continues in the caller.
-pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: CancellationToken) -> Ending {
-    let Launch { client, namespace, location, config, ledger, store } = launch;
+pub(crate) async fn run(driver_config: DriverConfig, supervisor: impl Supervisor, stop: CancellationToken) -> Exit {
+    let DriverConfig { client, namespace, location, config, ledger, store } = driver_config;
     let (inputs, mut inbox) = mpsc::channel(BATCH);
     let objects = Objects::new(&client, &namespace, config.stamper.clone());
     let mut tasks = JoinSet::new();
@@ -96,8 +96,8 @@ pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: Cance
         member: Member::new(config, ledger, rand::make_rng(), now(started)),
         reader: tasks.spawn(bucket::read(location.clone(), None, inputs.clone())),
         // A replicated stream refuses a pinned write while another with the same pin is under way.
-        fenced: lane(1, &inputs, &mut tasks),
-        unfenced: lane(PIPELINE, &inputs, &mut tasks),
+        fenced: publisher(1, &inputs, &mut tasks),
+        unfenced: publisher(PIPELINE, &inputs, &mut tasks),
         bucket: None,
         feed_fault: None,
         write_fault: None,
@@ -111,17 +111,20 @@ pub(crate) async fn run(launch: Launch, supervisor: impl Supervisor, stop: Cance
         tasks,
         started,
     };
-    let ending = tokio::select! {
-        ending = driver.serve(&mut inbox, &stop) => ending,
+    let exit = tokio::select! {
+        exit = driver.serve(&mut inbox, &stop) => exit,
         // It ends before the driver only by a panic.
         joined = &mut saving => {
             propagate_panic(joined);
-            return Ending::Stopped;
+            return Exit::Stopped;
         }
     };
     drop(inbox);
-    drop(tokio::time::timeout(FAREWELL, futures::future::join(driver.leave(), saving.map(propagate_panic))).await);
-    ending
+    drop(
+        tokio::time::timeout(SHUTDOWN_TIMEOUT, futures::future::join(driver.shut_down(), saving.map(propagate_panic)))
+            .await,
+    );
+    exit
 }
 
 struct Driver<S> {
@@ -131,8 +134,8 @@ struct Driver<S> {
     objects: Objects,
     bucket: Option<Bucket>,
     reader: AbortHandle,
-    fenced: Lane,
-    unfenced: Lane,
+    fenced: Publisher,
+    unfenced: Publisher,
     ledgers: watch::Sender<Vec<u8>>,
     inputs: mpsc::Sender<Input>,
     tasks: JoinSet<()>,
@@ -144,26 +147,26 @@ struct Driver<S> {
 }
 
 impl<S: Supervisor> Driver<S> {
-    async fn serve(&mut self, inbox: &mut mpsc::Receiver<Input>, stop: &CancellationToken) -> Ending {
+    async fn serve(&mut self, inbox: &mut mpsc::Receiver<Input>, stop: &CancellationToken) -> Exit {
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut batch = Vec::new();
         loop {
             tokio::select! {
-                () = stop.cancelled() => return Ending::Stopped,
+                () = stop.cancelled() => return Exit::Stopped,
                 _ = inbox.recv_many(&mut batch, BATCH) => {}
                 _ = ticks.tick() => {}
             }
             for input in batch.drain(..) {
-                if matches!(input, Input::NotSaved(SaveError::Overtaken)) {
-                    return Ending::Overtaken;
+                if matches!(input, Input::NotSaved(SaveError::SecretOverwritten)) {
+                    return Exit::SecretOverwritten;
                 }
                 self.member.set_time(now(self.started));
-                self.take(input);
+                self.handle_input(input);
             }
             self.member.set_time(now(self.started));
             for action in self.member.step() {
-                self.act(action);
+                self.execute(action);
             }
             if Instant::now() >= self.next_report {
                 self.next_report = Instant::now() + REPORT_INTERVAL;
@@ -176,7 +179,7 @@ impl<S: Supervisor> Driver<S> {
         }
     }
 
-    fn take(&mut self, input: Input) {
+    fn handle_input(&mut self, input: Input) {
         match input {
             Input::FeedOpened(bucket) => {
                 (self.bucket, self.feed_fault) = (Some(bucket), None);
@@ -201,15 +204,15 @@ impl<S: Supervisor> Driver<S> {
             Input::Listed(kind) => self.member.listed(kind),
             Input::Written(path, outcome) => self.member.written(&path, outcome),
             Input::NotSaved(SaveError::Failed(problem)) => self.write_fault = Some((problem, Instant::now())),
-            Input::NotSaved(SaveError::Overtaken) => {}
+            Input::NotSaved(SaveError::SecretOverwritten) => {}
         }
     }
 
-    fn act(&mut self, action: Action) {
+    fn execute(&mut self, action: Action) {
         match (action, self.bucket.clone()) {
             (Action::Publish(publish), Some(bucket)) => {
-                let lane = if publish.guard == Guard::None { &self.unfenced } else { &self.fenced };
-                drop(lane.send((bucket, publish)));
+                let publisher = if publish.guard == Guard::None { &self.unfenced } else { &self.fenced };
+                drop(publisher.send((bucket, publish)));
             }
             (Action::Heartbeat(publish), Some(bucket)) => self.spawn(send(bucket, publish)),
             (Action::Publish(publish) | Action::Heartbeat(publish), None) => self.member.published(&publish.key, None),
@@ -239,10 +242,11 @@ impl<S: Supervisor> Driver<S> {
 
     fn report(&mut self) {
         let summary = self.member.summary();
-        let (informed, joined) = self.last_report.as_ref().map(|last| (last.informed, last.joined)).unwrap_or_default();
-        let write_fault = self.write_fault.as_ref().filter(|(_, at)| at.elapsed() < FAULT_LINGERS);
+        let (has_read_bucket, joined) =
+            self.last_report.as_ref().map(|last| (last.has_read_bucket, last.joined)).unwrap_or_default();
+        let write_fault = self.write_fault.as_ref().filter(|(_, at)| at.elapsed() < SHOW_FAULT_FOR);
         let report = Report {
-            informed: informed || summary.health != Health::Disconnected,
+            has_read_bucket: has_read_bucket || summary.health != Health::Disconnected,
             joined: summary.health == Health::InSync || (joined && summary.health == Health::CatchingUp),
             fault: self.feed_fault.clone().or_else(|| write_fault.map(|(problem, _)| problem.clone())),
             summary,
@@ -253,26 +257,26 @@ impl<S: Supervisor> Driver<S> {
         }
     }
 
-    async fn leave(mut self) {
+    async fn shut_down(mut self) {
         self.save();
-        if let (Some(farewell), Some(bucket)) = (self.member.farewell(), self.bucket.clone()) {
+        if let (Some(final_heartbeat), Some(bucket)) = (self.member.final_heartbeat(), self.bucket.clone()) {
             drop(self);
-            send(bucket, farewell).await;
+            send(bucket, final_heartbeat).await;
         }
     }
 }
 
-type Lane = mpsc::UnboundedSender<(Bucket, Publish)>;
+type Publisher = mpsc::UnboundedSender<(Bucket, Publish)>;
 
 /// Publishes in order, `width` at a time. The member's own window bounds what waits here.
-fn lane(width: usize, inputs: &mpsc::Sender<Input>, tasks: &mut JoinSet<()>) -> Lane {
-    let ((lane, mut waiting), inputs) = (mpsc::unbounded_channel(), inputs.clone());
+fn publisher(concurrency: usize, inputs: &mpsc::Sender<Input>, tasks: &mut JoinSet<()>) -> Publisher {
+    let ((publisher, mut waiting), inputs) = (mpsc::unbounded_channel(), inputs.clone());
     tasks.spawn(async move {
         let sends =
             stream::poll_fn(|context| waiting.poll_recv(context)).map(|(bucket, publish)| send(bucket, publish));
-        sends.buffered(width).for_each(async |answer| drop(inputs.send(answer).await)).await;
+        sends.buffered(concurrency).for_each(async |answer| drop(inputs.send(answer).await)).await;
     });
-    lane
+    publisher
 }
 
 async fn send(bucket: Bucket, publish: Publish) -> Input {

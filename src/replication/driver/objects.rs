@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 
 use super::input::Input;
 use crate::api::Decoded;
-use crate::replication::member::{Edit, Fate, LocalCopy, Mutation, Outcome, Stamp, Stamper, Write};
+use crate::replication::member::{Edit, Intent, LocalCopy, Mutation, Outcome, Stamp, Stamper, Write};
 use crate::replication::protocol::{Content, DELETE_EVERYWHERE, Kind, Path, REFUSED, REPLICATE, STAMP};
 use crate::runtime::Isolated;
 use crate::runtime::status::bounded;
@@ -72,20 +72,21 @@ impl Objects {
         }
     }
 
-    async fn try_write(&self, Write { path, over, edit, contested }: &Write) -> kube::Result<Outcome> {
-        if *contested && over.is_none() && self.is_foreign(path).await? {
+    async fn try_write(&self, Write { path, over, edit, name_was_taken }: &Write) -> kube::Result<Outcome> {
+        if *name_was_taken && over.is_none() && self.is_foreign(path).await? {
             return Ok(Outcome::NotOwned);
         }
         match (edit, over) {
             (Edit::Put { content, stamp, refused }, _) => {
-                let marks = self.marks(path, Some(stamp.clone()), refused.as_deref());
-                let Some(stored) = self.put(path, over.as_ref(), content, marks).await? else {
+                let own_annotations = self.own_annotations(path, Some(stamp.clone()), refused.as_deref());
+                let Some(stored) = self.put(path, over.as_ref(), content, own_annotations).await? else {
                     return Ok(Outcome::NotOwned);
                 };
                 return self.accept_mutation(path, stored, stamp).await;
             }
             (Edit::Annotate { stamp, refused }, Some(copy)) => {
-                let stored = self.annotate(path, copy, self.marks(path, stamp.clone(), refused.as_deref())).await?;
+                let stored =
+                    self.annotate(path, copy, self.own_annotations(path, stamp.clone(), refused.as_deref())).await?;
                 if let Some(stamp) = stamp {
                     return self.accept_mutation(path, stored, stamp).await;
                 }
@@ -102,25 +103,27 @@ impl Objects {
         path: &Path,
         over: Option<&LocalCopy>,
         content: &Content,
-        marks: Value,
+        own_annotations: Value,
     ) -> kube::Result<Option<DynamicObject>> {
-        let Some(copy) = over else { return self.create(path, &self.new_object(path, content, &marks)?).await };
+        let Some(copy) = over else {
+            return self.create(path, &self.new_object(path, content, &own_annotations)?).await;
+        };
         if !needs_replacing(&copy.content, content) {
             let mut body = merge_patch(&copy.content, content);
             body["metadata"]["annotations"][DELETE_EVERYWHERE] = Value::Null;
-            for (key, mark) in marks.as_object().into_iter().flatten() {
-                body["metadata"]["annotations"][key] = mark.clone();
+            for (key, value) in own_annotations.as_object().into_iter().flatten() {
+                body["metadata"]["annotations"][key] = value.clone();
             }
             return self.patch(path, copy, body).await.map(Some);
         }
         // The name is checked last, so if it is the only objection, the successor will be let in.
-        let successor = self.new_object(path, content, &marks)?;
-        let trial = PostParams { dry_run: true, field_manager: None };
-        match bounded(self.api(path.kind()).create(&trial, &successor)).await {
+        let replacement = self.new_object(path, content, &own_annotations)?;
+        let dry_run = PostParams { dry_run: true, field_manager: None };
+        match bounded(self.api(path.kind()).create(&dry_run, &replacement)).await {
             Err(error) if !is_taken(&error) => return Err(error),
             _ => self.delete(path, copy).await?,
         }
-        self.create(path, &successor).await
+        self.create(path, &replacement).await
     }
 
     async fn create(&self, path: &Path, object: &DynamicObject) -> kube::Result<Option<DynamicObject>> {
@@ -148,7 +151,9 @@ impl Objects {
         match stamp {
             Stamp::Synced { provenance, fingerprint } if *fingerprint != copy.fingerprint => {
                 let stamp = Stamp::Synced { provenance: provenance.clone(), fingerprint: copy.fingerprint };
-                let stored = self.annotate(path, &copy, self.marks(path, Some(stamp), copy.refused.as_deref())).await?;
+                let stored = self
+                    .annotate(path, &copy, self.own_annotations(path, Some(stamp), copy.refused.as_deref()))
+                    .await?;
                 let mutation =
                     Mutation { version: provenance.version, fingerprint: self.copy(path, stored).fingerprint };
                 Ok(if mutation.fingerprint == copy.fingerprint { Outcome::Done } else { Outcome::Mutated(mutation) })
@@ -157,8 +162,8 @@ impl Objects {
         }
     }
 
-    async fn annotate(&self, path: &Path, copy: &LocalCopy, marks: Value) -> kube::Result<DynamicObject> {
-        self.patch(path, copy, json!({ "metadata": { "annotations": marks } })).await
+    async fn annotate(&self, path: &Path, copy: &LocalCopy, own_annotations: Value) -> kube::Result<DynamicObject> {
+        self.patch(path, copy, json!({ "metadata": { "annotations": own_annotations } })).await
     }
 
     async fn patch(&self, path: &Path, copy: &LocalCopy, mut body: Value) -> kube::Result<DynamicObject> {
@@ -175,31 +180,31 @@ impl Objects {
     }
 
     /// splitkey's own annotations, as a merge patch.
-    fn marks(&self, path: &Path, stamp: Option<Stamp>, refused: Option<&str>) -> Value {
-        let mut marks = json!({ REFUSED: refused });
+    fn own_annotations(&self, path: &Path, stamp: Option<Stamp>, refused: Option<&str>) -> Value {
+        let mut own_annotations = json!({ REFUSED: refused });
         if let Some(stamp) = stamp {
-            marks[STAMP] = json!(self.stamper.encode(path, stamp));
+            own_annotations[STAMP] = json!(self.stamper.encode(path, stamp));
         }
-        marks
+        own_annotations
     }
 
-    fn new_object(&self, path: &Path, content: &Content, marks: &Value) -> kube::Result<DynamicObject> {
+    fn new_object(&self, path: &Path, content: &Content, own_annotations: &Value) -> kube::Result<DynamicObject> {
         let mut object = json!({
             "apiVersion": "v1",
             "kind": format!("{:?}", path.kind()),
             "metadata": { "name": path.name(), "labels": { REPLICATE: self.stamper.group } },
         });
         json_patch::merge(&mut object, &merge_patch(&Content::default(), content));
-        json_patch::merge(&mut object["metadata"]["annotations"], marks);
+        json_patch::merge(&mut object["metadata"]["annotations"], own_annotations);
         serde_json::from_value(object).map_err(kube::Error::SerdeError)
     }
 
     fn copy(&self, path: &Path, DynamicObject { metadata, data: mut body, .. }: DynamicObject) -> LocalCopy {
         let annotations = metadata.annotations.unwrap_or_default();
-        let fate = match annotations.get(DELETE_EVERYWHERE) {
-            _ if metadata.deletion_timestamp.is_some() => Fate::Terminating,
-            Some(group) if *group == self.stamper.group => Fate::DeleteEverywhere,
-            _ => Fate::Keep,
+        let intent = match annotations.get(DELETE_EVERYWHERE) {
+            _ if metadata.deletion_timestamp.is_some() => Intent::Terminating,
+            Some(group) if *group == self.stamper.group => Intent::DeleteEverywhere,
+            _ => Intent::Keep,
         };
         let stamp = annotations.get(STAMP).and_then(|text| self.stamper.decode(path, text));
         let refused = annotations.get(REFUSED).cloned();
@@ -220,7 +225,7 @@ impl Objects {
             content: Arc::new(content),
             stamp,
             refused,
-            fate,
+            intent,
         }
     }
 

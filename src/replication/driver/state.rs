@@ -115,7 +115,7 @@ impl StateStore {
     pub(super) async fn save(&mut self, ledger: Vec<u8>) -> Result<(), SaveError> {
         set(&mut self.secret, LEDGER, ledger);
         self.write().await.map_err(|error| match error {
-            kube::Error::Api(status) if status.code == 409 => SaveError::Overtaken,
+            kube::Error::Api(status) if status.code == 409 => SaveError::SecretOverwritten,
             other => SaveError::Failed(save_problem(name(&self.secret), &other)),
         })
     }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rand::RngExt;
 
 use super::feed::Feed;
-use super::{Guard, LEASE, Member, Notice, Publish};
+use super::{Guard, LEASE_DURATION, Member, Notice, Publish};
 use crate::replication::protocol::wire::Dropped;
 use crate::replication::protocol::{Body, Heartbeat, Key, Lease, MemberName, Role, TermId, Version};
 
@@ -21,7 +21,7 @@ enum Claim {
     None,
     Made(TermId),
     /// It cannot tell what became of a write of this term.
-    Doubted(TermId),
+    Uncertain(TermId),
     Resigned(TermId),
 }
 
@@ -33,24 +33,24 @@ pub(super) struct Election {
     /// Whether the lease's key holds a message from outside `members`.
     pub(super) held_by_outsider: bool,
     /// When a heartbeat last came from outside `members`.
-    pub(super) outsider_heard: Duration,
+    pub(super) outsider_seen_at: Duration,
 }
 
 impl Election {
-    pub(super) fn hear(&mut self, lease: Option<&Lease>, sender: &MemberName, beat: &Heartbeat, now: Duration) {
+    pub(super) fn on_heartbeat(&mut self, lease: Option<&Lease>, sender: &MemberName, beat: &Heartbeat, now: Duration) {
         if lease.is_some_and(|lease| lease.holder == *sender && beat.role == Role::Master(lease.at.term)) {
             self.renewed = now;
         }
     }
 
-    pub(super) fn doubt(&mut self) {
+    pub(super) fn mark_uncertain(&mut self) {
         if let Claim::Made(term) = self.claim {
-            self.claim = Claim::Doubted(term);
+            self.claim = Claim::Uncertain(term);
         }
     }
 
     fn resign(&mut self) {
-        if let Claim::Made(term) | Claim::Doubted(term) = self.claim {
+        if let Claim::Made(term) | Claim::Uncertain(term) = self.claim {
             self.claim = Claim::Resigned(term);
         }
     }
@@ -58,7 +58,7 @@ impl Election {
 
 impl Member {
     /// The last heartbeat of a member that is stopping, if it has a lease to hand on.
-    pub(crate) fn farewell(&mut self) -> Option<Publish> {
+    pub(crate) fn final_heartbeat(&mut self) -> Option<Publish> {
         let held_the_lease = self.is_master();
         self.election.resign();
         self.now.uptime += Duration::from_millis(1);
@@ -104,7 +104,7 @@ impl Member {
             self.ledger.floor = self.ledger.floor.max(lease.floor);
             self.ledger.lease = Some(lease);
             self.remember_all();
-            self.desk.reset();
+            self.master.reset();
             self.copies.reset();
         }
     }
@@ -116,16 +116,17 @@ impl Member {
         known.lineage == lease.lineage && self.view.entries().any(|entry| reissued(entry.commit))
     }
 
-    pub(super) fn campaign(&mut self) {
+    pub(super) fn run_election(&mut self) {
         let roster = &self.config.roster;
         // A member that another does not list would only take the lease from it, and lose it again, for ever.
-        let unlisted = self.strangers().any(|member| !roster.is_read_only(member));
+        let unlisted = self.peers_not_listing_us().any(|member| !roster.is_read_only(member));
         let barred = roster.is_read_only(&self.config.me) || self.ledger.fork.is_some();
-        if unlisted || barred || self.peers.has_twin(self.now.uptime) {
+        if unlisted || barred || self.peers.has_duplicate(self.now.uptime) {
             return self.election.resign();
         }
-        let doubted = self.followed_lease().is_some_and(|lease| self.election.claim == Claim::Doubted(lease.at.term));
-        let due = if self.is_master() { self.is_outrun() } else { doubted || self.lease_is_free() };
+        let uncertain =
+            self.followed_lease().is_some_and(|lease| self.election.claim == Claim::Uncertain(lease.at.term));
+        let due = if self.is_master() { self.peer_has_later_term() } else { uncertain || self.lease_is_free() };
         if due && self.feed.is_live() && !self.outbox.is_busy(&Key::Lease) {
             self.claim();
         }
@@ -140,16 +141,17 @@ impl Member {
         };
         // Before it starts a bucket afresh it waits to hear how far the others had got.
         let all_heard = self.peers.online(self.now.uptime).count() + 1 >= self.config.roster.0.len();
-        let expired = echoed >= self.election.renewed + LEASE;
+        let expired = echoed >= self.election.renewed + LEASE_DURATION;
         if self.election.held_by_outsider {
             // A newcomer whose `members` is incomplete must not take the bucket from a group that is using it.
-            return expired && (self.ledger.lease.is_some() || echoed >= self.election.outsider_heard + LEASE);
+            return expired
+                && (self.ledger.lease.is_some() || echoed >= self.election.outsider_seen_at + LEASE_DURATION);
         }
         expired || self.followed_lease().map_or(all_heard, resigned)
     }
 
     /// Whether another member has followed a later term than the lease's, which the bucket has lost.
-    fn is_outrun(&self) -> bool {
+    fn peer_has_later_term(&self) -> bool {
         self.followed_lease()
             .is_some_and(|lease| self.progress_of_others().any(|(reached, _)| is_beyond(reached, lease)))
     }
@@ -162,7 +164,7 @@ impl Member {
             revision: known().map(|reached| reached.revision).fold(self.view.revision, u64::max),
             term: TermId(self.rng.random()),
         };
-        let previous = self.followed_lease().filter(|_| !self.is_outrun());
+        let previous = self.followed_lease().filter(|_| !self.peer_has_later_term());
         let lease = Lease {
             holder: self.config.me.clone(),
             at,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::view::View;
-use super::{Action, Member, Notice, Problem, SILENCE};
+use super::{Action, FEED_TIMEOUT, Member, Notice, Problem};
 use crate::replication::protocol::wire::{Dropped, Message};
 use crate::replication::protocol::{Body, Entry, Key, Lease, Path};
 
@@ -55,7 +55,7 @@ impl Member {
     }
 
     pub(crate) fn receive(&mut self, stored: Stored) {
-        self.watch_feed();
+        self.check_feed();
         let key: Option<Key> = stored.key.parse().ok();
         let verify = |bytes| {
             Message::verify(&bytes, key.as_ref().ok_or(Dropped::Malformed)?, &self.config.scope, &self.config.roster)
@@ -78,7 +78,7 @@ impl Member {
         });
         (self.view, self.election.held_by_outsider) = (View::default(), false);
         for checked in messages {
-            self.admit(checked, lease.as_ref());
+            self.apply_to_view(checked, lease.as_ref());
         }
         self.feed = Feed::Live { echoed: self.now.uptime };
         self.notify(Notice::Snapshot);
@@ -86,8 +86,8 @@ impl Member {
     }
 
     /// A feed that has stalled, or a process that was paused, may have been passed by.
-    pub(super) fn watch_feed(&mut self) {
-        if matches!(self.feed, Feed::Live { echoed } if echoed + SILENCE < self.now.uptime) {
+    pub(super) fn check_feed(&mut self) {
+        if matches!(self.feed, Feed::Live { echoed } if echoed + FEED_TIMEOUT < self.now.uptime) {
             self.resnapshot();
         }
     }
@@ -103,42 +103,44 @@ impl Member {
         if lease.is_none() && matches!(checked.message, Ok(Some(Message { body: Body::Entry(_), .. }))) {
             checked.message = Err(Dropped::NotMaster);
         }
-        self.admit(checked, lease.as_ref());
+        self.apply_to_view(checked, lease.as_ref());
         match &key {
             Some(Key::Lease) => self.lease_changed(),
             Some(Key::Entry(path)) if self.followed_lease().is_some() => self.remember(path),
             _ => {}
         }
         if let Some(path) = key.as_ref().and_then(Key::path) {
-            self.touch(path);
+            self.requeue(path);
         }
     }
 
-    fn admit(&mut self, Checked { key, sequence, message }: Checked, lease: Option<&Lease>) {
+    fn apply_to_view(&mut self, Checked { key, sequence, message }: Checked, lease: Option<&Lease>) {
         self.view.sequence = sequence;
         if let Some(key) = &key {
-            self.view.vacate(key, sequence);
+            self.view.clear_key(key, sequence);
         }
-        let filed = message.and_then(|message| match message {
+        let inserted = message.and_then(|message| match message {
             None => Ok(()),
-            Some(Message { sender, body: Body::Heartbeat(beat), .. }) => self.hear(sender, beat),
-            Some(Message { body: Body::Entry(entry), .. }) if self.outlived(&entry, lease) => Err(Dropped::RolledBack),
-            Some(message) => self.view.file(message, lease, &self.config.roster, self.now.uptime),
+            Some(Message { sender, body: Body::Heartbeat(beat), .. }) => self.on_heartbeat(sender, beat),
+            Some(Message { body: Body::Entry(entry), .. }) if self.is_long_deleted(&entry, lease) => {
+                Err(Dropped::RolledBack)
+            }
+            Some(message) => self.view.insert(message, lease, &self.config.roster, self.now.uptime),
         });
-        let from_outsider = matches!(filed, Err(Dropped::UnknownSender | Dropped::Forged));
+        let from_outsider = matches!(inserted, Err(Dropped::UnknownSender | Dropped::Forged));
         match key {
             Some(Key::Lease) => self.election.held_by_outsider = from_outsider,
-            Some(Key::Heartbeat(_)) if from_outsider => self.election.outsider_heard = self.now.uptime,
+            Some(Key::Heartbeat(_)) if from_outsider => self.election.outsider_seen_at = self.now.uptime,
             _ => {}
         }
-        if let Err(reason) = filed {
-            self.view.litter.extend(key.filter(|key| key.path().is_some()));
+        if let Err(reason) = inserted {
+            self.view.invalid_keys.extend(key.filter(|key| key.path().is_some()));
             self.notify(Notice::Dropped { reason });
         }
     }
 
     /// Whether this is a genuine entry for an object that was deleted so long ago that the tombstone has gone.
-    fn outlived(&self, entry: &Entry, lease: Option<&Lease>) -> bool {
+    fn is_long_deleted(&self, entry: &Entry, lease: Option<&Lease>) -> bool {
         let ledger = &self.ledger;
         let lineage = ledger.lease.as_ref().map(|known| known.lineage);
         // Positions in different successions do not compare closely enough to say so.
@@ -146,7 +148,7 @@ impl Member {
         comparable
             && entry.live.is_some()
             && entry.commit <= ledger.agreed.min(ledger.floor)
-            && ledger.memory(&entry.path).is_none()
+            && ledger.known_versions(&entry.path).is_none()
     }
 
     /// Brings the whole ledger up to the view, under a lease that the member has just agreed to follow.
@@ -154,7 +156,7 @@ impl Member {
         if self.may_have_missed_deletions() {
             self.ledger.forget_all_but(self.view.entries().map(|entry| &entry.path));
         }
-        let listed = self.view.folders().map(|(path, _)| path);
+        let listed = self.view.objects().map(|(path, _)| path);
         for path in listed.chain(self.ledger.tombstones().keys()).cloned().collect::<Vec<_>>() {
             self.remember(&path);
         }
@@ -163,7 +165,7 @@ impl Member {
     }
 
     fn remember(&mut self, path: &Path) {
-        let Some(entry) = &self.view.folder(path).entry else {
+        let Some(entry) = &self.view.object(path).entry else {
             let tombstone = self.ledger.tombstones().get(path);
             if tombstone.map_or(self.may_have_missed_deletions(), |deleted| deleted.version <= self.ledger.floor) {
                 self.ledger.forget(path);
@@ -173,14 +175,14 @@ impl Member {
         };
         self.ledger_changed |= self.ledger.see(entry) || entry.commit > self.ledger.reached;
         self.ledger.reached = self.ledger.reached.max(entry.commit);
-        let memory = self.ledger.memory(path).unwrap_or_default();
-        if entry.provenance.version < memory.seen {
+        let known_versions = self.ledger.known_versions(path).unwrap_or_default();
+        if entry.provenance.version < known_versions.seen {
             self.notify(Notice::Dropped { reason: Dropped::RolledBack });
         } else if self.copies.problems.get(path) == Some(&Problem::NotOwned) {
             // So that labelling it is an offer on top of this version, however soon that comes.
             self.ledger.settle(path);
-        } else if memory.settled < memory.seen {
-            self.copies.fall_behind(path, entry.commit.revision);
+        } else if known_versions.settled < known_versions.seen {
+            self.copies.mark_behind(path, entry.commit.revision);
         }
     }
 

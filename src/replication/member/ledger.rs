@@ -23,7 +23,7 @@ impl PathId {
 
 /// What a member remembers of one name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Memory {
+pub(super) struct KnownVersions {
     /// The highest version that the group was seen to hold.
     pub(super) seen: Version,
     /// The last version that this cluster had finished with. An object that turns up unstamped was made on top of it.
@@ -72,7 +72,7 @@ pub(crate) struct Ledger {
     pub(super) announced: BTreeMap<MemberName, Announced>,
     pub(super) last_applied: Option<LastApplied>,
     #[serde(skip)]
-    names: BTreeMap<PathId, Memory>,
+    names: BTreeMap<PathId, KnownVersions>,
     tombstones: BTreeMap<Path, Provenance>,
 }
 
@@ -89,10 +89,10 @@ impl Ledger {
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut bytes = to_json(&Stored { format: Self::FORMAT, ledger: self });
         bytes.push(b'\n');
-        for (PathId(id), memory) in &self.names {
+        for (PathId(id), known_versions) in &self.names {
             bytes.extend(id);
-            memory.seen.pack(&mut bytes);
-            memory.settled.pack(&mut bytes);
+            known_versions.seen.pack(&mut bytes);
+            known_versions.settled.pack(&mut bytes);
         }
         bytes
     }
@@ -116,7 +116,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn memory(&self, path: &Path) -> Option<Memory> {
+    pub(super) fn known_versions(&self, path: &Path) -> Option<KnownVersions> {
         self.names.get(&PathId::of(path)).copied()
     }
 
@@ -126,11 +126,11 @@ impl Ledger {
 
     /// Notes an entry, unless a later version is known. Returns whether anything changed.
     pub(super) fn see(&mut self, entry: &Entry) -> bool {
-        let memory = self.names.entry(PathId::of(&entry.path)).or_default();
-        if entry.provenance.version <= memory.seen {
+        let known_versions = self.names.entry(PathId::of(&entry.path)).or_default();
+        if entry.provenance.version <= known_versions.seen {
             return false;
         }
-        memory.seen = entry.provenance.version;
+        known_versions.seen = entry.provenance.version;
         match entry.live {
             Some(_) => self.tombstones.remove(&entry.path),
             None => self.tombstones.insert(entry.path.clone(), entry.provenance.clone()),
@@ -140,8 +140,10 @@ impl Ledger {
 
     /// Notes that this cluster has finished with the version last seen. Returns whether anything changed.
     pub(super) fn settle(&mut self, path: &Path) -> bool {
-        let memory = self.names.get_mut(&PathId::of(path));
-        memory.is_some_and(|memory| std::mem::replace(&mut memory.settled, memory.seen) != memory.seen)
+        let known_versions = self.names.get_mut(&PathId::of(path));
+        known_versions.is_some_and(|known_versions| {
+            std::mem::replace(&mut known_versions.settled, known_versions.seen) != known_versions.seen
+        })
     }
 
     pub(super) fn forget(&mut self, path: &Path) {
@@ -160,12 +162,12 @@ impl Ledger {
     }
 }
 
-fn unpack_names(mut bytes: &[u8]) -> Option<BTreeMap<PathId, Memory>> {
+fn unpack_names(mut bytes: &[u8]) -> Option<BTreeMap<PathId, KnownVersions>> {
     let mut names = BTreeMap::new();
-    while let Some((id, rest)) = bytes.split_first_chunk() {
-        bytes = rest;
+    while let Some((id, finish_up_to_date)) = bytes.split_first_chunk() {
+        bytes = finish_up_to_date;
         let (seen, settled) = (Version::unpack(&mut bytes)?, Version::unpack(&mut bytes)?);
-        names.insert(PathId(*id), Memory { seen, settled });
+        names.insert(PathId(*id), KnownVersions { seen, settled });
     }
     bytes.is_empty().then_some(names)
 }
@@ -184,7 +186,7 @@ mod tests {
         let path = |index: usize| format!("configmap/{index:x>253}").parse::<Path>().unwrap();
         let names = (0..CAPACITY.objects + CAPACITY.tombstones).map(|index| PathId::of(&index));
         let ledger = Ledger {
-            names: names.map(|id| (id, Memory { seen: version, settled })).collect(),
+            names: names.map(|id| (id, KnownVersions { seen: version, settled })).collect(),
             tombstones: (0..CAPACITY.tombstones).map(|index| (path(index), provenance.clone())).collect(),
             ..Ledger::default()
         };
@@ -199,9 +201,9 @@ mod tests {
     fn fuzzed_ledgers_are_refused_or_can_be_stored_again() {
         let version: Version = "3.17.0000beef".parse().unwrap();
         let provenance = Provenance { version, base: Version::default(), origin: "eu".parse().unwrap(), at: 1 };
-        let memory = Memory { seen: version, settled: Version::default() };
+        let known_versions = KnownVersions { seen: version, settled: Version::default() };
         let valid = Ledger {
-            names: (0..4).map(|index| (PathId::of(&index), memory)).collect(),
+            names: (0..4).map(|index| (PathId::of(&index), known_versions)).collect(),
             tombstones: [("secret/db".parse().unwrap(), provenance)].into(),
             ..Ledger::default()
         };

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::view::Slot;
-use super::{Guard, LocalCopy, Member, SILENCE};
+use super::view::ProposalKey;
+use super::{FEED_TIMEOUT, Guard, LocalCopy, Member};
 use crate::replication::protocol::policy;
 use crate::replication::protocol::{
     Body, Change, Entry, Key, Kind, Lease, Listing, MemberName, Path, Proposal, Provenance, Reason, SealingPublicKey,
@@ -15,9 +15,9 @@ use crate::replication::protocol::{
 };
 
 /// How often the master looks for what has expired.
-const SWEEP: Duration = Duration::from_secs(2);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
 /// No tombstone expires sooner, so a member whose feed counts as live cannot have missed one.
-const MIN_TOMBSTONE_AGE: Duration = SILENCE.saturating_mul(2);
+const MIN_TOMBSTONE_AGE: Duration = FEED_TIMEOUT.saturating_mul(2);
 /// How long a chunk may wait for the proposal that it belongs to.
 const CHUNK_GRACE: Duration = Duration::from_mins(2);
 
@@ -26,12 +26,12 @@ const PROPOSAL_GRACE: Duration = Duration::from_mins(1);
 
 /// The two sorts of entry, each with its own limit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sort {
+enum EntryType {
     Live,
     Tombstone,
 }
 
-impl Sort {
+impl EntryType {
     fn of(entry: &Entry) -> Self {
         if entry.live.is_some() { Self::Live } else { Self::Tombstone }
     }
@@ -40,13 +40,13 @@ impl Sort {
 /// A commit that has been sent.
 struct Sent {
     version: Version,
-    adds: Option<Sort>,
+    adds: Option<EntryType>,
     growth: usize,
 }
 
 /// The master's work in hand.
 #[derive(Default)]
-pub(super) struct Desk {
+pub(super) struct MasterState {
     due: BTreeSet<Path>,
     /// Commits that the feed has yet to bring back.
     unconfirmed: BTreeMap<Path, Sent>,
@@ -59,8 +59,8 @@ pub(super) struct Desk {
     next_sweep: Duration,
 }
 
-impl Desk {
-    pub(super) fn revisit(&mut self, path: &Path) {
+impl MasterState {
+    pub(super) fn requeue(&mut self, path: &Path) {
         self.due.insert(path.clone());
     }
 
@@ -71,46 +71,46 @@ impl Desk {
 }
 
 impl Member {
-    pub(super) fn govern(&mut self) {
+    pub(super) fn run_master_duties(&mut self) {
         let Some(lease) = self.followed_lease().filter(|_| self.is_master()).cloned() else {
-            self.desk.unconfirmed.clear();
-            return self.desk.due.clear();
+            self.master.unconfirmed.clear();
+            return self.master.due.clear();
         };
         if self.outbox.is_busy(&Key::Lease) {
             return;
         }
         let recipients = self.recipients();
-        if self.desk.recipients != recipients {
-            self.desk.recipients = recipients;
-            self.desk.due.extend(self.view.folders().map(|(path, _)| path.clone()));
+        if self.master.recipients != recipients {
+            self.master.recipients = recipients;
+            self.master.due.extend(self.view.objects().map(|(path, _)| path.clone()));
         }
-        if self.now.uptime >= self.desk.next_sweep {
+        if self.now.uptime >= self.master.next_sweep {
             self.sweep(&lease);
         }
-        if self.desk.floor > lease.floor {
+        if self.master.floor > lease.floor {
             // Rewriting the lease moves the fence, so the commits that are pinned to it land first.
             if self.outbox.fenced().next().is_none() {
                 let at = Version { revision: self.last_revision(), ..lease.at };
-                self.write_lease(Lease { at, floor: self.desk.floor, ..lease });
+                self.write_lease(Lease { at, floor: self.master.floor, ..lease });
             }
             return;
         }
         while self.outbox.has_room()
             && self.is_master()
-            && let Some(path) = self.desk.due.pop_first()
+            && let Some(path) = self.master.due.pop_first()
         {
-            self.attend_to(&path, &lease);
+            self.reconcile_entry(&path, &lease);
         }
     }
 
-    fn attend_to(&mut self, path: &Path, lease: &Lease) {
+    fn reconcile_entry(&mut self, path: &Path, lease: &Lease) {
         if self.outbox.is_busy(&Key::Entry(path.clone())) {
             return;
         }
-        let seen = self.ledger.memory(path).unwrap_or_default().seen;
-        if self.desk.unconfirmed.remove(path).is_some_and(|sent| seen < sent.version) {
+        let seen = self.ledger.known_versions(path).unwrap_or_default().seen;
+        if self.master.unconfirmed.remove(path).is_some_and(|sent| seen < sent.version) {
             // NATS took the commit and did not show it. Others may have it, so this term's proposals cannot be judged.
-            return self.election.doubt();
+            return self.election.mark_uncertain();
         }
         let commit = Version { revision: self.last_revision() + 1, ..lease.at };
         if let Some((proposer, proposal, attachment)) = self.next_proposal(path, lease) {
@@ -124,21 +124,21 @@ impl Member {
             }
             return;
         }
-        let folder = self.view.folder(path);
-        match &folder.entry {
+        let object = self.view.object(path);
+        match &object.entry {
             Some(entry @ Entry { live: None, .. }) if entry.commit <= lease.floor => {
                 self.remove_fenced(Key::Entry(path.clone()));
             }
             Some(entry @ Entry { live: Some(listing), provenance, .. })
-                if path.kind() == Kind::Secret && !listing.payload.is_sealed_to_exactly(&self.desk.recipients) =>
+                if path.kind() == Kind::Secret && !listing.payload.is_sealed_to_exactly(&self.master.recipients) =>
             {
                 let (binding, keys) = (self.config.binding(path, provenance.version), &self.config.sealing);
                 // If this member cannot open it, one that has a copy will restore it.
                 if let Ok(payload) =
-                    listing.payload.reseal(binding, keys, provenance.version, &self.desk.recipients, &mut self.rng)
+                    listing.payload.reseal(binding, keys, provenance.version, &self.master.recipients, &mut self.rng)
                 {
                     let live = Some(Listing { payload, source: listing.source.clone() });
-                    self.commit(Entry { commit, live, ..entry.clone() }, folder.attachment.clone());
+                    self.commit(Entry { commit, live, ..entry.clone() }, object.attachment.clone());
                 }
             }
             _ => {}
@@ -147,17 +147,17 @@ impl Member {
 
     /// What was lost comes before what is new, and otherwise the first proposal to reach the bucket wins.
     fn next_proposal(&self, path: &Path, lease: &Lease) -> Option<(MemberName, Proposal, Bytes)> {
-        let (folder, own_key) = (self.view.folder(path), self.config.sealing[0].public_key());
-        let waiting = folder.slots.iter().filter_map(|(proposer, slot)| {
-            let Slot::Proposed { proposal, attachment, sequence, .. } = slot else { return None };
+        let (object, own_key) = (self.view.object(path), self.config.sealing[0].public_key());
+        let waiting = object.proposals.iter().filter_map(|(proposer, stored)| {
+            let ProposalKey::Proposed { proposal, attachment, sequence, .. } = stored else { return None };
             let rank = match &proposal.change {
                 Change::Restore(lost) => (Some(lost.version), Reverse(sequence)),
                 Change::Edit { .. } => (None, Reverse(sequence)),
             };
             // A deletion waits for room, which the next sweep makes.
-            let crowded = proposal.payload.is_none() && self.is_full(Sort::Tombstone);
+            let no_room = proposal.payload.is_none() && self.is_full(EntryType::Tombstone);
             let answered = self.outbox.is_busy(&Key::Proposal(proposer.clone(), path.clone()));
-            let ready = folder.is_open(proposal, lease, &own_key) && !crowded && !answered;
+            let ready = object.is_open(proposal, lease, &own_key) && !no_room && !answered;
             ready.then_some((rank, proposer, proposal, attachment))
         });
         let (_, proposer, proposal, attachment) = waiting.max_by_key(|(rank, ..)| *rank)?;
@@ -172,14 +172,14 @@ impl Member {
         attachment: &Bytes,
         commit: Version,
     ) -> Result<Entry, Reason> {
-        let (config, path, folder) = (&self.config, &proposal.path, self.view.folder(&proposal.path));
+        let (config, path, object) = (&self.config, &proposal.path, self.view.object(&proposal.path));
         let binding = config.binding(path, proposal.at);
         let open = |payload| {
-            folder.bytes(payload, attachment).and_then(|bytes| payload.open(&bytes, binding, &config.sealing))
+            object.bytes(payload, attachment).and_then(|bytes| payload.open(&bytes, binding, &config.sealing))
         };
         let content = proposal.payload.as_ref().map(open).transpose().map_err(|_| Reason::Outdated)?;
         let source = content.as_ref().and_then(|content| content.source());
-        let listing = folder.entry.as_ref().and_then(|entry| entry.live.as_ref());
+        let listing = object.entry.as_ref().and_then(|entry| entry.live.as_ref());
         let pinned_to = listing.and_then(|listing| listing.source.as_ref());
         let is_anothers = pinned_to.is_some_and(|source| source != proposer && config.roster.get(source).is_some());
         let provenance = match &proposal.change {
@@ -191,7 +191,7 @@ impl Member {
             }
             Change::Restore(_) if config.roster.is_read_only(proposer) => return Err(Reason::ReadOnly),
             Change::Restore(lost) if lost.version >= commit => return Err(Reason::Outdated),
-            Change::Restore(lost) if lost.version > folder.version() && is_anothers => return Err(Reason::NotSource),
+            Change::Restore(lost) if lost.version > object.version() && is_anothers => return Err(Reason::NotSource),
             Change::Restore(lost) => lost.clone(),
         };
         if policy::is_forbidden(path, content.as_ref(), &config.protected) {
@@ -200,13 +200,13 @@ impl Member {
         if self.may_be_replayed(proposal) {
             return Err(Reason::Outdated);
         }
-        let outgrows = folder.growth(proposal.payload.as_ref(), attachment) > self.room();
-        if outgrows || (content.is_some() && listing.is_none() && self.is_full(Sort::Live)) {
+        let outgrows = object.growth(proposal.payload.as_ref(), attachment) > self.room();
+        if outgrows || (content.is_some() && listing.is_none() && self.is_full(EntryType::Live)) {
             return Err(Reason::OverLimit);
         }
         let live = proposal.payload.as_ref().map(|payload| {
             let sealed =
-                payload.reseal(binding, &config.sealing, provenance.version, &self.desk.recipients, &mut self.rng);
+                payload.reseal(binding, &config.sealing, provenance.version, &self.master.recipients, &mut self.rng);
             sealed.map(|payload| Listing { payload, source: source.and_then(|name| name.parse().ok()) })
         });
         Ok(Entry { path: path.clone(), commit, live: live.transpose().map_err(|_| Reason::Outdated)?, provenance })
@@ -214,53 +214,55 @@ impl Member {
 
     /// The bytes that the group has to spare, once the entries that are on their way have landed.
     fn room(&self) -> usize {
-        let coming: usize = self.desk.unconfirmed.values().map(|sent| sent.growth).sum();
+        let coming: usize = self.master.unconfirmed.values().map(|sent| sent.growth).sum();
         self.config.capacity.bytes.saturating_sub(self.view.totals.bytes + coming)
     }
 
     /// Counts the entries that are on their way too.
-    fn is_full(&self, sort: Sort) -> bool {
+    fn is_full(&self, entry_type: EntryType) -> bool {
         let (totals, capacity) = (&self.view.totals, self.config.capacity);
-        let (counted, limit) = match sort {
-            Sort::Live => (totals.config_maps + totals.secrets, capacity.objects),
-            Sort::Tombstone => (totals.tombstones, capacity.tombstones),
+        let (counted, limit) = match entry_type {
+            EntryType::Live => (totals.config_maps + totals.secrets, capacity.objects),
+            EntryType::Tombstone => (totals.tombstones, capacity.tombstones),
         };
-        counted + self.desk.unconfirmed.values().filter(|sent| sent.adds == Some(sort)).count() >= limit
+        counted + self.master.unconfirmed.values().filter(|sent| sent.adds == Some(entry_type)).count() >= limit
     }
 
     /// Whether this member holds a version after `base` that the bucket has lost, and that it has yet to put back.
     fn is_about_to_restore(&self, path: &Path, base: Version) -> bool {
         let copy = self.copies.objects.get(path).and_then(LocalCopy::unedited);
         let held = self.ledger.tombstones().get(path).or(copy).map(|held| held.version).unwrap_or_default();
-        let seen = self.ledger.memory(path).unwrap_or_default().seen;
-        held == seen && base.max(self.view.folder(path).version()) < held
+        let seen = self.ledger.known_versions(path).unwrap_or_default().seen;
+        held == seen && base.max(self.view.object(path).version()) < held
     }
 
     /// Whether a proposal may be a replay of one whose outcome the bucket no longer shows.
     fn may_be_replayed(&self, proposal: &Proposal) -> bool {
-        let folder = self.view.folder(&proposal.path);
-        let seen = self.ledger.memory(&proposal.path).unwrap_or_default().seen;
-        let before_a_lost_entry = folder.version() < seen && proposal.at < seen;
-        let before_a_tombstone_expired = folder.entry.is_none() && proposal.at < self.ledger.floor;
+        let object = self.view.object(&proposal.path);
+        let seen = self.ledger.known_versions(&proposal.path).unwrap_or_default().seen;
+        let before_a_lost_entry = object.version() < seen && proposal.at < seen;
+        let before_a_tombstone_expired = object.entry.is_none() && proposal.at < self.ledger.floor;
         before_a_lost_entry || before_a_tombstone_expired
     }
 
     fn sweep(&mut self, lease: &Lease) {
-        self.desk.next_sweep = self.now.uptime + SWEEP;
-        self.desk.floor = self.highest_floor().max(self.last_expired_tombstone().unwrap_or_default());
+        self.master.next_sweep = self.now.uptime + SWEEP_INTERVAL;
+        self.master.floor = self.highest_floor().max(self.last_expired_tombstone().unwrap_or_default());
         let own_key = self.config.sealing[0].public_key();
-        let mut useless: Vec<Key> = self.view.litter.iter().cloned().collect();
-        for (path, folder) in self.view.folders() {
-            if !folder.slots.is_empty() {
-                self.desk.revisit(path);
+        let mut useless: Vec<Key> = self.view.invalid_keys.iter().cloned().collect();
+        for (path, object) in self.view.objects() {
+            if !object.proposals.is_empty() {
+                self.master.requeue(path);
             }
-            let abandoned = folder.slots.iter().filter(|(_, slot)| match slot {
-                Slot::Proposed { proposal, .. } if folder.is_open(proposal, lease, &own_key) => false,
-                Slot::Proposed { since, .. } | Slot::Refused { since, .. } => *since + PROPOSAL_GRACE < self.now.uptime,
+            let abandoned = object.proposals.iter().filter(|(_, stored)| match stored {
+                ProposalKey::Proposed { proposal, .. } if object.is_open(proposal, lease, &own_key) => false,
+                ProposalKey::Proposed { since, .. } | ProposalKey::Refused { since, .. } => {
+                    *since + PROPOSAL_GRACE < self.now.uptime
+                }
             });
             useless.extend(abandoned.map(|(proposer, _)| Key::Proposal(proposer.clone(), path.clone())));
-            let old = folder.chunks.iter().filter(|(_, (_, arrived))| *arrived + CHUNK_GRACE < self.now.uptime);
-            let orphans = old.filter(|((blob, _), _)| !folder.refers_to(*blob));
+            let old = object.chunks.iter().filter(|(_, (_, arrived))| *arrived + CHUNK_GRACE < self.now.uptime);
+            let orphans = old.filter(|((blob, _), _)| !object.refers_to(*blob));
             useless.extend(orphans.map(|((blob, index), _)| Key::Chunk(path.clone(), *blob, *index)));
         }
         for key in useless {
@@ -287,16 +289,17 @@ impl Member {
     }
 
     fn last_revision(&self) -> u64 {
-        self.desk.issued.max(self.view.revision).max(self.ledger.reached.revision)
+        self.master.issued.max(self.view.revision).max(self.ledger.reached.revision)
     }
 
     fn commit(&mut self, entry: Entry, attachment: Bytes) {
-        let folder = self.view.folder(&entry.path);
-        let (sort, was) = (Sort::of(&entry), folder.entry.as_ref().map(Sort::of));
-        let growth = folder.growth(entry.live.as_ref().map(|live| &live.payload), &attachment);
-        let sent = Sent { version: entry.provenance.version, adds: (was != Some(sort)).then_some(sort), growth };
-        self.desk.unconfirmed.insert(entry.path.clone(), sent);
-        self.desk.issued = entry.commit.revision;
+        let object = self.view.object(&entry.path);
+        let (entry_type, was) = (EntryType::of(&entry), object.entry.as_ref().map(EntryType::of));
+        let growth = object.growth(entry.live.as_ref().map(|live| &live.payload), &attachment);
+        let sent =
+            Sent { version: entry.provenance.version, adds: (was != Some(entry_type)).then_some(entry_type), growth };
+        self.master.unconfirmed.insert(entry.path.clone(), sent);
+        self.master.issued = entry.commit.revision;
         self.write_fenced(Body::Entry(entry), attachment);
     }
 

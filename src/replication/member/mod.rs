@@ -33,7 +33,7 @@ pub(crate) use feed::Stored;
 pub(crate) use ledger::Ledger;
 pub(crate) use outbox::{Guard, Publish};
 pub(crate) use plan::{Problem, Refusal};
-pub(crate) use stamp::{Fate, LocalCopy, Mutation, Stamp, Stamper};
+pub(crate) use stamp::{Intent, LocalCopy, Mutation, Stamp, Stamper};
 pub(crate) use summary::{Health, PeerSummary, Summary};
 
 use super::protocol::policy::Capacity;
@@ -41,11 +41,11 @@ use super::protocol::wire::{Dropped, Message};
 use super::protocol::{Binding, Body, MemberName, Path, Provenance, Roster, SealingKey, Version};
 
 /// How often a member sends a heartbeat.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a heartbeat vouches for its sender, and so how long the master's lease lasts.
-const LEASE: Duration = Duration::from_secs(5);
+const LEASE_DURATION: Duration = Duration::from_secs(5);
 /// How long a member goes without hearing its own heartbeats before it gives up on its feed.
-const SILENCE: Duration = Duration::from_secs(10);
+const FEED_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What a member runs under. A change to any of it starts a new [`Member`] from the ledger.
 pub(crate) struct Config {
@@ -137,7 +137,7 @@ pub(crate) struct Member {
     view: view::View,
     peers: peers::Peers,
     election: election::Election,
-    desk: master::Desk,
+    master: master::MasterState,
     copies: copies::Copies,
     outbox: outbox::Outbox,
 }
@@ -162,7 +162,7 @@ impl Member {
             view: view::View::default(),
             peers: peers::Peers::default(),
             election: election::Election::default(),
-            desk: master::Desk::default(),
+            master: master::MasterState::default(),
             copies: copies::Copies::default(),
             outbox,
         }
@@ -175,12 +175,12 @@ impl Member {
 
     /// Does whatever is due. Call it after any input, and several times a second.
     pub(crate) fn step(&mut self) -> Vec<Action> {
-        self.watch_feed();
+        self.check_feed();
         if self.feed.is_live() {
-            self.land_writes();
-            self.campaign();
-            self.beat();
-            self.govern();
+            self.finish_writes();
+            self.run_election();
+            self.send_heartbeat();
+            self.run_master_duties();
             self.reconcile_copies();
         }
         self.outbox.take()
@@ -196,8 +196,8 @@ impl Member {
     }
 
     /// Has both the master's duties and this cluster's copy of `path` looked at again.
-    fn touch(&mut self, path: &Path) {
-        self.desk.revisit(path);
-        self.copies.revisit(path);
+    fn requeue(&mut self, path: &Path) {
+        self.master.requeue(path);
+        self.copies.requeue(path);
     }
 }

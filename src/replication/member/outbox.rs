@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Action, Member, SILENCE};
+use super::{Action, FEED_TIMEOUT, Member};
 use crate::replication::protocol::Key;
 
 /// How many writes may be in flight before the member holds back new work.
@@ -33,7 +33,7 @@ pub(crate) struct Publish {
 }
 
 #[derive(Clone, Copy)]
-enum Flight {
+enum WriteState {
     Sent,
     Stored { sequence: u64, deadline: Duration },
     Failed { until: Duration },
@@ -42,7 +42,7 @@ enum Flight {
 #[derive(Default)]
 pub(super) struct Outbox {
     actions: Vec<Action>,
-    flights: BTreeMap<Key, (Guard, Flight)>,
+    in_flight: BTreeMap<Key, (Guard, WriteState)>,
 }
 
 impl Outbox {
@@ -51,21 +51,21 @@ impl Outbox {
     }
 
     pub(super) fn publish(&mut self, key: Key, value: Option<Bytes>, guard: Guard) {
-        self.flights.insert(key.clone(), (guard, Flight::Sent));
+        self.in_flight.insert(key.clone(), (guard, WriteState::Sent));
         self.push(Action::Publish(Publish { key, value, guard }));
     }
 
     pub(super) fn is_busy(&self, key: &Key) -> bool {
-        self.flights.contains_key(key)
+        self.in_flight.contains_key(key)
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.flights.len() < WINDOW
+        self.in_flight.len() < WINDOW
     }
 
     /// The keys that the master is writing.
     pub(super) fn fenced(&self) -> impl Iterator<Item = &Key> {
-        self.flights.iter().filter(|(_, (guard, _))| *guard != Guard::None).map(|(key, _)| key)
+        self.in_flight.iter().filter(|(_, (guard, _))| *guard != Guard::None).map(|(key, _)| key)
     }
 
     pub(super) fn take(&mut self) -> Vec<Action> {
@@ -77,32 +77,32 @@ impl Member {
     /// Answers an [`Action::Publish`] with its stream sequence, or with `None` if it failed or may have.
     pub(crate) fn published(&mut self, key: &Key, sequence: Option<u64>) {
         let now = self.now.uptime;
-        if let Some((_, flight)) = self.outbox.flights.get_mut(key) {
-            *flight = match sequence {
-                Some(sequence) => Flight::Stored { sequence, deadline: now + SILENCE },
-                None => Flight::Failed { until: now + PAUSE },
+        if let Some((_, state)) = self.outbox.in_flight.get_mut(key) {
+            *state = match sequence {
+                Some(sequence) => WriteState::Stored { sequence, deadline: now + FEED_TIMEOUT },
+                None => WriteState::Failed { until: now + PAUSE },
             };
         }
     }
 
-    pub(super) fn land_writes(&mut self) {
+    pub(super) fn finish_writes(&mut self) {
         let (now, passed) = (self.now.uptime, self.view.sequence);
-        let over = self.outbox.flights.extract_if(.., |_, (_, flight)| match *flight {
-            Flight::Sent => false,
-            Flight::Stored { sequence, deadline } => sequence <= passed || deadline <= now,
-            Flight::Failed { until } => until <= now,
+        let over = self.outbox.in_flight.extract_if(.., |_, (_, state)| match *state {
+            WriteState::Sent => false,
+            WriteState::Stored { sequence, deadline } => sequence <= passed || deadline <= now,
+            WriteState::Failed { until } => until <= now,
         });
-        for (key, (guard, flight)) in over.collect::<Vec<_>>() {
-            let landed = matches!(flight, Flight::Stored { sequence, .. } if sequence <= passed);
+        for (key, (guard, state)) in over.collect::<Vec<_>>() {
+            let landed = matches!(state, WriteState::Stored { sequence, .. } if sequence <= passed);
             if !landed && guard == Guard::Lease(self.view.lease_sequence) {
                 // The write may yet land, or the view may be wrong about the lease. A new term settles both.
-                self.election.doubt();
+                self.election.mark_uncertain();
                 if key == Key::Lease {
                     self.resnapshot();
                 }
             }
             if let Some(path) = key.path() {
-                self.touch(path);
+                self.requeue(path);
             }
         }
     }

@@ -7,55 +7,58 @@ use bytes::Bytes;
 
 use super::feed::Feed;
 use super::ledger::Announced;
-use super::{Action, Guard, HEARTBEAT, LEASE, Member, Publish};
+use super::{Action, Guard, HEARTBEAT_INTERVAL, LEASE_DURATION, Member, Publish};
 use crate::replication::protocol::wire::Dropped;
 use crate::replication::protocol::{Body, Heartbeat, Key, MemberName, Role, SealingPublicKey, Version};
 
 /// How many heartbeats in a row must disagree with the view before it is read afresh.
-const STRIKES: u32 = 3;
+const MAX_MISMATCHES: u32 = 3;
 /// The least time between two such reads, since the fault may be the other member's.
-const AUDIT_PAUSE: Duration = Duration::from_secs(30);
+const RESNAPSHOT_PAUSE: Duration = Duration::from_secs(30);
 
 const MAX_READ_ONLY_LEAD: u64 = 1 << 24;
 
-struct Heard {
+struct LastHeartbeat {
     beat: Heartbeat,
     at: Duration,
-    strikes: u32,
+    mismatches: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Peers {
     /// The latest heartbeat of each other member.
-    heard: BTreeMap<MemberName, Heard>,
+    last_heartbeat: BTreeMap<MemberName, LastHeartbeat>,
     next_beat: Duration,
-    next_audit: Duration,
+    next_resnapshot: Duration,
     /// Until when a later process with this member's identity counts as running.
-    twin_until: Duration,
+    duplicate_until: Duration,
 }
 
 impl Peers {
     pub(super) fn latest(&self, member: &MemberName) -> Option<&Heartbeat> {
-        self.heard.get(member).map(|heard| &heard.beat)
+        self.last_heartbeat.get(member).map(|last_heartbeat| &last_heartbeat.beat)
     }
 
     pub(super) fn online(&self, now: Duration) -> impl Iterator<Item = (&MemberName, &Heartbeat)> {
-        self.heard.iter().filter(move |(_, heard)| now < heard.at + LEASE).map(|(name, heard)| (name, &heard.beat))
+        self.last_heartbeat
+            .iter()
+            .filter(move |(_, last_heartbeat)| now < last_heartbeat.at + LEASE_DURATION)
+            .map(|(name, last_heartbeat)| (name, &last_heartbeat.beat))
     }
 
-    pub(super) fn has_twin(&self, now: Duration) -> bool {
-        now < self.twin_until
+    pub(super) fn has_duplicate(&self, now: Duration) -> bool {
+        now < self.duplicate_until
     }
 }
 
 impl Member {
-    pub(super) fn beat(&mut self) {
+    pub(super) fn send_heartbeat(&mut self) {
         if self.now.uptime >= self.peers.next_beat {
-            self.peers.next_beat = self.now.uptime + HEARTBEAT;
+            self.peers.next_beat = self.now.uptime + HEARTBEAT_INTERVAL;
             let heartbeat = self.heartbeat();
             self.outbox.push(Action::Heartbeat(heartbeat));
             if self.is_master() && self.peers.online(self.now.uptime).next().is_none() {
-                self.agree();
+                self.record_agreement();
             }
         }
     }
@@ -79,9 +82,9 @@ impl Member {
         Publish { key: Key::Heartbeat(self.config.me.clone()), value: Some(value), guard: Guard::None }
     }
 
-    pub(super) fn hear(&mut self, sender: MemberName, beat: Heartbeat) -> Result<(), Dropped> {
+    pub(super) fn on_heartbeat(&mut self, sender: MemberName, beat: Heartbeat) -> Result<(), Dropped> {
         if sender == self.config.me {
-            self.hear_own(&beat);
+            self.on_own_heartbeat(&beat);
             return Ok(());
         }
         let order = |beat: &Heartbeat| (beat.session, beat.uptime_ms);
@@ -90,19 +93,19 @@ impl Member {
             Some(latest) if order(&beat) <= order(latest) => return Err(Dropped::Replayed),
             _ => self.learn_sealing_key(&sender, &beat)?,
         }
-        self.election.hear(self.view.lease.as_ref(), &sender, &beat, self.now.uptime);
-        let strikes = self.audit(&sender, &beat);
-        self.peers.heard.insert(sender, Heard { beat, at: self.now.uptime, strikes });
+        self.election.on_heartbeat(self.view.lease.as_ref(), &sender, &beat, self.now.uptime);
+        let mismatches = self.compare_digests(&sender, &beat);
+        self.peers.last_heartbeat.insert(sender, LastHeartbeat { beat, at: self.now.uptime, mismatches });
         Ok(())
     }
 
-    fn hear_own(&mut self, beat: &Heartbeat) {
+    fn on_own_heartbeat(&mut self, beat: &Heartbeat) {
         let later = beat.session > self.ledger.session;
         match &mut self.feed {
             Feed::Live { echoed } if beat.session == self.ledger.session => {
                 *echoed = Duration::from_millis(beat.uptime_ms).min(self.now.uptime).max(*echoed);
             }
-            Feed::Live { .. } if later => self.peers.twin_until = self.now.uptime + LEASE,
+            Feed::Live { .. } if later => self.peers.duplicate_until = self.now.uptime + LEASE_DURATION,
             // Left by this member before a rebuild, under a clock that ran ahead.
             Feed::Closed if later || (beat.session == self.ledger.session && self.peers.next_beat.is_zero()) => {
                 self.ledger.session = beat.session.saturating_add(1);
@@ -129,25 +132,30 @@ impl Member {
     }
 
     /// Compares digests between the master and a standby. Returns how many heartbeats in a row have now disagreed.
-    fn audit(&mut self, sender: &MemberName, beat: &Heartbeat) -> u32 {
+    fn compare_digests(&mut self, sender: &MemberName, beat: &Heartbeat) -> u32 {
         let Some(lease) = self.followed_lease() else { return 0 };
         // A heartbeat is behind the commits that it counts, so a peer that is ahead has read one that was lost here.
         if (lease.holder != *sender && lease.holder != self.config.me) || beat.head < self.view.head {
             return 0;
         }
         if (beat.head, beat.digest) == (self.view.head, self.view.totals.digest) {
-            self.agree();
+            self.record_agreement();
             return 0;
         }
-        let strikes = self.peers.heard.get(sender).map_or(0, |heard| heard.strikes).saturating_add(1);
-        if strikes >= STRIKES && self.now.uptime >= self.peers.next_audit {
-            self.peers.next_audit = self.now.uptime + AUDIT_PAUSE;
+        let mismatches = self
+            .peers
+            .last_heartbeat
+            .get(sender)
+            .map_or(0, |last_heartbeat| last_heartbeat.mismatches)
+            .saturating_add(1);
+        if mismatches >= MAX_MISMATCHES && self.now.uptime >= self.peers.next_resnapshot {
+            self.peers.next_resnapshot = self.now.uptime + RESNAPSHOT_PAUSE;
             self.resnapshot();
         }
-        strikes
+        mismatches
     }
 
-    fn agree(&mut self) {
+    fn record_agreement(&mut self) {
         self.ledger_changed |= self.view.head > self.ledger.agreed;
         self.ledger.agreed = self.ledger.agreed.max(self.view.head);
     }
@@ -158,8 +166,9 @@ impl Member {
     /// use up the counters or expire a tombstone.
     pub(super) fn progress_of_others(&self) -> impl Iterator<Item = (Version, Version)> {
         let ours = self.ledger.reached;
-        let active = self.peers.heard.iter().filter(|(_, heard)| heard.beat.role != Role::Halted);
-        active.filter_map(move |(name, Heard { beat, .. })| {
+        let active =
+            self.peers.last_heartbeat.iter().filter(|(_, last_heartbeat)| last_heartbeat.beat.role != Role::Halted);
+        active.filter_map(move |(name, LastHeartbeat { beat, .. })| {
             let lead =
                 beat.reached.epoch.saturating_sub(ours.epoch).max(beat.reached.revision.saturating_sub(ours.revision));
             if self.config.roster.is_read_only(name) {
@@ -177,7 +186,7 @@ impl Member {
     }
 
     /// The members that are online and do not list this one.
-    pub(super) fn strangers(&self) -> impl Iterator<Item = &MemberName> {
+    pub(super) fn peers_not_listing_us(&self) -> impl Iterator<Item = &MemberName> {
         let me = self.config.stamper.identity.public_key().id();
         self.peers.online(self.now.uptime).filter(move |(_, beat)| !beat.trusts.contains(&me)).map(|(name, _)| name)
     }

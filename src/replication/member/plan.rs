@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::ledger::Memory;
-use super::stamp::{Fate, LocalCopy, Stamp};
+use super::ledger::KnownVersions;
+use super::stamp::{Intent, LocalCopy, Stamp};
 use crate::replication::protocol::{
     Content, Fingerprint, MemberName, Path, Provenance, Reason, Roster, Unreadable, Version, policy,
 };
 
 /// What the group has under a name.
 #[derive(Clone, Copy)]
-pub(super) enum Listed<'a> {
+pub(super) enum InGroup<'a> {
     /// Nothing, or only this version, which is older than one that the member has seen.
     Nothing {
         outdated: Version,
@@ -74,7 +74,7 @@ pub(crate) enum Problem {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Step {
     /// This cluster agrees with the group.
-    Rest,
+    UpToDate,
     /// Nothing can be done until the copy has gone.
     Wait,
     /// Write the group's version here, over the change that was refused if there is one.
@@ -84,7 +84,7 @@ pub(super) enum Step {
     /// Delete the copy, and with it the change that was refused if there is one.
     Remove(Option<Refusal>),
     /// Record that the copy is edited. It comes before the proposal, so that undoing the edit is seen as one too.
-    Mark {
+    StampAsEdited {
         base: Version,
     },
     Propose {
@@ -97,7 +97,7 @@ pub(super) enum Step {
 
 /// Everything that bears on the decision.
 #[derive(Clone, Copy)]
-pub(super) struct Facts<'a> {
+pub(super) struct PlanInput<'a> {
     pub(super) me: &'a MemberName,
     pub(super) roster: &'a Roster,
     pub(super) protected: &'a BTreeSet<String>,
@@ -106,23 +106,23 @@ pub(super) struct Facts<'a> {
     pub(super) floor: Version,
     pub(super) path: &'a Path,
     pub(super) copy: Option<&'a LocalCopy>,
-    pub(super) memory: Option<Memory>,
-    pub(super) listed: Listed<'a>,
+    pub(super) known_versions: Option<KnownVersions>,
+    pub(super) listed: InGroup<'a>,
     /// The master's standing refusal of the copy as it is now.
     pub(super) verdict: Option<Reason>,
 }
 
-impl Facts<'_> {
+impl PlanInput<'_> {
     pub(super) fn plan(&self) -> Step {
         match (self.copy, self.listed) {
-            (Some(copy), _) if copy.fate == Fate::Terminating => Step::Wait,
+            (Some(copy), _) if copy.intent == Intent::Terminating => Step::Wait,
             (Some(copy), _) if self.is_forbidden(Some(&copy.content)) => refuse(Reason::Forbidden),
-            (Some(copy), Listed::Live(live)) => self.compare(copy, live),
-            (Some(copy), Listed::Deleted(tombstone)) => self.outlived(copy, tombstone),
-            (Some(copy), Listed::Nothing { outdated }) => self.unlisted(copy, outdated),
-            (None, Listed::Live(live)) => self.apply(live, None),
-            (None, Listed::Nothing { outdated }) if outdated != Version::default() => Step::Report(Problem::Lost),
-            (None, Listed::Deleted(_) | Listed::Nothing { .. }) => Step::Rest,
+            (Some(copy), InGroup::Live(live)) => self.compare(copy, live),
+            (Some(copy), InGroup::Deleted(tombstone)) => self.plan_deleted(copy, tombstone),
+            (Some(copy), InGroup::Nothing { outdated }) => self.plan_unlisted(copy, outdated),
+            (None, InGroup::Live(live)) => self.apply(live, None),
+            (None, InGroup::Nothing { outdated }) if outdated != Version::default() => Step::Report(Problem::Lost),
+            (None, InGroup::Deleted(_) | InGroup::Nothing { .. }) => Step::UpToDate,
         }
     }
 
@@ -130,9 +130,9 @@ impl Facts<'_> {
     fn compare(&self, copy: &LocalCopy, live: Live<'_>) -> Step {
         let theirs = live.provenance;
         let same_content = live.content.is_ok_and(|(_, fingerprint)| fingerprint == copy.fingerprint);
-        if copy.fate == Fate::Keep {
+        if copy.intent == Intent::Keep {
             match self.unedited(copy) {
-                Some(ours) if ours.version >= theirs.version => return Step::Rest,
+                Some(ours) if ours.version >= theirs.version => return Step::UpToDate,
                 _ if same_content => return Step::Stamp,
                 Some(ours) => return self.update(copy, ours, live),
                 None => {}
@@ -143,8 +143,8 @@ impl Facts<'_> {
         let from_a_backup = matches!(self.stamp(copy), Some(Stamp::Synced { .. }));
         let follows_on = (theirs.origin == *self.me && !from_a_backup) || live.source == Some(self.me);
         let base = if follows_on { theirs.version } else { self.base(copy) };
-        match self.objection(copy, live.source).or((base < theirs.version).then_some(Reason::Conflict)) {
-            None => self.offer(copy, base),
+        match self.refusal_reason(copy, live.source).or((base < theirs.version).then_some(Reason::Conflict)) {
+            None => self.propose(copy, base),
             Some(reason @ (Reason::Forbidden | Reason::OverLimit)) => refuse(reason),
             // Putting the group's version back would discard the source's own edit over a misspelt name.
             Some(Reason::NotSource) if live.source == Some(self.me) => refuse(Reason::NotSource),
@@ -159,36 +159,36 @@ impl Facts<'_> {
         if theirs.base == ours.version && source.is_some_and(|source| *source != theirs.origin) {
             return Step::Report(Problem::Barred(Reason::NotSource));
         }
-        self.apply(live, self.overtaken(ours, theirs))
+        self.apply(live, self.lost_edit(ours, theirs))
     }
 
     /// The group has deleted a name that a copy has here.
-    fn outlived(&self, copy: &LocalCopy, tombstone: &Provenance) -> Step {
+    fn plan_deleted(&self, copy: &LocalCopy, tombstone: &Provenance) -> Step {
         let created_since = match self.stamp(copy) {
             None => true,
             Some(Stamp::Proposed { base, as_of }) if *base == Version::default() => *as_of >= tombstone.version,
             Some(_) => self.base(copy) >= tombstone.version,
         };
-        match (copy.fate, self.unedited(copy)) {
-            (Fate::DeleteEverywhere, _) => Step::Remove(None),
+        match (copy.intent, self.unedited(copy)) {
+            (Intent::DeleteEverywhere, _) => Step::Remove(None),
             // The deletion was carried out here, and a backup has brought the old copy back.
             (_, Some(_)) if created_since => Step::Report(Problem::HeldAside),
-            _ if created_since => self.offer_or_refuse(copy, self.base(copy).max(tombstone.version)),
-            (_, Some(ours)) => Step::Remove(self.overtaken(ours, tombstone)),
+            _ if created_since => self.propose_or_refuse(copy, self.base(copy).max(tombstone.version)),
+            (_, Some(ours)) => Step::Remove(self.lost_edit(ours, tombstone)),
             (_, None) => Step::Remove(Some(Refusal { reason: Reason::Conflict, winner: Some(tombstone.clone()) })),
         }
     }
 
     /// The group says nothing of a copy that is here. Absence never deletes.
-    fn unlisted(&self, copy: &LocalCopy, outdated: Version) -> Step {
-        let held = self.memory.is_none() && self.stamp(copy).is_some_and(|stamp| stamp.as_of() < self.floor);
-        let seen = self.memory.unwrap_or_default().seen;
-        match (copy.fate, self.unedited(copy)) {
-            (Fate::DeleteEverywhere, _) if held => Step::Remove(None),
+    fn plan_unlisted(&self, copy: &LocalCopy, outdated: Version) -> Step {
+        let held = self.known_versions.is_none() && self.stamp(copy).is_some_and(|stamp| stamp.as_of() < self.floor);
+        let seen = self.known_versions.unwrap_or_default().seen;
+        match (copy.intent, self.unedited(copy)) {
+            (Intent::DeleteEverywhere, _) if held => Step::Remove(None),
             _ if held => Step::Report(Problem::HeldAside),
-            (Fate::Keep, Some(ours)) if ours.version >= seen && !self.roster.is_read_only(self.me) => Step::Restore,
-            (Fate::Keep, Some(_)) => Step::Report(Problem::Lost),
-            _ => self.offer_or_refuse(copy, self.base(copy).max(outdated)),
+            (Intent::Keep, Some(ours)) if ours.version >= seen && !self.roster.is_read_only(self.me) => Step::Restore,
+            (Intent::Keep, Some(_)) => Step::Report(Problem::Lost),
+            _ => self.propose_or_refuse(copy, self.base(copy).max(outdated)),
         }
     }
 
@@ -202,32 +202,32 @@ impl Facts<'_> {
         }
     }
 
-    fn offer_or_refuse(&self, copy: &LocalCopy, base: Version) -> Step {
-        self.objection(copy, None).map_or_else(|| self.offer(copy, base), refuse)
+    fn propose_or_refuse(&self, copy: &LocalCopy, base: Version) -> Step {
+        self.refusal_reason(copy, None).map_or_else(|| self.propose(copy, base), refuse)
     }
 
-    fn offer(&self, copy: &LocalCopy, base: Version) -> Step {
-        match (copy.fate, self.stamp(copy)) {
-            (Fate::DeleteEverywhere, _) => Step::Propose { base },
+    fn propose(&self, copy: &LocalCopy, base: Version) -> Step {
+        match (copy.intent, self.stamp(copy)) {
+            (Intent::DeleteEverywhere, _) => Step::Propose { base },
             (_, Some(Stamp::Proposed { base: marked, .. })) if *marked == base => Step::Propose { base },
-            _ => Step::Mark { base },
+            _ => Step::StampAsEdited { base },
         }
     }
 
     /// What this member's policy, or the master's, has against the change that was made to `copy`.
-    fn objection(&self, copy: &LocalCopy, source: Option<&MemberName>) -> Option<Reason> {
-        let wanted = copy.content.source().filter(|_| copy.fate == Fate::Keep || source.is_none());
+    fn refusal_reason(&self, copy: &LocalCopy, source: Option<&MemberName>) -> Option<Reason> {
+        let wanted = copy.content.source().filter(|_| copy.intent == Intent::Keep || source.is_none());
         self.roster.may_change(self.me, source, wanted).err().or(self.verdict)
     }
 
     /// An edit made here was committed, and yet a later version was made without it, as on two sides of a rebuild.
-    fn overtaken(&self, ours: &Provenance, theirs: &Provenance) -> Option<Refusal> {
+    fn lost_edit(&self, ours: &Provenance, theirs: &Provenance) -> Option<Refusal> {
         (ours.origin == *self.me && theirs.base < ours.version)
             .then(|| Refusal { reason: Reason::Conflict, winner: Some(theirs.clone()) })
     }
 
     fn base(&self, copy: &LocalCopy) -> Version {
-        self.stamp(copy).map(Stamp::base).unwrap_or_default().max(self.memory.unwrap_or_default().settled)
+        self.stamp(copy).map(Stamp::base).unwrap_or_default().max(self.known_versions.unwrap_or_default().settled)
     }
 
     /// A stamp from beyond this history is left over from an earlier group of the same name, or made up.

@@ -82,7 +82,7 @@ impl Stamper {
 
 /// What has been asked of a copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum Intent {
     Keep,
     /// It bears `splitkey.dev/delete-everywhere`.
     DeleteEverywhere,
@@ -100,7 +100,7 @@ pub(crate) struct LocalCopy {
     pub(crate) fingerprint: Fingerprint,
     pub(crate) stamp: Option<Stamp>,
     pub(crate) refused: Option<String>,
-    pub(crate) fate: Fate,
+    pub(crate) intent: Intent,
 }
 
 impl LocalCopy {
@@ -124,7 +124,7 @@ pub(crate) struct Mutation {
 
 impl Mutation {
     /// Makes `copy` count as unedited, if it is as that write left it.
-    pub(super) fn excuse(&self, copy: &mut LocalCopy) {
+    pub(super) fn treat_as_unedited(&self, copy: &mut LocalCopy) {
         if let Some(Stamp::Synced { provenance, fingerprint }) = &mut copy.stamp
             && (provenance.version, copy.fingerprint) == (self.version, self.fingerprint)
         {

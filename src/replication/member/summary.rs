@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::ledger::LastApplied;
-use super::view::Slot;
-use super::{Fate, Member, Problem};
+use super::view::ProposalKey;
+use super::{Intent, Member, Problem};
 use crate::replication::protocol::{MemberName, Path, Role};
 
 /// Whether a member is doing its job, or the first reason that it is not.
@@ -15,7 +15,7 @@ pub(crate) enum Health {
     /// It is not reading the bucket.
     Disconnected,
     /// Another process is running with its identity.
-    Twinned,
+    Duplicated,
     /// These members do not list it.
     NotAdmitted(Vec<MemberName>),
     NoMaster,
@@ -82,12 +82,12 @@ impl Member {
     }
 
     fn health(&self, pending_proposals: usize) -> Health {
-        let strangers: Vec<_> = self.strangers().cloned().collect();
+        let peers_not_listing_us: Vec<_> = self.peers_not_listing_us().cloned().collect();
         match self.ledger.fork {
             Some(epoch) => Health::Forked(epoch),
             None if !self.feed.is_live() => Health::Disconnected,
-            None if self.peers.has_twin(self.now.uptime) => Health::Twinned,
-            None if !strangers.is_empty() => Health::NotAdmitted(strangers),
+            None if self.peers.has_duplicate(self.now.uptime) => Health::Duplicated,
+            None if !peers_not_listing_us.is_empty() => Health::NotAdmitted(peers_not_listing_us),
             None if !self.master_is_alive() => Health::NoMaster,
             None if self.copies.are_idle() && self.copies.behind.is_empty() && pending_proposals == 0 => Health::InSync,
             None => Health::CatchingUp,
@@ -97,9 +97,11 @@ impl Member {
     /// Counted from the copies, so an edit is pending from when it is made, whether or not NATS can be reached.
     fn pending_proposals(&self) -> usize {
         let unsettled = self.copies.objects.iter().filter(|(path, copy)| {
-            let proposed = matches!(self.view.folder(path).slots.get(&self.config.me), Some(Slot::Proposed { .. }));
-            let changed = copy.fate == Fate::DeleteEverywhere || (copy.fate == Fate::Keep && copy.unedited().is_none());
-            let unlisted = self.feed.is_live() && self.view.folder(path).entry.is_none();
+            let proposed =
+                matches!(self.view.object(path).proposals.get(&self.config.me), Some(ProposalKey::Proposed { .. }));
+            let changed =
+                copy.intent == Intent::DeleteEverywhere || (copy.intent == Intent::Keep && copy.unedited().is_none());
+            let unlisted = self.feed.is_live() && self.view.object(path).entry.is_none();
             (proposed || changed || unlisted) && !self.copies.problems.contains_key(path)
         });
         unsettled.count()

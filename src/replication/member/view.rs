@@ -17,22 +17,22 @@ use crate::replication::protocol::{
 
 /// What is under a member's proposal key.
 #[derive(Debug)]
-pub(super) enum Slot {
+pub(super) enum ProposalKey {
     Proposed { proposal: Proposal, attachment: Bytes, sequence: u64, since: Duration },
     Refused { verdict: Verdict, since: Duration },
 }
 
 /// Everything that the bucket holds about one object.
 #[derive(Debug, Default)]
-pub(super) struct Folder {
+pub(super) struct ObjectKeys {
     pub(super) entry: Option<Entry>,
     pub(super) attachment: Bytes,
-    pub(super) slots: BTreeMap<MemberName, Slot>,
+    pub(super) proposals: BTreeMap<MemberName, ProposalKey>,
     /// Each chunk, and when it arrived.
     pub(super) chunks: BTreeMap<(BlobId, u16), (Bytes, Duration)>,
 }
 
-impl Folder {
+impl ObjectKeys {
     /// The version of the entry, or the one before every other.
     pub(super) fn version(&self) -> Version {
         self.entry.as_ref().map(|entry| entry.provenance.version).unwrap_or_default()
@@ -75,9 +75,9 @@ impl Folder {
     /// Whether the entry or a proposal needs this blob.
     pub(super) fn refers_to(&self, blob: BlobId) -> bool {
         let committed = self.entry.iter().filter_map(|entry| Some(&entry.live.as_ref()?.payload));
-        let proposed = self.slots.values().filter_map(|slot| match slot {
-            Slot::Proposed { proposal, .. } => proposal.payload.as_ref(),
-            Slot::Refused { .. } => None,
+        let proposed = self.proposals.values().filter_map(|stored| match stored {
+            ProposalKey::Proposed { proposal, .. } => proposal.payload.as_ref(),
+            ProposalKey::Refused { .. } => None,
         });
         committed.chain(proposed).any(|payload| payload.blob().is_some_and(|(id, _)| id == blob))
     }
@@ -88,7 +88,7 @@ impl Folder {
     }
 
     fn is_empty(&self) -> bool {
-        self.entry.is_none() && self.slots.is_empty() && self.chunks.is_empty()
+        self.entry.is_none() && self.proposals.is_empty() && self.chunks.is_empty()
     }
 }
 
@@ -131,45 +131,45 @@ pub(super) struct View {
     pub(super) revision: u64,
     pub(super) totals: Totals,
     /// Keys of objects whose last message was dropped.
-    pub(super) litter: BTreeSet<Key>,
-    folders: BTreeMap<Path, Folder>,
+    pub(super) invalid_keys: BTreeSet<Key>,
+    objects: BTreeMap<Path, ObjectKeys>,
 }
 
 impl View {
-    pub(super) fn folder(&self, path: &Path) -> &Folder {
-        static EMPTY: Folder =
-            Folder { entry: None, attachment: Bytes::new(), slots: BTreeMap::new(), chunks: BTreeMap::new() };
-        self.folders.get(path).unwrap_or(&EMPTY)
+    pub(super) fn object(&self, path: &Path) -> &ObjectKeys {
+        static EMPTY: ObjectKeys =
+            ObjectKeys { entry: None, attachment: Bytes::new(), proposals: BTreeMap::new(), chunks: BTreeMap::new() };
+        self.objects.get(path).unwrap_or(&EMPTY)
     }
 
-    pub(super) fn folders(&self) -> impl Iterator<Item = (&Path, &Folder)> {
-        self.folders.iter()
+    pub(super) fn objects(&self) -> impl Iterator<Item = (&Path, &ObjectKeys)> {
+        self.objects.iter()
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.folders.values().filter_map(|folder| folder.entry.as_ref())
+        self.objects.values().filter_map(|object| object.entry.as_ref())
     }
 
     /// Notes that the message at `sequence` has replaced whatever was under `key`.
-    pub(super) fn vacate(&mut self, key: &Key, sequence: u64) {
-        self.litter.remove(key);
+    pub(super) fn clear_key(&mut self, key: &Key, sequence: u64) {
+        self.invalid_keys.remove(key);
         if *key == Key::Lease {
             (self.lease, self.lease_sequence) = (None, sequence);
         }
-        let Some((path, folder)) = key.path().and_then(|path| Some((path, self.folders.get_mut(path)?))) else {
+        let Some((path, object)) = key.path().and_then(|path| Some((path, self.objects.get_mut(path)?))) else {
             return;
         };
         match key {
             Key::Entry(_) => {
-                self.totals.bytes -= folder.size();
-                folder.entry.take().into_iter().for_each(|entry| self.totals.count(&entry, -1));
+                self.totals.bytes -= object.size();
+                object.entry.take().into_iter().for_each(|entry| self.totals.count(&entry, -1));
             }
-            Key::Proposal(member, _) => drop(folder.slots.remove(member)),
-            Key::Chunk(_, blob, index) => drop(folder.chunks.remove(&(*blob, *index))),
+            Key::Proposal(member, _) => drop(object.proposals.remove(member)),
+            Key::Chunk(_, blob, index) => drop(object.chunks.remove(&(*blob, *index))),
             Key::Lease | Key::Heartbeat(_) => {}
         }
-        if folder.is_empty() {
-            self.folders.remove(path);
+        if object.is_empty() {
+            self.objects.remove(path);
         }
     }
 
@@ -177,7 +177,7 @@ impl View {
     ///
     /// `authority` is the lease to judge a commit by. In a snapshot that is the lease at its end, which lists the terms
     /// before it; and when a snapshot has no lease, any member that could have been master is believed.
-    pub(super) fn file(
+    pub(super) fn insert(
         &mut self,
         message: Message,
         authority: Option<&Lease>,
@@ -201,21 +201,24 @@ impl View {
                 self.check(&entry, &sender, authority, roster)?;
                 self.advance(entry.commit);
                 self.totals.count(&entry, 1);
-                let folder = self.folders.entry(entry.path.clone()).or_default();
-                (folder.entry, folder.attachment) = (Some(entry), attachment);
-                self.totals.bytes += folder.size();
+                let object = self.objects.entry(entry.path.clone()).or_default();
+                (object.entry, object.attachment) = (Some(entry), attachment);
+                self.totals.bytes += object.size();
             }
             Body::Proposal(proposal) => {
-                let slots = &mut self.folders.entry(proposal.path.clone()).or_default().slots;
-                slots.insert(sender, Slot::Proposed { proposal, attachment, sequence: self.sequence, since: now });
+                let proposals = &mut self.objects.entry(proposal.path.clone()).or_default().proposals;
+                proposals.insert(
+                    sender,
+                    ProposalKey::Proposed { proposal, attachment, sequence: self.sequence, since: now },
+                );
             }
-            Body::Verdict(verdict) if !held_office(&sender, verdict.at, authority) => return Err(Dropped::NotMaster),
+            Body::Verdict(verdict) if !was_master(&sender, verdict.at, authority) => return Err(Dropped::NotMaster),
             Body::Verdict(verdict) => {
-                let slots = &mut self.folders.entry(verdict.path.clone()).or_default().slots;
-                slots.insert(verdict.proposer.clone(), Slot::Refused { verdict, since: now });
+                let proposals = &mut self.objects.entry(verdict.path.clone()).or_default().proposals;
+                proposals.insert(verdict.proposer.clone(), ProposalKey::Refused { verdict, since: now });
             }
             Body::Chunk(chunk) => {
-                self.folders.entry(chunk.path).or_default().chunks.insert((chunk.blob, chunk.index), (attachment, now));
+                self.objects.entry(chunk.path).or_default().chunks.insert((chunk.blob, chunk.index), (attachment, now));
             }
             Body::Heartbeat(_) => {}
         }
@@ -228,7 +231,7 @@ impl View {
             Err(Dropped::Malformed)
         } else if *commit <= self.head {
             Err(Dropped::Replayed)
-        } else if !held_office(sender, *commit, lease) {
+        } else if !was_master(sender, *commit, lease) {
             Err(Dropped::NotMaster)
         } else if provenance.version == *commit && roster.is_read_only(&provenance.origin) {
             // What a member wrote before it became read-only is restored under a later commit, on a writer's word.
@@ -245,7 +248,7 @@ impl View {
 }
 
 /// Whether `sender` was the master at `position`, as far as `lease` remembers.
-fn held_office(sender: &MemberName, position: Version, lease: Option<&Lease>) -> bool {
+fn was_master(sender: &MemberName, position: Version, lease: Option<&Lease>) -> bool {
     let term = lease.and_then(|lease| lease.terms().find(|term| term.epoch <= position.epoch));
     term.is_none_or(|term| (term.epoch, term.id, &term.holder) == (position.epoch, position.term, sender))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use crate::replication::member::{Edit, Fate, LocalCopy, Mutation, Outcome, Stamp, Stamper, Write};
+use crate::replication::member::{Edit, Intent, LocalCopy, Mutation, Outcome, Stamp, Stamper, Write};
 use crate::replication::protocol::{Content, Path, Version};
 
 #[derive(Clone, Debug)]
@@ -12,7 +12,7 @@ pub(super) struct Object {
     pub(super) labelled: bool,
     pub(super) stamp: Option<String>,
     pub(super) refused: Option<String>,
-    fate: Fate,
+    intent: Intent,
     /// A user has changed it, and the member has not yet said that the group has that change.
     edited: bool,
     resource_version: u64,
@@ -58,7 +58,7 @@ impl Cluster {
 
     pub(super) fn delete_everywhere(&mut self, path: &Path) {
         if self.objects.contains_key(path) {
-            self.edit(path, |object| object.fate = Fate::DeleteEverywhere);
+            self.edit(path, |object| object.intent = Intent::DeleteEverywhere);
         }
     }
 
@@ -80,7 +80,7 @@ impl Cluster {
             fingerprint: self.stamper.fingerprint(path, &object.content),
             stamp: object.stamp.as_ref().and_then(|annotation| self.stamper.decode(path, annotation)),
             refused: object.refused.clone(),
-            fate: object.fate,
+            intent: object.intent,
         })
     }
 
@@ -97,7 +97,7 @@ impl Cluster {
         match edit {
             Edit::Put { content, stamp, refused } => {
                 assert!(!object.edited || refused.is_some(), "an edit of {path} was overwritten in silence");
-                (object.content, object.fate) = ((*content).clone(), Fate::Keep);
+                (object.content, object.intent) = ((*content).clone(), Intent::Keep);
                 self.annotate(&path, object, Some(stamp), refused)
             }
             Edit::Annotate { stamp, refused } => self.annotate(&path, object, stamp, refused),
@@ -131,5 +131,13 @@ impl Cluster {
 
 fn blank() -> Object {
     let content = Content::default();
-    Object { content, labelled: true, stamp: None, refused: None, fate: Fate::Keep, edited: false, resource_version: 0 }
+    Object {
+        content,
+        labelled: true,
+        stamp: None,
+        refused: None,
+        intent: Intent::Keep,
+        edited: false,
+        resource_version: 0,
+    }
 }

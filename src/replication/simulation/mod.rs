@@ -32,21 +32,21 @@ fn path(text: &str) -> Path {
 
 /// How badly the network behaves: each is the chance per message.
 #[derive(Clone, Copy, Default)]
-struct Weather {
+struct FaultRates {
     loss: f64,
     delay: f64,
 }
 
-struct World {
+struct Simulation {
     seed: u64,
     rng: StdRng,
     elapsed: Duration,
-    weather: Weather,
+    fault_rates: FaultRates,
     broker: Broker,
     nodes: Vec<Node>,
 }
 
-impl World {
+impl Simulation {
     /// Three members that list each other, none of them running.
     fn stopped(seed: u64) -> Self {
         let mut rng = StdRng::seed_from_u64(seed);
@@ -56,18 +56,25 @@ impl World {
         for node in &mut nodes {
             node.roster = roster.clone();
         }
-        Self { seed, rng, elapsed: Duration::ZERO, weather: Weather::default(), broker: Broker::default(), nodes }
+        Self {
+            seed,
+            rng,
+            elapsed: Duration::ZERO,
+            fault_rates: FaultRates::default(),
+            broker: Broker::default(),
+            nodes,
+        }
     }
 
     /// Three members in step, with `eu` as their master.
     fn new() -> Self {
-        let mut world = Self::stopped(0);
-        world.start(EU);
-        world.until("eu is master", |world| world.master() == Some(EU));
-        world.start(US);
-        world.start(AP);
-        world.settle();
-        world
+        let mut sim = Self::stopped(0);
+        sim.start(EU);
+        sim.until("eu is master", |sim| sim.master() == Some(EU));
+        sim.start(US);
+        sim.start(AP);
+        sim.settle();
+        sim
     }
 
     fn now(&self) -> Now {
@@ -100,7 +107,7 @@ impl World {
         self.elapsed += TICK;
         let now = self.now();
         for node in &mut self.nodes {
-            node.tick(now, &mut self.broker, self.weather, &mut self.rng);
+            node.tick(now, &mut self.broker, self.fault_rates, &mut self.rng);
         }
     }
 
@@ -124,7 +131,7 @@ impl World {
 
     /// Runs until every member that can reach NATS has nothing left to do, and has had time to say so.
     fn settle(&mut self) {
-        let in_sync = |world: &Self| world.connected().all(|node| node.summary().health == Health::InSync);
+        let in_sync = |sim: &Self| sim.connected().all(|node| node.summary().health == Health::InSync);
         self.run(3);
         self.until("the members are in sync", in_sync);
         self.run(2);

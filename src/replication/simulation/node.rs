@@ -7,7 +7,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::cluster::Cluster;
-use super::{Broker, SCOPE, Weather};
+use super::{Broker, FaultRates, SCOPE};
 use crate::replication::member::{
     Action, Config, Ledger, Member, Notice, Now, Outcome, Publish, Stamper, Summary, Write,
 };
@@ -88,7 +88,7 @@ impl Node {
     }
 
     pub(super) fn stop(&mut self, broker: &mut Broker) {
-        broker.publish(self.process.take().unwrap().member.farewell().unwrap());
+        broker.publish(self.process.take().unwrap().member.final_heartbeat().unwrap());
     }
 
     /// The cluster is made anew, with nothing but the member's identity.
@@ -127,22 +127,22 @@ impl Node {
         }
     }
 
-    pub(super) fn tick(&mut self, now: Now, broker: &mut Broker, weather: Weather, rng: &mut StdRng) {
+    pub(super) fn tick(&mut self, now: Now, broker: &mut Broker, fault_rates: FaultRates, rng: &mut StdRng) {
         if self.cut {
             self.drop_connection();
         }
         let Some(process) = self.process.as_mut().filter(|_| !self.paused) else { return };
         process.member.set_time(now);
         let mut link = (!self.cut).then_some(broker);
-        process.publish(link.as_deref_mut(), weather, rng);
+        process.publish(link.as_deref_mut(), fault_rates, rng);
         if let Some(broker) = &link {
-            process.read(broker, weather, rng);
+            process.read(broker, fault_rates, rng);
         }
-        process.meet_cluster(&mut self.cluster, weather, rng);
+        process.sync_with_cluster(&mut self.cluster, fault_rates, rng);
         for action in process.member.step() {
             match action {
                 Action::Publish(publish) => process.publishes.push_back(publish),
-                Action::Heartbeat(_) if rng.random_bool(weather.loss) => {}
+                Action::Heartbeat(_) if rng.random_bool(fault_rates.loss) => {}
                 Action::Heartbeat(publish) => drop(link.as_mut().map(|broker| broker.publish(publish))),
                 Action::Write(write) => process.writes.push_back(*write),
                 Action::Resnapshot => process.cursor = None,
@@ -159,28 +159,28 @@ impl Node {
 }
 
 impl Process {
-    fn publish(&mut self, mut broker: Option<&mut Broker>, weather: Weather, rng: &mut StdRng) {
-        while !rng.random_bool(weather.delay)
+    fn publish(&mut self, mut broker: Option<&mut Broker>, fault_rates: FaultRates, rng: &mut StdRng) {
+        while !rng.random_bool(fault_rates.delay)
             && let Some(publish) = self.publishes.pop_front()
         {
             let key = publish.key.clone();
-            let arrives = broker.as_mut().filter(|_| !rng.random_bool(weather.loss));
+            let arrives = broker.as_mut().filter(|_| !rng.random_bool(fault_rates.loss));
             let acknowledgement = arrives.and_then(|broker| broker.publish(publish));
-            self.member.published(&key, acknowledgement.filter(|_| !rng.random_bool(weather.loss)));
+            self.member.published(&key, acknowledgement.filter(|_| !rng.random_bool(fault_rates.loss)));
         }
     }
 
-    fn read(&mut self, broker: &Broker, weather: Weather, rng: &mut StdRng) {
+    fn read(&mut self, broker: &Broker, fault_rates: FaultRates, rng: &mut StdRng) {
         let snapshot = self.cursor.is_none();
         if snapshot {
             self.member.feed_opened();
         }
         let cursor = self.cursor.get_or_insert(0);
-        while (snapshot || !rng.random_bool(weather.delay / 2.0))
+        while (snapshot || !rng.random_bool(fault_rates.delay / 2.0))
             && let Some(stored) = broker.after(*cursor)
         {
             *cursor = stored.sequence;
-            if !rng.random_bool(weather.loss / 4.0) {
+            if !rng.random_bool(fault_rates.loss / 4.0) {
                 self.member.receive(stored.clone());
             }
         }
@@ -189,16 +189,16 @@ impl Process {
         }
     }
 
-    fn meet_cluster(&mut self, cluster: &mut Cluster, weather: Weather, rng: &mut StdRng) {
-        while !rng.random_bool(weather.delay)
+    fn sync_with_cluster(&mut self, cluster: &mut Cluster, fault_rates: FaultRates, rng: &mut StdRng) {
+        while !rng.random_bool(fault_rates.delay)
             && let Some(write) = self.writes.pop_front()
         {
             let path = write.path.clone();
             let failed = Outcome::Failed("timeout".to_owned());
-            let outcome = if rng.random_bool(weather.loss) { failed } else { cluster.write(write) };
+            let outcome = if rng.random_bool(fault_rates.loss) { failed } else { cluster.write(write) };
             self.member.written(&path, outcome);
         }
-        while !rng.random_bool(weather.delay)
+        while !rng.random_bool(fault_rates.delay)
             && let Some((path, copy)) = cluster.events.pop_front()
         {
             self.member.observe(&path, copy);

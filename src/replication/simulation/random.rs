@@ -6,7 +6,7 @@ use std::time::Duration;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::{Weather, World, path};
+use super::{FaultRates, Simulation, path};
 use crate::replication::member::Problem;
 use crate::replication::protocol::SealingKey;
 
@@ -23,26 +23,26 @@ fn seeds() -> std::ops::Range<u64> {
 #[test]
 fn members_converge_under_loss_delay_partition_and_crashes() {
     for seed in seeds() {
-        let mut world = World::stopped(seed);
-        world.weather = Weather { loss: 0.04, delay: 0.3 };
-        for node in 0..world.nodes.len() {
-            world.nodes[node].retention = Duration::from_secs(25);
-            world.start(node);
+        let mut sim = Simulation::stopped(seed);
+        sim.fault_rates = FaultRates { loss: 0.04, delay: 0.3 };
+        for node in 0..sim.nodes.len() {
+            sim.nodes[node].retention = Duration::from_secs(25);
+            sim.start(node);
         }
         let mut written = BTreeSet::new();
         for round in 0..ROUNDS {
-            written.extend(world.use_at_random(round));
-            world.fault_at_random();
-            world.run(1);
+            written.extend(sim.use_at_random(round));
+            sim.fault_at_random();
+            sim.run(1);
         }
-        world.heal();
-        world.until("every cluster holds the same", World::has_converged);
-        world.check_history(&written);
-        world.check_rest();
+        sim.heal();
+        sim.until("every cluster holds the same", Simulation::has_converged);
+        sim.check_history(&written);
+        sim.check_rest();
     }
 }
 
-impl World {
+impl Simulation {
     /// Returns the value that was written, if one was.
     fn use_at_random(&mut self, round: u32) -> Option<String> {
         let node = self.rng.random_range(0..self.nodes.len());
@@ -87,7 +87,7 @@ impl World {
     }
 
     fn heal(&mut self) {
-        self.weather = Weather::default();
+        self.fault_rates = FaultRates::default();
         (0..self.nodes.len()).for_each(|node| self.mend(node));
         // Long enough for two rounds of comparing digests, and for the last tombstone to expire.
         self.run(70);
@@ -128,9 +128,9 @@ impl World {
 
     /// Once they agree, the members write nothing but heartbeats, and leave no proposal behind.
     fn check_rest(&mut self) {
-        let activity = |world: &Self| {
-            let published = world.broker.wire.iter().filter(|stored| !stored.key.starts_with("member.")).count();
-            (published, world.nodes.iter().map(|node| (node.cluster.writes, node.summary())).collect::<Vec<_>>())
+        let activity = |sim: &Self| {
+            let published = sim.broker.wire.iter().filter(|stored| !stored.key.starts_with("member.")).count();
+            (published, sim.nodes.iter().map(|node| (node.cluster.writes, node.summary())).collect::<Vec<_>>())
         };
         let before = activity(self);
         self.run(12);

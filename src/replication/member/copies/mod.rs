@@ -47,7 +47,7 @@ pub(crate) struct Write {
     pub(crate) over: Option<LocalCopy>,
     pub(crate) edit: Edit,
     /// An object that is not the group's had the name last time, so look before trying.
-    pub(crate) contested: bool,
+    pub(crate) name_was_taken: bool,
 }
 
 /// How a [`Write`] went.
@@ -72,7 +72,7 @@ struct Writing {
 
 /// What delays work on one object.
 #[derive(Default)]
-struct Pacing {
+struct Delays {
     not_before: Duration,
     restore_at: Duration,
     repair_at: Option<Duration>,
@@ -87,35 +87,35 @@ pub(super) struct Copies {
     pub(super) behind: BTreeMap<Path, u64>,
     listed: BTreeSet<Kind>,
     due: BTreeSet<Path>,
-    alarms: BTreeSet<(Duration, Path)>,
+    timers: BTreeSet<(Duration, Path)>,
     writing: BTreeMap<Path, Writing>,
-    pacing: BTreeMap<Path, Pacing>,
+    delays: BTreeMap<Path, Delays>,
     mutations: BTreeMap<Path, Mutation>,
-    outlook: Outlook,
+    planned_for: PlannedFor,
 }
 
 /// What every object was last planned against.
 #[derive(Default, PartialEq, Eq)]
-enum Outlook {
+enum PlannedFor {
     #[default]
-    Unplanned,
+    Nothing,
     Master(Option<SealingPublicKey>),
 }
 
 impl Copies {
-    pub(super) fn revisit(&mut self, path: &Path) {
-        if let Some(pacing) = self.pacing.get_mut(path).filter(|pacing| pacing.backoff.is_some()) {
-            pacing.not_before = Duration::ZERO;
+    pub(super) fn requeue(&mut self, path: &Path) {
+        if let Some(delays) = self.delays.get_mut(path).filter(|delays| delays.backoff.is_some()) {
+            delays.not_before = Duration::ZERO;
         }
         self.due.insert(path.clone());
     }
 
     /// Has every object looked at again.
     pub(super) fn reset(&mut self) {
-        self.outlook = Outlook::Unplanned;
+        self.planned_for = PlannedFor::Nothing;
     }
 
-    pub(super) fn fall_behind(&mut self, path: &Path, revision: u64) {
+    pub(super) fn mark_behind(&mut self, path: &Path, revision: u64) {
         self.behind.entry(path.clone()).or_insert(revision);
     }
 
@@ -125,15 +125,15 @@ impl Copies {
 
     /// Whether every object has been looked at, and every write answered.
     pub(super) fn are_idle(&self) -> bool {
-        self.outlook != Outlook::Unplanned && self.due.is_empty() && self.writing.is_empty()
+        self.planned_for != PlannedFor::Nothing && self.due.is_empty() && self.writing.is_empty()
     }
 
-    fn wake(&mut self, path: &Path, at: Duration) {
-        self.alarms.insert((at, path.clone()));
+    fn requeue_at(&mut self, path: &Path, at: Duration) {
+        self.timers.insert((at, path.clone()));
     }
 
-    fn pacing(&mut self, path: &Path) -> &mut Pacing {
-        self.pacing.entry(path.clone()).or_default()
+    fn delays(&mut self, path: &Path) -> &mut Delays {
+        self.delays.entry(path.clone()).or_default()
     }
 }
 
@@ -147,7 +147,7 @@ impl Member {
     pub(crate) fn observe(&mut self, path: &Path, mut copy: Option<LocalCopy>) {
         let copies = &mut self.copies;
         if let Some((mutation, copy)) = copies.mutations.get(path).zip(copy.as_mut()) {
-            mutation.excuse(copy);
+            mutation.treat_as_unedited(copy);
         }
         if copies.objects.get(path) == copy.as_ref() {
             return;
@@ -156,13 +156,13 @@ impl Member {
             copies.objects.insert(path.clone(), copy);
         } else {
             copies.objects.remove(path);
-            copies.pacing(path).restore_at = self.now.uptime + RESTORE_GRACE;
+            copies.delays(path).restore_at = self.now.uptime + RESTORE_GRACE;
         }
         if let Some(writing) = copies.writing.get_mut(path) {
             writing.shown = true;
         }
-        if let Some(pacing) = copies.pacing.get_mut(path) {
-            pacing.not_before = Duration::ZERO;
+        if let Some(delays) = copies.delays.get_mut(path) {
+            delays.not_before = Duration::ZERO;
         }
         copies.due.insert(path.clone());
     }
@@ -173,12 +173,12 @@ impl Member {
         if let Outcome::Mutated(mutation) = outcome {
             self.copies.mutations.insert(path.clone(), mutation);
             if let Some(copy) = self.copies.objects.get_mut(path) {
-                mutation.excuse(copy);
+                mutation.treat_as_unedited(copy);
             }
         }
         let pause = match outcome {
             Outcome::Done | Outcome::Mutated(_) | Outcome::Stale => {
-                self.copies.pacing(path).backoff = None;
+                self.copies.delays(path).backoff = None;
                 notices.into_iter().filter(|_| outcome != Outcome::Stale).for_each(|notice| self.announce(notice));
                 WATCH_LAG
             }
@@ -192,18 +192,18 @@ impl Member {
             Outcome::Failed(cause) => {
                 self.report(path, Problem::WriteFailed(cause));
                 let policy = ExponentialBuilder::new().with_max_delay(Duration::from_secs(30)).without_max_times();
-                self.copies.pacing(path).backoff.get_or_insert_with(|| policy.build()).next().unwrap_or(WATCH_LAG)
+                self.copies.delays(path).backoff.get_or_insert_with(|| policy.build()).next().unwrap_or(WATCH_LAG)
             }
         };
         let resume = if shown { Duration::ZERO } else { self.now.uptime + pause };
-        self.copies.pacing(path).not_before = resume;
+        self.copies.delays(path).not_before = resume;
         self.copies.due.insert(path.clone());
     }
 
     fn write(&mut self, path: &Path, edit: Edit, notices: Vec<Notice>) {
         self.copies.writing.insert(path.clone(), Writing { notices, shown: false });
-        let contested = self.copies.problems.get(path) == Some(&Problem::NotOwned);
-        let write = Write { path: path.clone(), over: self.copies.objects.get(path).cloned(), edit, contested };
+        let name_was_taken = self.copies.problems.get(path) == Some(&Problem::NotOwned);
+        let write = Write { path: path.clone(), over: self.copies.objects.get(path).cloned(), edit, name_was_taken };
         self.outbox.push(Action::Write(Box::new(write)));
     }
 

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Edit, Outlook, WINDOW};
-use crate::replication::member::plan::{Facts, Listed, Live, Step};
-use crate::replication::member::view::Slot;
-use crate::replication::member::{Fate, Guard, Member, Notice, Problem, Refusal, Stamp};
+use super::{Edit, PlannedFor, WINDOW};
+use crate::replication::member::plan::{InGroup, Live, PlanInput, Step};
+use crate::replication::member::view::ProposalKey;
+use crate::replication::member::{Guard, Intent, Member, Notice, Problem, Refusal, Stamp};
 
 use crate::replication::protocol::{
     Body, Change, Chunk, Content, Entry, Fingerprint, Key, Path, Payload, Proposal, Provenance, Reason, Unreadable,
 };
 
 /// How long the master's refusal stands before the same change is proposed again, in case its grounds have gone.
-const REFUSAL_STANDS: Duration = Duration::from_secs(30);
+const REFUSAL_RETRY: Duration = Duration::from_secs(30);
 /// How long to wait before making afresh a proposal that the master could not use.
 const RETRY: Duration = Duration::from_secs(2);
 /// How long the master has to repair the bucket by itself, before every member sends it the same object.
@@ -23,9 +23,9 @@ const REPAIR_DELAY: Duration = Duration::from_secs(3);
 
 /// How this member's last proposal for an object stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum ProposalState {
     /// There is none.
-    Clear,
+    Absent,
     Open,
     Refused {
         reason: Reason,
@@ -43,13 +43,13 @@ impl Member {
         if self.followed_lease().is_none() || !self.copies.are_listed() {
             return;
         }
-        let outlook = Outlook::Master(self.master_key());
-        if self.copies.outlook != outlook {
-            self.copies.outlook = outlook;
+        let planned_for = PlannedFor::Master(self.master_key());
+        if self.copies.planned_for != planned_for {
+            self.copies.planned_for = planned_for;
             self.plan_everything();
         }
-        while self.copies.alarms.first().is_some_and(|(at, _)| *at <= self.now.uptime) {
-            self.copies.due.extend(self.copies.alarms.pop_first().map(|(_, path)| path));
+        while self.copies.timers.first().is_some_and(|(at, _)| *at <= self.now.uptime) {
+            self.copies.due.extend(self.copies.timers.pop_first().map(|(_, path)| path));
         }
         while self.outbox.has_room()
             && self.copies.writing.len() < WINDOW
@@ -61,7 +61,7 @@ impl Member {
 
     fn plan_everything(&mut self) {
         let copies = &mut self.copies;
-        let known = || self.view.folders().map(|(path, _)| path).chain(copies.objects.keys());
+        let known = || self.view.objects().map(|(path, _)| path).chain(copies.objects.keys());
         // A name that neither the bucket nor this cluster has is remembered only while there is room.
         if self.ledger.name_count() > self.config.capacity.objects + self.config.capacity.tombstones {
             self.ledger.forget_all_but(known());
@@ -75,56 +75,56 @@ impl Member {
         if self.copies.writing.contains_key(path) || self.outbox.is_busy(&key) {
             return;
         }
-        let not_before = self.copies.pacing.get(path).map(|pacing| pacing.not_before).unwrap_or_default();
+        let not_before = self.copies.delays.get(path).map(|delays| delays.not_before).unwrap_or_default();
         if self.now.uptime < not_before {
-            return self.copies.wake(path, not_before);
+            return self.copies.requeue_at(path, not_before);
         }
-        let standing = self.standing(path);
-        match standing {
+        let proposal_state = self.proposal_state(path);
+        match proposal_state {
             // One proposal at a time, each made on the outcome of the last.
-            Standing::Open if self.copies.objects.contains_key(path) => return,
-            Standing::Refused { reason: Reason::Outdated, until } => return self.copies.wake(path, until),
-            Standing::Refused { until, .. } => self.copies.wake(path, until),
+            ProposalState::Open if self.copies.objects.contains_key(path) => return,
+            ProposalState::Refused { reason: Reason::Outdated, until } => return self.copies.requeue_at(path, until),
+            ProposalState::Refused { until, .. } => self.copies.requeue_at(path, until),
             _ => {}
         }
         let opened = self.open(path);
-        let step = self.plan(path, &opened, standing);
-        self.carry_out(path, step, opened, standing);
-        if standing == Standing::Closed && !self.outbox.is_busy(&key) {
+        let step = self.plan(path, &opened, proposal_state);
+        self.execute(path, step, opened, proposal_state);
+        if proposal_state == ProposalState::Closed && !self.outbox.is_busy(&key) {
             self.outbox.publish(key, None, Guard::None);
         }
     }
 
-    fn standing(&self, path: &Path) -> Standing {
-        let folder = self.view.folder(path);
+    fn proposal_state(&self, path: &Path) -> ProposalState {
+        let object = self.view.object(path);
         let master = self.followed_lease().zip(self.master_key());
-        match folder.slots.get(&self.config.me) {
-            None => Standing::Clear,
-            Some(Slot::Proposed { proposal, .. })
-                if master.is_some_and(|(lease, key)| folder.is_open(proposal, lease, &key)) =>
+        match object.proposals.get(&self.config.me) {
+            None => ProposalState::Absent,
+            Some(ProposalKey::Proposed { proposal, .. })
+                if master.is_some_and(|(lease, key)| object.is_open(proposal, lease, &key)) =>
             {
-                Standing::Open
+                ProposalState::Open
             }
-            Some(Slot::Refused { verdict, since })
+            Some(ProposalKey::Refused { verdict, since })
                 if verdict.about == self.copies.objects.get(path).map(|copy| copy.fingerprint)
                     && master.is_some_and(|(lease, _)| lease.at.term == verdict.at.term) =>
             {
-                let until = *since + if verdict.reason == Reason::Outdated { RETRY } else { REFUSAL_STANDS };
+                let until = *since + if verdict.reason == Reason::Outdated { RETRY } else { REFUSAL_RETRY };
                 if self.now.uptime < until {
-                    Standing::Refused { reason: verdict.reason, until }
+                    ProposalState::Refused { reason: verdict.reason, until }
                 } else {
-                    Standing::Closed
+                    ProposalState::Closed
                 }
             }
-            Some(_) => Standing::Closed,
+            Some(_) => ProposalState::Closed,
         }
     }
 
     /// The bucket's entry, unless this member has seen a later version.
     fn current_entry(&self, path: &Path) -> Option<&Entry> {
-        let seen = self.ledger.memory(path).unwrap_or_default().seen;
+        let seen = self.ledger.known_versions(path).unwrap_or_default().seen;
         let held = self.unedited(path).map(|ours| ours.version).unwrap_or_default();
-        self.view.folder(path).entry.as_ref().filter(|entry| entry.provenance.version >= seen.max(held))
+        self.view.object(path).entry.as_ref().filter(|entry| entry.provenance.version >= seen.max(held))
     }
 
     /// The latest version that the group is known to have had.
@@ -143,17 +143,17 @@ impl Member {
         if let Some(copy) = self.copies.objects.get(path).filter(|_| self.unedited(path) == Some(provenance)) {
             return Ok((copy.content.clone(), copy.fingerprint));
         }
-        let folder = self.view.folder(path);
-        let bytes = folder.bytes(&listing.payload, &folder.attachment)?;
+        let object = self.view.object(path);
+        let bytes = object.bytes(&listing.payload, &object.attachment)?;
         let content =
             listing.payload.open(&bytes, self.config.binding(path, provenance.version), &self.config.sealing)?;
         let fingerprint = self.config.stamper.fingerprint(path, &content);
         Ok((Arc::new(content), fingerprint))
     }
 
-    fn plan(&self, path: &Path, opened: &Opened, standing: Standing) -> Step {
+    fn plan(&self, path: &Path, opened: &Opened, proposal_state: ProposalState) -> Step {
         let listed = match (self.current_entry(path), self.current(path)) {
-            (Some(Entry { provenance, live: Some(listing), .. }), _) => Listed::Live(Live {
+            (Some(Entry { provenance, live: Some(listing), .. }), _) => InGroup::Live(Live {
                 provenance,
                 source: listing.source.as_ref(),
                 content: opened
@@ -161,10 +161,10 @@ impl Member {
                     .map(|(content, fingerprint)| (&**content, *fingerprint))
                     .map_err(|cause| *cause),
             }),
-            (_, Some(tombstone)) => Listed::Deleted(tombstone),
-            (_, None) => Listed::Nothing { outdated: self.view.folder(path).version() },
+            (_, Some(tombstone)) => InGroup::Deleted(tombstone),
+            (_, None) => InGroup::Nothing { outdated: self.view.object(path).version() },
         };
-        let facts = Facts {
+        let input = PlanInput {
             me: &self.config.me,
             roster: &self.config.roster,
             protected: &self.config.protected,
@@ -172,19 +172,19 @@ impl Member {
             floor: self.ledger.floor,
             path,
             copy: self.copies.objects.get(path),
-            memory: self.ledger.memory(path),
+            known_versions: self.ledger.known_versions(path),
             listed,
-            verdict: if let Standing::Refused { reason, .. } = standing { Some(reason) } else { None },
+            verdict: if let ProposalState::Refused { reason, .. } = proposal_state { Some(reason) } else { None },
         };
-        facts.plan()
+        input.plan()
     }
 
-    fn carry_out(&mut self, path: &Path, step: Step, opened: Opened, standing: Standing) {
+    fn execute(&mut self, path: &Path, step: Step, opened: Opened, proposal_state: ProposalState) {
         if !matches!(step, Step::Apply(_) | Step::Remove(_) | Step::Report(Problem::Unreadable(_))) {
             self.copies.behind.remove(path);
         }
         match step {
-            Step::Rest => self.rest(path, standing),
+            Step::UpToDate => self.finish_up_to_date(path, proposal_state),
             Step::Wait => {}
             Step::Apply(refusal) => self.apply(path, opened, refusal),
             Step::Remove(refusal) => self.write(path, Edit::Delete, self.notices(path, refusal, true)),
@@ -192,7 +192,7 @@ impl Member {
                 let stamp = self.synced(path, &opened);
                 self.write(path, Edit::Annotate { stamp, refused: None }, Vec::new());
             }
-            Step::Mark { base } => {
+            Step::StampAsEdited { base } => {
                 self.copies.problems.remove(path);
                 let stamp = Some(Stamp::Proposed { base, as_of: self.ledger.reached });
                 self.write(path, Edit::Annotate { stamp, refused: None }, Vec::new());
@@ -200,48 +200,48 @@ impl Member {
             Step::Propose { base } => self.propose(path, Change::Edit { base }),
             Step::Restore => {
                 let delay = if self.is_master() { Duration::ZERO } else { REPAIR_DELAY };
-                self.repair(path, self.unedited(path).cloned(), delay, standing);
+                self.repair(path, self.unedited(path).cloned(), delay, proposal_state);
             }
-            Step::Report(problem) => self.show(path, problem),
+            Step::Report(problem) => self.show_problem(path, problem),
         }
     }
 
     /// This cluster is up to date, so it can supply what the bucket has lost.
-    fn rest(&mut self, path: &Path, standing: Standing) {
+    fn finish_up_to_date(&mut self, path: &Path, proposal_state: ProposalState) {
         self.ledger_changed |= self.ledger.settle(path);
         self.copies.problems.remove(path);
         if !self.copies.objects.contains_key(path) {
             self.copies.mutations.remove(path);
         }
         let lost = self.current_entry(path).is_none();
-        let damaged = self.master_key().is_some_and(|key| self.view.folder(path).is_damaged_for(&key));
+        let damaged = self.master_key().is_some_and(|key| self.view.object(path).is_damaged_for(&key));
         match self.current(path).cloned() {
             Some(version) if (lost || damaged) && !self.config.roster.is_read_only(&self.config.me) => {
                 let delay = if lost && self.is_master() { Duration::ZERO } else { REPAIR_DELAY };
-                self.repair(path, Some(version), delay, standing);
+                self.repair(path, Some(version), delay, proposal_state);
             }
-            _ => drop(self.copies.pacing.remove(path)),
+            _ => drop(self.copies.delays.remove(path)),
         }
     }
 
-    fn repair(&mut self, path: &Path, version: Option<Provenance>, delay: Duration, standing: Standing) {
+    fn repair(&mut self, path: &Path, version: Option<Provenance>, delay: Duration, proposal_state: ProposalState) {
         let now = self.now.uptime;
-        let at = *self.copies.pacing(path).repair_at.get_or_insert(now + delay);
-        match (standing, version) {
-            (Standing::Refused { reason, .. }, _) => {
+        let at = *self.copies.delays(path).repair_at.get_or_insert(now + delay);
+        match (proposal_state, version) {
+            (ProposalState::Refused { reason, .. }, _) => {
                 self.report(path, Problem::Refused(Refusal { reason, winner: None }));
             }
-            (Standing::Open, _) | (_, None) => {}
-            _ if now < at => self.copies.wake(path, at),
+            (ProposalState::Open, _) | (_, None) => {}
+            _ if now < at => self.copies.requeue_at(path, at),
             (_, Some(version)) => self.propose(path, Change::Restore(version)),
         }
     }
 
     fn apply(&mut self, path: &Path, opened: Opened, refusal: Option<Refusal>) {
         let copy = self.copies.objects.get(path);
-        let restore_at = self.copies.pacing.get(path).map(|pacing| pacing.restore_at).unwrap_or_default();
+        let restore_at = self.copies.delays.get(path).map(|delays| delays.restore_at).unwrap_or_default();
         if copy.is_none() && self.now.uptime < restore_at {
-            return self.copies.wake(path, restore_at);
+            return self.copies.requeue_at(path, restore_at);
         }
         // The last refusal stays on show until this cluster's next edit.
         let refused = refusal.as_ref().map(Refusal::to_string).or_else(|| copy?.refused.clone());
@@ -260,7 +260,7 @@ impl Member {
         applied.into_iter().chain(refusal.map(|refusal| Notice::Refused { path: path.clone(), refusal })).collect()
     }
 
-    fn show(&mut self, path: &Path, problem: Problem) {
+    fn show_problem(&mut self, path: &Path, problem: Problem) {
         if let (Problem::Refused(refusal), Some(copy)) = (&problem, self.copies.objects.get(path)) {
             let refused = Some(refusal.to_string());
             if copy.refused != refused {
@@ -276,18 +276,18 @@ impl Member {
         let (at, copy) = (self.ledger.reached, self.copies.objects.get(path));
         let about = copy.map(|copy| copy.fingerprint);
         let (mut payload, mut attachment) = (None, Bytes::new());
-        if let Some(copy) = copy.filter(|copy| copy.fate == Fate::Keep) {
+        if let Some(copy) = copy.filter(|copy| copy.intent == Intent::Keep) {
             let binding = self.config.binding(path, at);
             // The master would refuse it too, but only after every member had taken in its chunks.
             let room = self.config.capacity.bytes.saturating_sub(self.view.totals.bytes);
-            let fits = |(packed, bytes): &(Payload, Bytes)| self.view.folder(path).growth(Some(packed), bytes) <= room;
+            let fits = |(packed, bytes): &(Payload, Bytes)| self.view.object(path).growth(Some(packed), bytes) <= room;
             let Some((packed, bytes)) = Payload::pack(&copy.content, binding, &[master], &mut self.rng).filter(fits)
             else {
                 // On a fixed beat, so that each look at the object does not start an alarm of its own.
-                let beat = REFUSAL_STANDS.as_secs();
-                let again = Duration::from_secs((self.now.uptime.as_secs() + 1).next_multiple_of(beat));
-                self.copies.wake(path, again);
-                return self.show(path, Problem::Refused(Refusal { reason: Reason::OverLimit, winner: None }));
+                let period = REFUSAL_RETRY.as_secs();
+                let again = Duration::from_secs((self.now.uptime.as_secs() + 1).next_multiple_of(period));
+                self.copies.requeue_at(path, again);
+                return self.show_problem(path, Problem::Refused(Refusal { reason: Reason::OverLimit, winner: None }));
             };
             match packed.blob() {
                 None => attachment = bytes,

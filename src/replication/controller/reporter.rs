@@ -5,7 +5,7 @@ use prometheus::IntCounterVec;
 use tracing::{debug, info};
 
 use super::metrics::Counters;
-use super::state::Standings;
+use super::state::GroupStates;
 use super::status;
 use crate::api::v1alpha1::ReplicationGroup;
 use crate::api::{EventReason, ObjectName};
@@ -14,15 +14,15 @@ use crate::replication::member::{Notice, Problem};
 use crate::replication::protocol::{Provenance, REPLICATE, Unreadable};
 use crate::runtime::Events;
 
-pub(super) struct Herald {
+pub(super) struct Reporter {
     pub(super) name: ObjectName,
     pub(super) group: ReplicationGroup,
     pub(super) events: Events,
     pub(super) counters: Counters,
-    pub(super) standings: Standings,
+    pub(super) group_states: GroupStates,
 }
 
-impl Herald {
+impl Reporter {
     fn count(&self, counter: &IntCounterVec, label: &str) {
         counter.with_label_values(&[self.name.namespace.as_str(), &self.name.name, label]).inc();
     }
@@ -32,7 +32,7 @@ impl Herald {
     }
 }
 
-impl Supervisor for Herald {
+impl Supervisor for Reporter {
     fn notice(&self, notice: Notice) {
         let (group, counters) = (&self.name, &self.counters);
         match notice {
@@ -72,6 +72,6 @@ impl Supervisor for Herald {
     }
 
     fn report(&self, report: Report) {
-        self.standings.show(&self.name, Ok(report));
+        self.group_states.set_progress(&self.name, Ok(report));
     }
 }

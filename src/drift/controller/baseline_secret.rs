@@ -14,14 +14,14 @@ const KEY: &str = "baseline.json";
 /// A Secret holds 1 MiB.
 const MAX_BYTES: usize = 1_000_000;
 
-pub(super) struct Vault {
+pub(super) struct BaselineSecret {
     secrets: Api<Secret>,
     /// As it was read, so that saving is pinned to that version; or as it will be created.
     secret: Secret,
     stored: Option<Baseline>,
 }
 
-impl Vault {
+impl BaselineSecret {
     pub(super) async fn open(client: &Client, watch: &DriftWatch, scope: &str) -> Result<Self, Problem> {
         let secrets = Api::<Secret>::namespaced(client.clone(), &watch.namespace().unwrap_or_default());
         let named = watch.spec.baseline_ref.as_ref().map(|secret| secret.name.clone());
