@@ -74,7 +74,7 @@ pub(crate) enum LiveState {
     NotObserved(Unobserved),
 }
 
-/// Why nothing can be said of a resource.
+/// Why a resource was not observed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Unobserved {

@@ -1,4 +1,4 @@
-//! Makes a difference fit to show: no secret, and no value of unbounded size.
+//! Makes a difference safe to show: no secret, and no value of unbounded size.
 
 use std::sync::LazyLock;
 
@@ -95,7 +95,7 @@ impl<'a> Mask<'a> {
             }
             Value::Array(items) => items.iter().map(|item| self.value(&path.item(&name_of(item)), item)).collect(),
             Value::String(_) if let Some(parsed) = embedded_json(value) => self.value(path, &parsed),
-            // Whoever knows the address of a webhook can call it.
+            // A webhook's URL is a secret: whoever knows it can call it.
             Value::String(url) if path.name().ends_with("Endpoint") && url.starts_with("http") => REDACTED.into(),
             Value::String(text) if SECRET_TEXT.is_match(text) => REDACTED.into(),
             // The API server would give other numbers back respelt, and the status would never look unchanged.

@@ -72,7 +72,7 @@ impl SchemaFacts {
     }
 }
 
-/// The default is what is assumed of a type whose schema could not be had: nothing.
+/// A type's schema. The default knows nothing, and is used when the schema could not be fetched.
 #[derive(Debug, Default)]
 pub(crate) struct Schema {
     pub(crate) read_only: Patterns,

@@ -11,7 +11,7 @@ use super::value::{elements, is_unresolved, number};
 
 pub(crate) const SUBSCRIPTION: &str = "AWS::SNS::Subscription";
 
-/// What the others mean for one entity.
+/// How the other resources of the stack affect one entity.
 #[derive(Default)]
 pub(crate) struct Relations {
     pub(crate) siblings: Siblings,
@@ -158,7 +158,7 @@ pub(crate) fn undeclared_subscriptions(topic: &Entity, mut subscriptions: Vec<(S
     let stray = |(arn, live): (String, Value)| {
         let (protocol, endpoint) = (&live["Protocol"], &live["Endpoint"]);
         let model = serde_json::json!({"TopicArn": topic.physical_id, "Protocol": protocol, "Endpoint": endpoint});
-        // As its declaration, the model makes the topic expect it, so that it is not reported there as well.
+        // Use the live model as its declaration, so that the topic expects it and it is not reported there too.
         let name = format!("{SUBSCRIPTION}:{arn}");
         Entity { declared: model.clone(), ..Entity::bare(&name, SUBSCRIPTION, &arn, LiveState::Undeclared(model)) }
     };

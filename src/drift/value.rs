@@ -1,4 +1,4 @@
-//! What the whole module agrees on about JSON values.
+//! Helpers for JSON values that the whole module shares.
 
 use std::borrow::Cow;
 

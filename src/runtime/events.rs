@@ -1,4 +1,4 @@
-//! Kubernetes Events. They trail in a bounded queue, so a slow or refused one never holds up a controller.
+//! Kubernetes Events. They are sent from a bounded queue, so a slow or refused one never holds up a controller.
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::api::events::v1::Event;
@@ -17,12 +17,12 @@ use crate::api::{EventReason, Problem, STALLED, printable};
 const BACKLOG: usize = 512;
 const MAX_NAME_LENGTH: usize = 253;
 
-/// Publishes Events, and logs each one: a terminating namespace takes no Event, and they expire within the hour.
+/// Publishes Events. Each is logged too, because Events expire within an hour and a terminating namespace refuses them.
 #[derive(Clone)]
 pub(crate) struct Events(mpsc::Sender<Event>);
 
 impl Events {
-    /// The handle, and the future that sends what is given to it.
+    /// Returns the handle, and a future that must be polled to send the Events.
     pub(super) fn new(client: Client, controller: String) -> (Self, impl Future<Output = ()>) {
         let (sender, mut queue) = mpsc::channel::<Event>(BACKLOG);
         let sending = async move {

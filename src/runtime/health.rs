@@ -18,7 +18,7 @@ impl Health {
         Unready { health: self.clone(), id }
     }
 
-    /// Returns once nothing is waited for.
+    /// Returns once every [`Unready`] has been dropped.
     pub(crate) async fn settled(&self) {
         // The only error is a dropped sender, and `self` is one.
         drop(self.0.subscribe().wait_for(BTreeMap::is_empty).await);
@@ -36,7 +36,7 @@ pub(crate) struct Unready {
 }
 
 impl Unready {
-    /// Names a new reason, and says whether it differs from the last.
+    /// Changes the reason that `/readyz` gives. Returns whether it differs from the last.
     pub(crate) fn now_for(&self, what: &str) -> bool {
         self.health.0.send_if_modified(|waits| waits.insert(self.id, what.to_owned()).is_none_or(|last| last != what))
     }

@@ -1,7 +1,8 @@
 //! Leader election by a Lease.
 //!
-//! No two clocks are compared. A standby takes over once it has itself seen the Lease unchanged for [`LEASE_DURATION`], and
-//! a leader stops acting [`RENEW_DEADLINE`] after it began its last successful renewal, which is always earlier.
+//! Clocks of different hosts are never compared. A standby takes over once it has seen the Lease unchanged for
+//! [`LEASE_DURATION`]. A leader stops acting [`RENEW_DEADLINE`] after it began its last successful renewal, which is
+//! always earlier.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,8 +26,8 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_millis(500);
 const RELEASE_WITHIN: Duration = Duration::from_secs(2);
 
-/// Whether this process may still act. A leader that was paused wakes with its tasks in no particular order, so each
-/// write asks first.
+/// Whether this process is still the leader. After a pause its tasks resume in any order, so a write must check this
+/// first and cannot rely on being cancelled.
 #[derive(Clone, Default)]
 pub(crate) struct Leadership(Arc<Mutex<Option<Instant>>>);
 
@@ -75,7 +76,8 @@ impl LeaderElector {
         let lease = self.api.get_opt(&self.name).await?;
         let version = lease.as_ref().and_then(|lease| lease.metadata.resource_version.clone());
         let held = lease.as_ref().and_then(holder).is_some_and(|holder| holder != self.identity);
-        // A Lease that was deleted under its holder is waited out like one that is no longer renewed.
+        // The holder of a deleted Lease may still be acting, so wait a full lease duration, as for one that is not
+        // renewed.
         let vanished = lease.is_none() && unchanged_since.is_some();
         let since = unchanged_since.take().filter(|(seen, _)| *seen == version).map_or_else(Instant::now, |(_, at)| at);
         if (held || vanished) && since.elapsed() < LEASE_DURATION {
@@ -111,7 +113,7 @@ impl LeaderElector {
         self.write_holder(lease).await.map(|()| true)
     }
 
-    /// Writes this process in as the holder, pinned to the Lease as it was read.
+    /// Writes this process as the holder, on condition that the Lease is still as it was read.
     async fn write_holder(&self, read: Option<Lease>) -> kube::Result<()> {
         let began = Instant::now();
         let now = MicroTime(Timestamp::now());
@@ -136,7 +138,7 @@ impl LeaderElector {
         Ok(())
     }
 
-    /// Hands the Lease back, if it is this process's, so that a standby need not wait it out.
+    /// Clears the holder if it is this process, so that a standby need not wait for the Lease to expire.
     pub(super) async fn release(&self) {
         let release = || async {
             let mut lease = self.api.get(&self.name).await?;

@@ -1,8 +1,8 @@
 //! What the operator, the replicator and the observer share.
 //!
 //! [`Role::run`] starts a role: logs, `/metrics` and the probes, the wait for its CRDs, leader election and shutdown.
-//! The role then follows its objects with [`watch`], works them off a [`Queue`], and answers through [`status`] and
-//! [`Events`]. [`Login`] reaches NATS as a Space describes.
+//! The role then watches its objects with [`watch`], reconciles them from a [`Queue`], and reports through [`status`]
+//! and [`Events`]. [`Login`] connects to NATS with a Space's settings.
 
 mod backoff;
 mod client;

@@ -66,7 +66,7 @@ where
         self.pushed.notify_one();
     }
 
-    /// Runs no more than `total` keys at once for a while, to leave room for something more urgent.
+    /// Lowers the concurrency to `total` for `period`, to leave room for more urgent work.
     pub(crate) fn make_way(&self, total: usize, period: Duration) {
         self.state.lock().throttled = Some((total, Instant::now() + period));
     }

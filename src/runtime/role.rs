@@ -50,7 +50,7 @@ pub(crate) struct Role<'a> {
     pub(crate) resources: &'static [&'static str],
 }
 
-/// What a role works with.
+/// The clients and shared services that a role is given.
 #[derive(Clone)]
 pub(crate) struct Context {
     pub(crate) client: Client,
@@ -154,7 +154,8 @@ impl Role<'_> {
         }
     }
 
-    /// What the API server lacks, by discovery, which needs no right over CRDs.
+    /// Describes what the role must still wait for: the API server, or its CRDs. It asks discovery, which needs no
+    /// right to read CRDs.
     async fn missing(&self, client: &Client) -> Option<String> {
         let served = match bounded(client.list_api_group_resources(&format!("{GROUP}/{VERSION}"))).await {
             Ok(list) => list.resources,

@@ -33,7 +33,7 @@ pub(crate) async fn write<K>(
 where
     K: Resource + Clone,
 {
-    // The API server takes everything else from the stored object, so the spec travels neither way.
+    // The body has no spec and the answer is metadata only, so a large spec is not transferred in either direction.
     let body = json!({
         "apiVersion": K::api_version(kind),
         "kind": K::kind(kind),
@@ -72,7 +72,7 @@ where
     unless_outdated(patched.and_then(Isolated::into_answer))
 }
 
-/// Reads an object from the API server, past every cache.
+/// Reads an object straight from the API server. `None` if it does not exist.
 pub(crate) async fn read<K>(api: &Api<K>, name: &str) -> Result<Option<K>, Problem>
 where
     K: Resource + DeserializeOwned + Clone + Debug,

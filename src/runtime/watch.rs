@@ -1,4 +1,4 @@
-//! Follows one resource across the namespaces that a role serves.
+//! Watches one resource in all the namespaces that a role serves.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
@@ -67,10 +67,10 @@ impl Scope {
 }
 
 pub(crate) enum Change<K> {
-    /// The object as a list found it: at the start, or after the watch lost its place.
+    /// The object came from a list: at the start, or after the watch expired.
     Listed(K),
     Applied(K),
-    /// Also for an object that went while the watch had lost its place.
+    /// The object was deleted. This includes deletions that only a new list revealed.
     Removed(ObjectName),
     /// Every object that existed at the start has been reported. Comes once.
     Synced,
@@ -165,7 +165,7 @@ where
     })
 }
 
-/// The names that one watch has reported, by which a new list reveals what was deleted unseen.
+/// The names that one watch has reported. Those that a new list lacks were deleted in between.
 #[derive(Default)]
 struct SeenNames {
     names: HashSet<ObjectName>,
@@ -204,7 +204,8 @@ impl SeenNames {
     }
 }
 
-/// The watcher's default waits up to a minute, which is how late the first edit after an outage would be seen.
+/// The delays between a watch's retries. kube's default grows to a minute, which would delay the first edit after an
+/// outage by that long.
 struct WatchBackoff(backon::ExponentialBackoff);
 
 impl Iterator for WatchBackoff {

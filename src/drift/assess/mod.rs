@@ -1,4 +1,4 @@
-//! From what a run saw and what was remembered, to what is reported.
+//! Turns a run's survey and the baseline into a report.
 
 mod report;
 #[cfg(test)]
@@ -64,7 +64,8 @@ impl Filter {
         self.ignore.iter().filter(applies).collect()
     }
 
-    /// A tag that the template or the stack gives counts even if it is gone, or removing it would hide all drift.
+    /// Whether the resource lacks the ownership tag. A declared tag counts even if it is gone, or removing it would
+    /// hide all drift.
     fn lacks_ownership_tag(&self, entity: &Entity, live: &Value) -> bool {
         let tags = [live, &entity.declared]
             .into_iter()
@@ -107,7 +108,7 @@ pub(crate) struct Assessor<'a> {
     baseline: &'a mut Baseline,
     accept: &'a BTreeSet<String>,
     now: Timestamp,
-    /// Stands for the comparer's rules, in code and in data.
+    /// A digest of the comparer's rules: this release's version, and `rules.yaml`.
     fingerprint: Digest,
     report: Report,
 }

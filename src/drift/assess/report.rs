@@ -10,7 +10,7 @@ const MAX_LISTED: usize = 100;
 
 #[derive(Debug, Default)]
 pub(crate) struct Report {
-    /// Stands for all the findings together.
+    /// A digest of all the findings together.
     pub(crate) id: String,
     /// Drift first, then what awaits review.
     pub(crate) findings: Vec<Finding>,

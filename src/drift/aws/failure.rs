@@ -1,4 +1,4 @@
-//! What a failed call proves. Only two answers prove absence, and none proves health.
+//! Classifies failed AWS calls. Only two errors prove that a resource is absent, and none that it is as declared.
 
 use std::error::Error;
 
@@ -56,7 +56,7 @@ impl Failure {
         Self::Unknown(Unobserved::new(NotObservedReason::ReadFailed, message))
     }
 
-    /// For a call that cannot prove absence.
+    /// The reason to report, for a call whose failure never proves that a resource is absent.
     pub(crate) fn unobserved(self) -> Unobserved {
         match self {
             Self::Unknown(unobserved) => unobserved,

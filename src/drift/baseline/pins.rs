@@ -19,7 +19,7 @@ impl HashKey {
     }
 }
 
-/// Short, since forging a match takes the key and a baseline holds many.
+/// A keyed hash. Eight bytes are enough, since forging a match needs the key, and a baseline holds many.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Digest(#[serde(with = "hex")] [u8; 8]);
 
@@ -111,7 +111,7 @@ pub(super) enum PinState {
     Settled,
     #[serde(rename = "u")]
     Unreviewed,
-    /// A declared value that could not be confirmed. It is good news when this goes away.
+    /// A declared value that could not be confirmed. When this pin goes away, that is not drift.
     #[serde(rename = "d")]
     Unverified,
     /// Settled, and since seen to differ. A deployment does not excuse that.

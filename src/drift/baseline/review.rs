@@ -1,4 +1,4 @@
-//! Holds one resource's differences against what is remembered of it, and remembers them in turn.
+//! Checks one resource's differences against its baseline, and updates the baseline.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +25,7 @@ pub(crate) struct Review<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Assessment {
     Drift,
-    /// Unexplained, but there since first sight.
+    /// Unexplained, but present since the resource was first observed.
     Unreviewed,
     /// Neither confirmed nor refuted.
     Unverified,
@@ -41,7 +41,8 @@ pub(crate) struct ReviewedDifference {
 }
 
 impl Baseline {
-    /// Returns what is worth reporting. Reviewing the same sight twice gives the same answer and changes nothing.
+    /// Returns the differences to report. Reviewing the same observation twice gives the same answer and changes
+    /// nothing.
     pub(crate) fn review(&mut self, mut review: Review<'_>) -> Vec<ReviewedDifference> {
         let known = self.resources.remove(review.name).filter(|old| old.basis.identity == review.basis.identity);
         let redeployed = known.as_ref().is_none_or(|old| old.basis.declaration != review.basis.declaration);
@@ -165,7 +166,7 @@ impl Reviewer<'_> {
         }
     }
 
-    /// Covers the values, so that accepting a finding never accepts what the resource has become since.
+    /// A finding's id. It includes the values, so accepting a finding never accepts a later change.
     fn id(&self, path: &str, difference: &Difference) -> Digest {
         self.key.digest(&(self.review.name, path, &difference.declared, &difference.live))
     }

@@ -8,14 +8,14 @@ use crate::drift::rules::Rules;
 /// Beyond this many trial comparisons in one resource, elements without a key are paired in order.
 const MAX_TRIALS: usize = 40_000;
 
-/// Whose keys these are, which decides how much their names and their absence may be trusted.
+/// The kind of data that a value lies in. It decides how loosely keys are matched, and what a missing key means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum DataKind {
-    /// AWS's: the resource model.
+    /// The resource model, whose keys AWS defines.
     Model,
-    /// The user's, one level deep: environment variables, tags.
+    /// A map with the user's keys, one level deep: environment variables, tags.
     Map,
-    /// The user's, all the way down: JSON that the service stores and gives back.
+    /// The user's own JSON at any depth, which the service stores and returns.
     Document,
     /// An IAM policy, in which every list is a set and every addition changes who may do what.
     Policy,

@@ -13,7 +13,7 @@ use crate::drift::path::Path;
 use crate::drift::value::{Object, embedded_json, is_unresolved, is_unset};
 
 impl Comparer<'_> {
-    /// `terrain` is that of the object or list in which the two values lie.
+    /// Compares a declared value with its live counterpart. `data_kind` is that of the object or list that holds them.
     pub(super) fn pair(&self, path: &Path, data_kind: DataKind, declared: &Value, live: &Value) -> Vec<Difference> {
         let found = |kind| vec![Difference::new(path, kind, Some(declared), Some(live))];
         if is_unresolved(declared) {
@@ -89,7 +89,8 @@ impl Comparer<'_> {
         }
     }
 
-    /// Switching a feature off often takes its whole block out of the read, so a missing collection is drift.
+    /// Handles a declared value that the live model lacks. Disabling a feature often removes its whole block, so a
+    /// missing collection is drift.
     pub(super) fn missing(&self, path: &Path, data_kind: DataKind, declared: &Value) -> Vec<Difference> {
         let is_scalar = !declared.is_array() && !declared.is_object();
         if self.is_effectively_unset(path, data_kind, declared) {
@@ -107,7 +108,8 @@ impl Comparer<'_> {
         vec![Difference::new(path, kind, Some(declared), None)]
     }
 
-    /// In the model, `false` is as good as nothing. In the user's own data it is a value.
+    /// Whether declaring this is the same as declaring nothing. In the model `false` is; in the user's own data it is a
+    /// value.
     fn is_effectively_unset(&self, path: &Path, data_kind: DataKind, declared: &Value) -> bool {
         match declared {
             Value::Null => true,

@@ -1,6 +1,7 @@
 //! Explanations for an undeclared value that hold for every type, tried where no table knows the property.
 //!
-//! A wrong guess costs one line for review at first sight. The value is pinned all the same, so a change is drift.
+//! A wrong guess only hides one finding that would have awaited review. The value is still pinned, so a later change is
+//! drift.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! Compares what one resource declares with what it holds.
 //!
-//! The walk follows the declared tree. A declared value is only ever excused by an equivalent spelling; the rules
-//! that explain noise apply to what nobody declared. Nothing is masked here, so a changed secret is still a change.
+//! The comparison walks the declared tree. A declared value must match, apart from equivalent spellings; the rules that
+//! explain noise apply only to undeclared values. Nothing is masked here, so a changed secret is still a change.
 
 mod comparer;
 mod declared;

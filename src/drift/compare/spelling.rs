@@ -13,7 +13,7 @@ use crate::drift::value::{is_unset, lookup, number, text};
 pub(super) enum Equivalence {
     Same,
     Different,
-    /// It takes something that the observer does not have to tell.
+    /// The observer lacks the information to tell.
     Unknowable,
     /// The service answers with a placeholder.
     Withheld,

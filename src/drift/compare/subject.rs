@@ -20,7 +20,7 @@ pub(crate) struct Subject<'a> {
     pub(crate) siblings: &'a Siblings,
 }
 
-/// What holds for every resource of a stack.
+/// The facts that all resources of a stack share.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StackContext {
     pub(crate) region: String,

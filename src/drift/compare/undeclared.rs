@@ -49,7 +49,7 @@ impl Comparer<'_> {
     }
 
     fn classify(&self, path: &Path, data_kind: DataKind, live: &Value) -> Option<Kind> {
-        // An undeclared `false` is worth noting only where `true` might be the default.
+        // An undeclared `false` is reported only where `true` may be the default.
         let is_switched_off =
             text(live).is_some_and(|word| word == "false") && self.verdict(path, &true.into()) == Verdict::Default;
         if data_kind == DataKind::Model && is_unset(live) && !is_switched_off {
@@ -137,7 +137,7 @@ impl Comparer<'_> {
         };
         let key_fields = self.key_fields(list, &[std::slice::from_ref(&element.value)]);
         let settings: Vec<_> = fields.iter().filter(|(name, _)| !key_fields.contains(&name.as_str())).collect();
-        // A tag says something by being there; an attribute with no value does not.
+        // A tag counts even with no value. An attribute with no value does not.
         let data_kind = if holds_tags(list) { DataKind::Map } else { data_kind };
         if settings.is_empty() && (holds_tags(list) || !self.rules.matches(|rules| &rules.partial, list)) {
             return self.classify(&path, data_kind, &element.value).map_or_else(Vec::new, whole);
@@ -150,7 +150,7 @@ impl Comparer<'_> {
         if self.order_matters(path) { live.clone() } else { sorted(live) }
     }
 
-    /// Whether the value is nobody's setting, and so is neither reported nor pinned.
+    /// Whether the value is not a setting at all, such as a read-only property. It is neither reported nor pinned.
     fn is_noise(&self, path: &Path, data_kind: DataKind, live: &Value) -> bool {
         let is_a_siblings =
             matches!(path.steps(), [Step::Key(name)] if self.subject.siblings.properties.contains(name));

@@ -48,7 +48,8 @@ impl BaselineSecret {
         let mut stored = match data.get(KEY).map(|bytes| Baseline::decode(&bytes.0, scope)) {
             None if data.is_empty() => None,
             None => return Err(unusable(&"it holds something else")),
-            // The watch was pointed elsewhere, perhaps by a typo. Its pins go only once other resources are observed.
+            // The watch now names another stack or region, perhaps by a typo. Keep the pins until other resources have
+            // been observed.
             Some(Err(BaselineError::Scope { found, .. })) if owners.is_some() => {
                 data.get(KEY).and_then(|bytes| Baseline::decode(&bytes.0, &found).ok())
             }

@@ -1,7 +1,7 @@
-//! As whom a DriftWatch reads AWS.
+//! The AWS identity with which a DriftWatch is observed.
 //!
-//! A namespace's own Secret needs no leave. The observer's identity, and each role that it can assume, serve only the
-//! namespaces that its flags list.
+//! A DriftWatch may always use a Secret of its own namespace. The observer's identity, and each role that it can
+//! assume, serve only the namespaces that its flags list.
 
 use std::str::FromStr;
 

@@ -83,7 +83,7 @@ struct Run {
     retries: ExponentialBackoff,
 }
 
-/// What, on changing, calls for an observation at once.
+/// The parts of a DriftWatch whose change triggers an observation at once.
 #[derive(PartialEq, Eq)]
 struct Trigger {
     uid: Option<String>,
@@ -167,7 +167,7 @@ impl Observer {
         Ok(Next::After(delay))
     }
 
-    /// The last outcome if it still stands, or else a new one, with the time at which the next is due.
+    /// The last outcome if it is still current, or else a new one, and when the next is due.
     async fn current_outcome(&self, name: &ObjectName, watch: &DriftWatch) -> (Arc<Outcome>, Instant) {
         let trigger = Trigger::of(watch);
         let last = self.runs.lock().remove(name).filter(|run| run.trigger == trigger);
@@ -198,13 +198,14 @@ impl Observer {
         current
     }
 
-    /// A record is only a report, so nothing that stands in the way of removing it holds the deletion for long.
+    /// Removes the published record, and then the finalizer. The record is only a report, so a failure delays the
+    /// deletion by a minute at most.
     async fn finalize(&self, object: &Decoded, previous: &DriftWatchStatus) -> Result<Next, Problem> {
         let metadata = &object.metadata;
         if !status::has_finalizer(metadata) {
             return Ok(Next::OnChange);
         }
-        // The record is written before the status that says so.
+        // Check the Space in the spec too: the record may have been published before the status said so.
         let spec = object.spec().and_then(Fields::parse::<DriftWatchSpec>).ok();
         let named = spec.and_then(|spec| spec.space_ref).map(|space| space.name);
         for space in named.iter().chain(&previous.published_in).collect::<BTreeSet<_>>() {

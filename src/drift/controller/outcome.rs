@@ -41,7 +41,7 @@ fn verdict(report: &Report) -> (InfoReason, String) {
     }
 }
 
-/// Names a place and never a value.
+/// A one-line summary. It names a resource and a path, and never a value.
 fn summary(first: &Finding, count: usize) -> String {
     let others = if count > 1 { format!(", and {} more", count - 1) } else { String::new() };
     let place = format!("{} {}", first.resource, first.path);
@@ -77,7 +77,7 @@ pub(super) fn unpublished_for(status: &DriftWatchStatus, now: Timestamp) -> Dura
     failing.and_then(|it| now.duration_since(it.last_transition_time.0).try_into().ok()).unwrap_or_default()
 }
 
-/// The last result stays, but says nothing of the present.
+/// The status of a suspended watch: the last result stays, and `Drifted` becomes unknown.
 pub(super) fn suspended(watch: &ObjectMeta, previous: &DriftWatchStatus, now: Timestamp) -> DriftWatchStatus {
     let next = previous.observation.next(watch, now).suspended(true).set(
         DRIFTED,

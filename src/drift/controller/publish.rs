@@ -16,12 +16,12 @@ const KIND: &str = "dev.splitkey.drift";
 /// The version of the two values' format.
 const FORMAT: u32 = 1;
 
-/// An object's name has no underscore, so two names never give one key.
+/// The record's key. Dots become underscores, which no object's name has, so two names never give one key.
 pub(super) fn key(watch: &ObjectName) -> Result<RecordKey, store::Error> {
     Ok(Kind::split(KIND, &["namespace", "name"])?.key(&[&watch.namespace, &watch.name.replace('.', "_")])?)
 }
 
-/// Writes each half that differs from what the bucket holds, and returns the key.
+/// Writes the spec and the status if they differ from what the bucket holds, and returns the record's key.
 pub(super) async fn publish(
     context: &Context,
     watch: &DriftWatch,
@@ -66,7 +66,7 @@ struct RecordKeys {
 }
 
 impl RecordKeys {
-    /// Connects afresh: results are minutes apart, and so a rotated Secret needs no watching.
+    /// Opens a new connection each time. Results are minutes apart, and this way a rotated Secret needs no watch.
     async fn open(context: &Context, watch: &ObjectName, name: &str) -> Result<Self, Problem> {
         let spaces = Api::<Space>::namespaced(context.client.clone(), &watch.namespace);
         let missing =

@@ -28,7 +28,7 @@ enum Reader {
     Ec2,
 }
 
-/// The source table. An error is what is known of a resource that is not read at all.
+/// Chooses where a resource is read. For one that is not read at all, the error is its state.
 fn reader(type_name: &str, physical_id: &str) -> Result<Reader, LiveState> {
     let is_custom = type_name.starts_with("Custom::")
         || type_name == "AWS::CloudFormation::CustomResource"
@@ -146,7 +146,7 @@ fn resolve(stacks: &[Declared], pending_reads: &mut [PendingRead<'_>]) -> Result
     Ok(())
 }
 
-/// Returns why some could not be had.
+/// Fetches the schemas of the types, and returns why any could not be fetched.
 async fn fetch_schemas(session: &Session, account: &str, pending_reads: &mut [PendingRead<'_>]) -> Vec<Unobserved> {
     let fetches = stream::iter(unread_types(pending_reads))
         .map(|name| async move { (session.schema(account, &name).await, name) });
@@ -210,7 +210,7 @@ async fn listings(session: &Session, pending_reads: &mut [PendingRead<'_>]) -> H
             Err(unobserved) if !unobserved.reason.is_failure() || needs_a_parent(&unobserved) => continue,
             Err(unobserved) => unobserved,
         };
-        // This stands for those that the listing does not lead to.
+        // This state remains for the resources that the listing does not find.
         for pending in
             pending_reads.iter_mut().filter(|pending| pending.unread.is_some() && pending.entity.type_name == name)
         {

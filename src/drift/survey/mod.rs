@@ -1,6 +1,6 @@
 //! One run's reading: what is declared, then what each declared resource holds, then the children nobody declared.
 //!
-//! A failure spoils as little as it can: one resource, one batch of security groups, or one nested stack. Only a
+//! A failure affects as little as it can: one resource, one batch of security groups, or one nested stack. Only a
 //! top-level stack that cannot be read fails the run.
 
 mod children;

@@ -29,7 +29,7 @@ const SUMMARY_GAUGES: [(&str, &str, GaugeValue); 8] = [
     }),
 ];
 
-/// Derived from the standings at each scrape, so that they go when a group or a member does.
+/// The gauges are rebuilt at each scrape, so the series of a deleted group or member disappear.
 pub(super) struct Gauges {
     ready: IntGaugeVec,
     master: IntGaugeVec,

@@ -1,7 +1,7 @@
-//! Keeps one member running for each ReplicationGroup, and its status true.
+//! Runs one member for each ReplicationGroup, and keeps its status up to date.
 //!
-//! A running member is never reconfigured. When its spec, its Space or a Secret changes, it is stopped and another
-//! starts from the ledger, which is the path that every crash takes too.
+//! A running member is never reconfigured. When its spec, its Space or a Secret changes, it is stopped and a new one
+//! starts from the ledger, exactly as after a crash.
 
 mod metrics;
 mod reporter;
@@ -57,7 +57,8 @@ struct Controller {
     counters: Counters,
 }
 
-/// Kept apart from the [`Controller`], which the members hold, so that dropping the role's future stops them.
+/// The members that are running. Their tasks hold the [`Controller`], so this is kept outside it: dropping the role's
+/// future then stops them.
 type RunningMembers = Mutex<HashMap<ObjectName, RunningMember>>;
 
 /// The replicator's work.
@@ -114,7 +115,8 @@ impl Controller {
         self.group_states.statuses.push(name);
     }
 
-    /// Any Space or group can name a Secret that its neighbours must not replicate.
+    /// Requeues every group of a namespace, since any Space or group there can name a Secret that the others must not
+    /// replicate.
     fn requeue_namespace(&self, namespace: &str) {
         for group in in_namespace(&self.groups, namespace) {
             self.members.push(ObjectName::of(group.meta()));
@@ -178,7 +180,8 @@ impl Controller {
         (identity, Dependencies::read(client, group, &spaces, &groups).await)
     }
 
-    /// The keys come first, so that the public one is shown whatever else is missing.
+    /// Starts a member. Its keys are read first, so that the status shows the public key even if something else is
+    /// missing.
     async fn start(
         self: &Arc<Self>,
         name: &ObjectName,
@@ -277,7 +280,8 @@ impl Controller {
 }
 
 impl RunningMember {
-    /// An API server that does not answer is no reason to stop: the member may be the master that others rely on.
+    /// Whether the member still runs with the current configuration. If the API server did not answer it is assumed to,
+    /// as it may be the master that others rely on.
     fn is_up_to_date(
         &self,
         group: &ReplicationGroup,

@@ -1,4 +1,4 @@
-//! Turns what a running member says into logs, Events, counters and its standing.
+//! Turns a running member's notices and reports into logs, Events, counters and its group's state.
 
 use kube::Resource;
 use prometheus::IntCounterVec;

@@ -5,10 +5,11 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
-/// How long a member must run for its rival to count as gone. The rival pauses too, so this is well above a pause.
+/// How long a member must run before its pauses start over. A second replicator pauses too, so this is well above the
+/// longest pause.
 const STABLE_AFTER: Duration = Duration::from_mins(10);
 
-/// Handed from each run of a member to the next.
+/// The pauses between restarts. It is passed from each run of a member to the next.
 pub(super) struct Restarts(ExponentialBackoff);
 
 impl Default for Restarts {

@@ -1,4 +1,4 @@
-//! From a ReplicationGroup and what it names to what a member runs under.
+//! Builds a member's configuration from its ReplicationGroup, the Space and their Secrets.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -86,7 +86,7 @@ fn secrets_named_by(unreadable: &Unreadable) -> Vec<String> {
     paths.into_iter().filter_map(name_at).collect()
 }
 
-/// A group's name has no underscore, so no other Space and group give the same bucket.
+/// The group's bucket. A group's name has no underscore, so no other Space and group give the same name.
 fn bucket_name(space: &str, group: &str) -> BucketName {
     let records = BucketName::for_space(space);
     let token = records.as_str().strip_prefix("cotal_records_").unwrap_or(records.as_str());

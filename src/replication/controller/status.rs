@@ -1,4 +1,4 @@
-//! A member's standing, in the words of a status.
+//! Builds a ReplicationGroup's status from its state.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
@@ -12,7 +12,7 @@ use crate::replication::protocol::{self, DELETE_EVERYWHERE, MemberName, Path, RE
 
 const LISTED_PROBLEMS: usize = 20;
 
-/// Counts that the member cannot vouch for just now stay as they were.
+/// The next status. Until the member has read the bucket, the counts keep their previous values.
 pub(super) fn next(
     previous: &ReplicationGroupStatus,
     group_state: &GroupState,
@@ -101,7 +101,7 @@ fn synced(summary: &Summary) -> Result<(), Problem> {
         let (count, first) = (summary.problems.len(), object_problem(path, problem).message);
         Err(Problem::new(Reason::ObjectsDiffer, format!("status.problems has {count}, starting with {path}: {first}")))
     } else if !differing.is_empty() {
-        // It comes before catching up, which it can keep from ever ending.
+        // Checked before `CatchingUp`, because differing lists can keep a member from ever catching up.
         Err(Problem::new(
             Reason::MembersDiffer,
             format!("spec.members has other names, keys or readOnly on {differing}: make them the same"),

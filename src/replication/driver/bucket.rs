@@ -16,7 +16,8 @@ use crate::replication::protocol::Key;
 use crate::runtime::{Backoff, Identity, Login, nats_problem};
 use crate::store::{self, Bucket, Connection, ErrorKind, FeedEvent};
 
-/// How long the marker of a removed key stays: longer than a member goes on reading a feed that lags.
+/// How long a delete marker stays. It outlasts the time for which a member trusts a lagging feed, so none can miss a
+/// marker.
 const MARKER_TTL: &str = "1m";
 /// A replicated stream's answer while it is still storing the last write that was pinned to the same key.
 const PIN_IN_USE: u32 = 10164;
@@ -90,11 +91,12 @@ async fn create(bucket: &Bucket, replicas: i32) -> Result<store::Feed, store::Er
         "allow_msg_ttl": true,
         "deny_delete": true,
         "deny_purge": true,
-        // So that a commit pinned to a lost bucket's lease cannot match anything in this one.
+        // Sequences start above those of any earlier bucket of this name, so a write that expects an old sequence
+        // cannot match.
         "first_seq": SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros(),
     });
     match bucket.connection().api::<IgnoredAny>(&format!("STREAM.CREATE.{stream}"), &config).await {
-        // Unless another member was quicker.
+        // If the bucket exists, another member has just created it.
         Err(error) if error.kind() != ErrorKind::BucketExists => Err(error),
         _ => bucket.feed(">").await,
     }

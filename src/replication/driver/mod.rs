@@ -36,26 +36,26 @@ const TICK: Duration = Duration::from_millis(100);
 const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 /// How many inputs may wait, and be handled before the next step.
 const BATCH: usize = 64;
-/// How many of the writes that need no fence may be on the wire at once.
+/// How many writes that are not conditional on the lease may be in flight at once.
 const PIPELINE: usize = 16;
 /// How long a failed write stays in the report. One that keeps failing is retried sooner than this.
 const SHOW_FAULT_FOR: Duration = Duration::from_secs(15);
 /// How long a member that is stopping waits to save its ledger and hand on its lease.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// How a running member stands.
+/// The current state of a running member.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Report {
     pub(crate) summary: Summary,
-    /// Whether it has ever read the bucket, without which its counts mean nothing.
+    /// Whether it has ever read the bucket. Until then the counts in `summary` are not valid.
     pub(crate) has_read_bucket: bool,
     /// Whether it has been in step with the group since it last connected.
     pub(crate) joined: bool,
-    /// What is wrong with its servers.
+    /// A current failure of NATS or of the API server.
     pub(crate) fault: Option<Problem>,
 }
 
-/// Whoever started a driver, and is told what happens.
+/// Receives a driver's notices and reports.
 pub(crate) trait Supervisor: Send + 'static {
     fn notice(&self, notice: Notice);
     fn report(&self, report: Report);
@@ -268,7 +268,8 @@ impl<S: Supervisor> Driver<S> {
 
 type Publisher = mpsc::UnboundedSender<(Bucket, Publish)>;
 
-/// Publishes in order, `width` at a time. The member's own window bounds what waits here.
+/// Starts a task that publishes in order, `concurrency` at a time. Its channel needs no bound, as the member limits its
+/// writes in flight.
 fn publisher(concurrency: usize, inputs: &mpsc::Sender<Input>, tasks: &mut JoinSet<()>) -> Publisher {
     let ((publisher, mut waiting), inputs) = (mpsc::unbounded_channel(), inputs.clone());
     tasks.spawn(async move {

@@ -116,7 +116,8 @@ impl Objects {
             }
             return self.patch(path, copy, body).await.map(Some);
         }
-        // The name is checked last, so if it is the only objection, the successor will be let in.
+        // Try the create as a dry run before deleting. The API server checks the name last, so `AlreadyExists` means
+        // that all else passed.
         let replacement = self.new_object(path, content, &own_annotations)?;
         let dry_run = PostParams { dry_run: true, field_manager: None };
         match bounded(self.api(path.kind()).create(&dry_run, &replacement)).await {
@@ -145,7 +146,8 @@ impl Objects {
         Ok(holder.labels().get(REPLICATE) != Some(&self.stamper.group))
     }
 
-    /// What admission adds to a copy is no edit. Were it proposed, two clusters' webhooks could take turns for ever.
+    /// Corrects the stamp if admission changed the copy. If that change counted as an edit, two clusters' webhooks
+    /// could replicate changes back and forth for ever.
     async fn accept_mutation(&self, path: &Path, written: DynamicObject, stamp: &Stamp) -> kube::Result<Outcome> {
         let copy = self.copy(path, written);
         match stamp {
@@ -243,7 +245,7 @@ fn needs_replacing(old: &Content, new: &Content) -> bool {
     old.secret_type != new.secret_type || (old.immutable && !(new.immutable && same_data))
 }
 
-/// Touches only what replicates, so that owners, finalizers and other tools' marks stay.
+/// A merge patch of the replicated fields only, so that owners, finalizers and other tools' labels stay.
 fn merge_patch(old: &Content, new: &Content) -> Value {
     fn changes(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Value {
         let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key, None));
@@ -269,7 +271,8 @@ fn is_taken(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.is_already_exists())
 }
 
-/// Leaves out the server's own words: validation and admission policies quote the values that they object to.
+/// Describes an API error without the server's message, which can quote the values that validation or admission
+/// refused.
 pub(super) fn describe(error: &kube::Error) -> String {
     let kube::Error::Api(status) = error else { return "the API server did not answer".to_owned() };
     let causes = status.details.iter().flat_map(|details| &details.causes);

@@ -120,7 +120,8 @@ impl StateStore {
         })
     }
 
-    /// Pinned to the version last seen. If the Secret has been deleted, it is made again with the same keys.
+    /// Writes the Secret, on condition that it is as last seen. If it has been deleted, it is created again with the
+    /// same keys.
     async fn write(&mut self) -> kube::Result<()> {
         if self.secret.metadata.resource_version.is_some() {
             match status::save(&self.secrets, &self.secret).await {

@@ -13,14 +13,14 @@ use crate::replication::protocol::{Body, Heartbeat, Key, Lease, MemberName, Role
 /// How many earlier terms a lease lists. A fork that is older than these merges as a rebuild does.
 const REMEMBERED_TERMS: usize = 32;
 
-/// This member's latest bid for the lease. It is master only once the feed has brought that lease back, by which time
-/// it has read every commit that came before.
+/// This member's latest attempt to take the lease. It is master only once it has read that lease back from the feed,
+/// and so has read every earlier commit.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Claim {
     #[default]
     None,
     Made(TermId),
-    /// It cannot tell what became of a write of this term.
+    /// A write in this term has an unknown outcome, so the member must start a new term.
     Uncertain(TermId),
     Resigned(TermId),
 }
@@ -109,7 +109,7 @@ impl Member {
         }
     }
 
-    /// Whether a later master of the same succession has issued a revision that this member had from an earlier one.
+    /// Whether a later master of the same lineage has reused a revision that this member received from an earlier one.
     fn reissues_revisions(&self, known: &Lease, lease: &Lease) -> bool {
         let reached = self.ledger.reached;
         let reissued = |commit: Version| commit.epoch > reached.epoch && commit.revision <= reached.revision;
@@ -118,7 +118,8 @@ impl Member {
 
     pub(super) fn run_election(&mut self) {
         let roster = &self.config.roster;
-        // A member that another does not list would only take the lease from it, and lose it again, for ever.
+        // A member that another does not list stays out of elections, or the two would take the lease from each other
+        // for ever.
         let unlisted = self.peers_not_listing_us().any(|member| !roster.is_read_only(member));
         let barred = roster.is_read_only(&self.config.me) || self.ledger.fork.is_some();
         if unlisted || barred || self.peers.has_duplicate(self.now.uptime) {
@@ -132,14 +133,14 @@ impl Member {
         }
     }
 
-    /// Time counts only as far as this member's own heartbeats have come back, so one that is cut off, or has just
-    /// been woken, deposes nobody.
+    /// Whether the lease may be taken. Time is measured by this member's own heartbeats as they come back, so a member
+    /// that was cut off or paused does not depose a live master.
     fn lease_is_free(&self) -> bool {
         let Feed::Live { echoed } = self.feed else { return false };
         let resigned = |lease: &Lease| {
             self.peers.latest(&lease.holder).is_some_and(|beat| beat.role == Role::Resigned(lease.at.term))
         };
-        // Before it starts a bucket afresh it waits to hear how far the others had got.
+        // With no lease to follow, wait for every member's heartbeat, to learn how far each had got.
         let all_heard = self.peers.online(self.now.uptime).count() + 1 >= self.config.roster.0.len();
         let expired = echoed >= self.election.renewed + LEASE_DURATION;
         if self.election.held_by_outsider {
@@ -186,7 +187,7 @@ impl Member {
     }
 }
 
-/// Whether a member that has `reached` so far would step back by following `lease`.
+/// Whether following `lease` would roll back a member that has got to `reached`.
 fn is_beyond(reached: Version, lease: &Lease) -> bool {
     reached.epoch > lease.at.epoch || (reached.epoch == lease.at.epoch && reached.term != lease.at.term)
 }

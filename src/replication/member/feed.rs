@@ -29,7 +29,7 @@ pub(super) struct Checked {
 pub(super) enum Feed {
     #[default]
     Closed,
-    /// The old view stands until the snapshot is whole.
+    /// The messages of a snapshot that is still being read. The old view is used until it is complete.
     Snapshot(Vec<Checked>),
     Live {
         /// When the member sent the last of its heartbeats to have come back. It has read everything up to then.
@@ -68,7 +68,7 @@ impl Member {
         }
     }
 
-    /// The snapshot is whole.
+    /// The snapshot is complete.
     pub(crate) fn caught_up(&mut self) {
         let Feed::Snapshot(messages) = std::mem::take(&mut self.feed) else { return };
         let last = messages.iter().rfind(|checked| checked.key == Some(Key::Lease));
@@ -85,7 +85,8 @@ impl Member {
         self.lease_changed();
     }
 
-    /// A feed that has stalled, or a process that was paused, may have been passed by.
+    /// Reads the bucket again if the feed has been silent too long, since a stalled feed or a paused process may have
+    /// missed tombstones.
     pub(super) fn check_feed(&mut self) {
         if matches!(self.feed, Feed::Live { echoed } if echoed + FEED_TIMEOUT < self.now.uptime) {
             self.resnapshot();
@@ -143,7 +144,7 @@ impl Member {
     fn is_long_deleted(&self, entry: &Entry, lease: Option<&Lease>) -> bool {
         let ledger = &self.ledger;
         let lineage = ledger.lease.as_ref().map(|known| known.lineage);
-        // Positions in different successions do not compare closely enough to say so.
+        // Versions from different lineages cannot be compared closely enough to tell.
         let comparable = lease.is_some_and(|lease| Some(lease.lineage) == lineage && entry.commit > lease.lineage);
         comparable
             && entry.live.is_some()
@@ -151,7 +152,7 @@ impl Member {
             && ledger.known_versions(&entry.path).is_none()
     }
 
-    /// Brings the whole ledger up to the view, under a lease that the member has just agreed to follow.
+    /// Updates the whole ledger from the view, after the member has begun to follow a new lease.
     pub(super) fn remember_all(&mut self) {
         if self.may_have_missed_deletions() {
             self.ledger.forget_all_but(self.view.entries().map(|entry| &entry.path));
@@ -179,14 +180,15 @@ impl Member {
         if entry.provenance.version < known_versions.seen {
             self.notify(Notice::Dropped { reason: Dropped::RolledBack });
         } else if self.copies.problems.get(path) == Some(&Problem::NotOwned) {
-            // So that labelling it is an offer on top of this version, however soon that comes.
+            // Record the version now, so that if the object is labelled later, it is proposed as an edit of this
+            // version.
             self.ledger.settle(path);
         } else if known_versions.settled < known_versions.seen {
             self.copies.mark_behind(path, entry.commit.revision);
         }
     }
 
-    /// If so, the member cannot vouch for any object that the bucket lacks.
+    /// Whether tombstones may have expired unseen. If so, any object that the bucket lacks may have been deleted.
     fn may_have_missed_deletions(&self) -> bool {
         self.ledger.agreed < self.ledger.floor
     }

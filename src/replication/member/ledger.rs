@@ -10,7 +10,7 @@ use crate::replication::protocol::{
     Entry, KeyId, Lease, MemberName, Path, Provenance, SealingPublicKey, Version, to_json,
 };
 
-/// Stands for a name of up to 253 characters, so that the largest group's ledger fits in a Secret.
+/// A short hash of an object's name, so that the largest group's ledger fits in a Secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct PathId(#[serde(with = "hex")] [u8; 8]);
 
@@ -55,7 +55,7 @@ pub(crate) enum LedgerError {
     Damaged,
 }
 
-/// A member's memory. It holds no value, and no hash of one.
+/// What a member persists. It holds no value, and no hash of one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Ledger {
@@ -64,10 +64,10 @@ pub(crate) struct Ledger {
     pub(super) lease: Option<Lease>,
     /// The epoch of a lease that contradicted it.
     pub(super) fork: Option<u64>,
-    /// The furthest that it has got.
+    /// The highest version that it has read.
     pub(super) reached: Version,
     pub(super) floor: Version,
-    /// Where its digest last matched the group's, so that up to there it has missed no entry and no deletion.
+    /// The version at which its digest last matched the group's. Up to there it has missed no entry and no deletion.
     pub(super) agreed: Version,
     pub(super) announced: BTreeMap<MemberName, Announced>,
     pub(super) last_applied: Option<LastApplied>,

@@ -16,12 +16,13 @@ use crate::replication::protocol::{
 
 /// How often the master looks for what has expired.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
-/// No tombstone expires sooner, so a member whose feed counts as live cannot have missed one.
+/// The least age at which a tombstone expires. It is above the feed's timeout, so a member with a live feed cannot have
+/// missed one.
 const MIN_TOMBSTONE_AGE: Duration = FEED_TIMEOUT.saturating_mul(2);
 /// How long a chunk may wait for the proposal that it belongs to.
 const CHUNK_GRACE: Duration = Duration::from_mins(2);
 
-/// How long a member has to clear away a proposal that is over.
+/// How long the master leaves a decided proposal for its member to remove.
 const PROPOSAL_GRACE: Duration = Duration::from_mins(1);
 
 /// The two sorts of entry, each with its own limit.
@@ -44,7 +45,7 @@ struct Sent {
     growth: usize,
 }
 
-/// The master's work in hand.
+/// The master's work queue, and its commits in flight.
 #[derive(Default)]
 pub(super) struct MasterState {
     due: BTreeSet<Path>,
@@ -64,7 +65,7 @@ impl MasterState {
         self.due.insert(path.clone());
     }
 
-    /// Has every path looked at again.
+    /// Requeues every path.
     pub(super) fn reset(&mut self) {
         (self.recipients, self.floor, self.next_sweep) = Default::default();
     }
@@ -88,7 +89,7 @@ impl Member {
             self.sweep(&lease);
         }
         if self.master.floor > lease.floor {
-            // Rewriting the lease moves the fence, so the commits that are pinned to it land first.
+            // Rewriting the lease changes its sequence and would fail the commits in flight, so wait for those first.
             if self.outbox.fenced().next().is_none() {
                 let at = Version { revision: self.last_revision(), ..lease.at };
                 self.write_lease(Lease { at, floor: self.master.floor, ..lease });
@@ -145,7 +146,7 @@ impl Member {
         }
     }
 
-    /// What was lost comes before what is new, and otherwise the first proposal to reach the bucket wins.
+    /// The proposal to decide next. Restores come before edits, and otherwise the first to reach the bucket wins.
     fn next_proposal(&self, path: &Path, lease: &Lease) -> Option<(MemberName, Proposal, Bytes)> {
         let (object, own_key) = (self.view.object(path), self.config.sealing[0].public_key());
         let waiting = object.proposals.iter().filter_map(|(proposer, stored)| {
@@ -212,13 +213,13 @@ impl Member {
         Ok(Entry { path: path.clone(), commit, live: live.transpose().map_err(|_| Reason::Outdated)?, provenance })
     }
 
-    /// The bytes that the group has to spare, once the entries that are on their way have landed.
+    /// The bytes of capacity that will be left once the commits in flight are stored.
     fn room(&self) -> usize {
         let coming: usize = self.master.unconfirmed.values().map(|sent| sent.growth).sum();
         self.config.capacity.bytes.saturating_sub(self.view.totals.bytes + coming)
     }
 
-    /// Counts the entries that are on their way too.
+    /// Whether the group has reached its limit for this type of entry, counting the commits in flight.
     fn is_full(&self, entry_type: EntryType) -> bool {
         let (totals, capacity) = (&self.view.totals, self.config.capacity);
         let (counted, limit) = match entry_type {
@@ -272,7 +273,8 @@ impl Member {
         }
     }
 
-    /// Tombstones expire in the order of their commits: by age, or half of them when there is no room for more.
+    /// The commit of the newest tombstone that may expire. They expire in commit order: by age, or the older half when
+    /// the limit is reached.
     fn last_expired_tombstone(&self) -> Option<Version> {
         let tombstones = self.view.entries().filter(|entry| entry.live.is_none());
         let mut ages: Vec<_> = tombstones

@@ -7,8 +7,8 @@
 //! edited copy -> proposal -> the master's entry, fenced by the lease -> every member's copy
 //! ```
 //!
-//! Time decides only when a member tries something. What is safe rests on the fence, on signed counters and on the
-//! resource version of each copy.
+//! Clocks decide only when a member tries something. Safety rests on the fence (each commit is conditional on the
+//! lease's stream sequence), on signed counters, and on each copy's `resourceVersion`.
 
 mod copies;
 mod election;
@@ -42,12 +42,12 @@ use super::protocol::{Binding, Body, MemberName, Path, Provenance, Roster, Seali
 
 /// How often a member sends a heartbeat.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
-/// How long a heartbeat vouches for its sender, and so how long the master's lease lasts.
+/// How long a member counts as online after a heartbeat, and so how long the master's lease lasts.
 const LEASE_DURATION: Duration = Duration::from_secs(5);
-/// How long a member goes without hearing its own heartbeats before it gives up on its feed.
+/// How long a member waits to read back its own heartbeats before it reopens its feed.
 const FEED_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What a member runs under. A change to any of it starts a new [`Member`] from the ledger.
+/// A member's configuration. A change to any of it starts a new [`Member`] from the ledger.
 pub(crate) struct Config {
     /// The bucket's name, to which every signature is bound.
     pub(crate) scope: String,
@@ -195,7 +195,7 @@ impl Member {
         self.outbox.push(Action::Notify(notice));
     }
 
-    /// Has both the master's duties and this cluster's copy of `path` looked at again.
+    /// Requeues `path`, both for the master's duties and for this cluster's copy.
     fn requeue(&mut self, path: &Path) {
         self.master.requeue(path);
         self.copies.requeue(path);

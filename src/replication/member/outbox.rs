@@ -1,4 +1,4 @@
-//! Writes to the bucket, from when they are asked for until the feed has passed them.
+//! Tracks each write to the bucket, from when it is requested until the feed has reached it.
 //!
 //! A key with a write in flight is left alone, so every decision about it is made on a view that shows that write.
 
@@ -12,7 +12,7 @@ use crate::replication::protocol::Key;
 
 /// How many writes may be in flight before the member holds back new work.
 const WINDOW: usize = 64;
-/// How long a key rests after a failed write.
+/// How long to wait before writing a key again after a failure.
 const PAUSE: Duration = Duration::from_secs(1);
 
 /// The condition on which NATS takes a write.
@@ -95,7 +95,8 @@ impl Member {
         for (key, (guard, state)) in over.collect::<Vec<_>>() {
             let landed = matches!(state, WriteState::Stored { sequence, .. } if sequence <= passed);
             if !landed && guard == Guard::Lease(self.view.lease_sequence) {
-                // The write may yet land, or the view may be wrong about the lease. A new term settles both.
+                // The write may still be stored, or the view may be wrong about the lease. Starting a new term resolves
+                // both.
                 self.election.mark_uncertain();
                 if key == Key::Lease {
                     self.resnapshot();

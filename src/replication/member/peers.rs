@@ -13,7 +13,7 @@ use crate::replication::protocol::{Body, Heartbeat, Key, MemberName, Role, Seali
 
 /// How many heartbeats in a row must disagree with the view before it is read afresh.
 const MAX_MISMATCHES: u32 = 3;
-/// The least time between two such reads, since the fault may be the other member's.
+/// The least time between two reads caused by a mismatch, since the fault may be the other member's.
 const RESNAPSHOT_PAUSE: Duration = Duration::from_secs(30);
 
 const MAX_READ_ONLY_LEAD: u64 = 1 << 24;
@@ -106,7 +106,8 @@ impl Member {
                 *echoed = Duration::from_millis(beat.uptime_ms).min(self.now.uptime).max(*echoed);
             }
             Feed::Live { .. } if later => self.peers.duplicate_until = self.now.uptime + LEASE_DURATION,
-            // Left by this member before a rebuild, under a clock that ran ahead.
+            // This heartbeat is from before the cluster was rebuilt, when its clock ran ahead. Start a session above
+            // it.
             Feed::Closed if later || (beat.session == self.ledger.session && self.peers.next_beat.is_zero()) => {
                 self.ledger.session = beat.session.saturating_add(1);
                 self.ledger_changed = true;
@@ -115,7 +116,7 @@ impl Member {
         }
     }
 
-    /// An old heartbeat must not bring back a sealing key that has been rotated away.
+    /// Records the sender's sealing key. One from an older session is refused, as it may have been rotated away.
     fn learn_sealing_key(&mut self, sender: &MemberName, beat: &Heartbeat) -> Result<(), Dropped> {
         let identity = self.config.roster.get(sender).ok_or(Dropped::UnknownSender)?.key.id();
         let announced = Announced { identity, session: beat.session, sealing: beat.sealing };
@@ -134,7 +135,8 @@ impl Member {
     /// Compares digests between the master and a standby. Returns how many heartbeats in a row have now disagreed.
     fn compare_digests(&mut self, sender: &MemberName, beat: &Heartbeat) -> u32 {
         let Some(lease) = self.followed_lease() else { return 0 };
-        // A heartbeat is behind the commits that it counts, so a peer that is ahead has read one that was lost here.
+        // Only a peer that is not behind is compared. Its heartbeat follows the commits that it counts, so if it is
+        // ahead, this member has missed one.
         if (lease.holder != *sender && lease.holder != self.config.me) || beat.head < self.view.head {
             return 0;
         }

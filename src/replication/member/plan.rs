@@ -1,4 +1,4 @@
-//! The decision for one object: what this cluster has, what it had, and what the group has give the next step.
+//! Decides the next step for one object, from this cluster's copy, the ledger and the group's entry.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -108,7 +108,7 @@ pub(super) struct PlanInput<'a> {
     pub(super) copy: Option<&'a LocalCopy>,
     pub(super) known_versions: Option<KnownVersions>,
     pub(super) listed: InGroup<'a>,
-    /// The master's standing refusal of the copy as it is now.
+    /// The master's refusal of the copy's current content, if it still applies.
     pub(super) verdict: Option<Reason>,
 }
 
@@ -126,7 +126,7 @@ impl PlanInput<'_> {
         }
     }
 
-    /// Both have the object.
+    /// Plans for an object that both this cluster and the group have.
     fn compare(&self, copy: &LocalCopy, live: Live<'_>) -> Step {
         let theirs = live.provenance;
         let same_content = live.content.is_ok_and(|(_, fingerprint)| fingerprint == copy.fingerprint);
@@ -138,8 +138,9 @@ impl PlanInput<'_> {
                 None => {}
             }
         }
-        // Nobody else wrote the group's version, so this copy is where it came from, whatever has become of its stamp.
-        // But a copy is marked before it is proposed, so one that still has an older version's stamp is from a backup.
+        // If this member wrote the group's version, the copy continues from it whatever its stamp says. The exception
+        // is a copy with an older `Synced` stamp: copies are stamped before they are proposed, so that one is from a
+        // backup.
         let from_a_backup = matches!(self.stamp(copy), Some(Stamp::Synced { .. }));
         let follows_on = (theirs.origin == *self.me && !from_a_backup) || live.source == Some(self.me);
         let base = if follows_on { theirs.version } else { self.base(copy) };
@@ -152,7 +153,7 @@ impl PlanInput<'_> {
         }
     }
 
-    /// The group has moved on from an unedited copy.
+    /// Plans for an unedited copy of which the group has a newer version.
     fn update(&self, copy: &LocalCopy, ours: &Provenance, live: Live<'_>) -> Step {
         let theirs = live.provenance;
         let source = self.roster.names().find(|member| copy.content.source() == Some(member.as_str()));
@@ -162,7 +163,7 @@ impl PlanInput<'_> {
         self.apply(live, self.lost_edit(ours, theirs))
     }
 
-    /// The group has deleted a name that a copy has here.
+    /// Plans for a copy of an object that the group has deleted.
     fn plan_deleted(&self, copy: &LocalCopy, tombstone: &Provenance) -> Step {
         let created_since = match self.stamp(copy) {
             None => true,
@@ -179,7 +180,7 @@ impl PlanInput<'_> {
         }
     }
 
-    /// The group says nothing of a copy that is here. Absence never deletes.
+    /// Plans for a copy that has no entry in the bucket. A missing entry never causes a deletion.
     fn plan_unlisted(&self, copy: &LocalCopy, outdated: Version) -> Step {
         let held = self.known_versions.is_none() && self.stamp(copy).is_some_and(|stamp| stamp.as_of() < self.floor);
         let seen = self.known_versions.unwrap_or_default().seen;
@@ -220,7 +221,8 @@ impl PlanInput<'_> {
         self.roster.may_change(self.me, source, wanted).err().or(self.verdict)
     }
 
-    /// An edit made here was committed, and yet a later version was made without it, as on two sides of a rebuild.
+    /// The conflict to report if an edit made here was committed, but a later version was not based on it. That can
+    /// happen across a rebuild of the bucket.
     fn lost_edit(&self, ours: &Provenance, theirs: &Provenance) -> Option<Refusal> {
         (ours.origin == *self.me && theirs.base < ours.version)
             .then(|| Refusal { reason: Reason::Conflict, winner: Some(theirs.clone()) })

@@ -44,7 +44,7 @@ impl Stamp {
         }
     }
 
-    /// A position at which the object had not been deleted.
+    /// A version at which the object was known not to be deleted.
     pub(super) fn as_of(&self) -> Version {
         match self {
             Self::Synced { provenance, .. } => provenance.version,
@@ -80,7 +80,7 @@ impl Stamper {
     }
 }
 
-/// What has been asked of a copy.
+/// Whether the user wants a copy kept or deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Intent {
     Keep,
@@ -113,7 +113,8 @@ impl LocalCopy {
     }
 }
 
-/// What became of a copy that admission changes on every write, so that no stamp on it can have its fingerprint.
+/// The result of a write to a copy that admission changes every time, so that its stamp can never have the right
+/// fingerprint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Mutation {
     /// The version that the member wrote.

@@ -1,4 +1,4 @@
-//! How a member stands, for its status and its metrics. At rest nothing in it changes.
+//! A summary of a member, for its status and its metrics. It does not change while the group is idle.
 
 use std::collections::BTreeMap;
 
@@ -94,7 +94,8 @@ impl Member {
         }
     }
 
-    /// Counted from the copies, so an edit is pending from when it is made, whether or not NATS can be reached.
+    /// The changes made here that are undecided. They are counted from the copies, so an edit counts even while NATS
+    /// cannot be reached.
     fn pending_proposals(&self) -> usize {
         let unsettled = self.copies.objects.iter().filter(|(path, copy)| {
             let proposed =

@@ -54,15 +54,15 @@ impl ObjectKeys {
         Ok(chunks.collect::<Option<Vec<_>>>().ok_or(Unreadable::Incomplete)?.concat().into())
     }
 
-    /// Whether the entry is live and yet of no use to a master with this sealing key.
+    /// Whether the entry is live but a master with this sealing key cannot read it.
     pub(super) fn is_damaged_for(&self, master: &SealingPublicKey) -> bool {
         let Some(Entry { path, live: Some(listing), .. }) = &self.entry else { return false };
         let incomplete = self.chunks_of(&listing.payload).is_some_and(|mut chunks| chunks.any(|chunk| chunk.is_none()));
         incomplete || (path.kind() == Kind::Secret && !listing.payload.is_sealed_to(master))
     }
 
-    /// Whether the holder of `lease` has yet to decide a proposal. Any other has won or lost, and the entry shows which;
-    /// or it was made to an earlier master, and NATS could be replaying it to one that never saw its outcome.
+    /// Whether the holder of `lease` still has to decide a proposal. One that the entry has superseded is closed. So is
+    /// one made to an earlier master, since NATS could be replaying it.
     pub(super) fn is_open(&self, proposal: &Proposal, lease: &Lease, master: &SealingPublicKey) -> bool {
         let undecided = match &proposal.change {
             Change::Edit { base } => *base >= self.version(),
@@ -173,7 +173,7 @@ impl View {
         }
     }
 
-    /// Files a message under its vacated key, if its sender had the right to send it and it is in order.
+    /// Adds a message under its cleared key, if its sender had the right to send it and it is in order.
     ///
     /// `authority` is the lease to judge a commit by. In a snapshot that is the lease at its end, which lists the terms
     /// before it; and when a snapshot has no lease, any member that could have been master is believed.
@@ -234,7 +234,8 @@ impl View {
         } else if !was_master(sender, *commit, lease) {
             Err(Dropped::NotMaster)
         } else if provenance.version == *commit && roster.is_read_only(&provenance.origin) {
-            // What a member wrote before it became read-only is restored under a later commit, on a writer's word.
+            // Only a new version is refused. What a member wrote before it became read-only may be restored by a
+            // writer, under a later commit.
             Err(Dropped::ReadOnly)
         } else {
             Ok(())

@@ -63,7 +63,7 @@ impl KeyId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(#[serde(with = "hex")] [u8; 16]);
 
-/// The private key that makes a member who it is.
+/// A member's private signing key.
 #[derive(Clone)]
 pub(crate) struct Identity(SigningKey);
 

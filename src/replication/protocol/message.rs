@@ -35,7 +35,7 @@ impl Body {
     }
 }
 
-/// One master's time in office.
+/// The period in which one master holds the lease.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Term {
     pub(crate) epoch: u64,
@@ -51,7 +51,7 @@ pub(crate) struct Lease {
     pub(crate) at: Version,
     /// Tombstones committed at or below this have expired.
     pub(crate) floor: Version,
-    /// Where this unbroken succession of terms began. A rebuild begins another.
+    /// The first of this unbroken series of terms. Rebuilding the bucket starts a new series.
     pub(crate) lineage: Version,
     /// The latest terms before this one, newest first.
     pub(crate) earlier: Vec<Term>,
@@ -64,7 +64,7 @@ impl Lease {
         std::iter::once(current).chain(self.earlier.iter().cloned())
     }
 
-    /// Whether the two cannot both be true: they are of one succession, and the later one leaves the other out.
+    /// Whether the two leases show a fork: they are of one lineage, and the later one's history leaves the other out.
     pub(crate) fn contradicts(&self, other: &Self) -> bool {
         let (older, newer) = if self.at.epoch <= other.at.epoch { (self, other) } else { (other, self) };
         let in_its_place = newer.terms().find(|term| term.epoch <= older.at.epoch);
@@ -72,7 +72,7 @@ impl Lease {
     }
 }
 
-/// What a member is to the lease.
+/// A member's part in the election.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Role {
@@ -113,7 +113,7 @@ pub(crate) struct Heartbeat {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Provenance {
     pub(crate) version: Version,
-    /// The version that its author had in front of them.
+    /// The version that was edited.
     pub(crate) base: Version,
     pub(crate) origin: MemberName,
     /// Unix seconds by the master's clock. It ages tombstones and decides nothing else.

@@ -1,4 +1,4 @@
-//! Who may change what. The sender, the master and the receiver each ask, under their own configuration.
+//! Who may change what. The sender, the master and the receiver each check these rules, with their own configuration.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,7 @@ pub(crate) struct Capacity {
     pub(crate) tombstones: usize,
 }
 
-/// What keeps a member's ledger within one Secret, and its memory within the chart's limit.
+/// These limits keep a member's ledger within one Secret, and its memory within the chart's limit.
 pub(crate) const CAPACITY: Capacity = Capacity { objects: 10_000, bytes: 100 << 20, tombstones: 1_000 };
 
 /// The start of the name of the Secret in which a member keeps its keys and its ledger.

@@ -12,7 +12,7 @@ use super::names::InvalidName;
 /// The largest epoch or revision: what a JSON number holds exactly, and far from overflow when one is added.
 const MAX_COUNTER: u64 = (1 << 53) - 1;
 
-/// Tells one master's time in office from another's. It is random, so two that claim one epoch still differ.
+/// Identifies a term. It is random, so two masters that claim the same epoch still differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TermId(pub(crate) u32);
 

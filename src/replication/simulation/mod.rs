@@ -30,7 +30,7 @@ fn path(text: &str) -> Path {
     text.parse().unwrap()
 }
 
-/// How badly the network behaves: each is the chance per message.
+/// The network's faults, each as a probability per message.
 #[derive(Clone, Copy, Default)]
 struct FaultRates {
     loss: f64,

@@ -17,7 +17,7 @@ use crate::replication::protocol::{Identity, Kind, MemberName, Roster, SealingKe
 
 pub(super) const CAPACITY: Capacity = Capacity { objects: 100, bytes: 4 << 20, tombstones: 20 };
 
-/// Everything that a kill loses.
+/// The state that is lost when the process is killed.
 struct Process {
     member: Member,
     /// The last sequence that the feed delivered, if there is a feed.
@@ -149,7 +149,7 @@ impl Node {
                 Action::Notify(notice) => self.notices.push(notice),
             }
         }
-        // Saving trails, so a kill loses the last changes.
+        // The ledger is saved with a delay, so a kill loses the last changes.
         if rng.random_bool(0.3)
             && let Some(ledger) = process.member.unsaved_ledger()
         {

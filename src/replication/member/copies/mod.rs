@@ -1,7 +1,7 @@
 //! This cluster's copies, and the writes to them that are under way.
 //!
-//! Copies are learnt from the watch alone, never from the answer to a write, so what the member knows of one never
-//! goes back in time.
+//! The member learns of copies only from the watch, never from the answer to a write, so it never sees an older version
+//! after a newer one.
 
 mod reconcile;
 
@@ -20,7 +20,7 @@ const WINDOW: usize = 32;
 const WATCH_LAG: Duration = Duration::from_secs(5);
 /// How often to look whether an object that is not the group's still has the name. No watch shows it.
 const NOT_OWNED_RETRY: Duration = Duration::from_secs(10);
-/// How long a lost copy stays lost, so that `kubectl replace --force` can create its successor.
+/// How long to wait before restoring a deleted copy, so that `kubectl replace --force` can create its replacement.
 const RESTORE_GRACE: Duration = Duration::from_secs(2);
 
 /// A change to one object.
@@ -64,7 +64,7 @@ pub(crate) enum Outcome {
 }
 
 struct Writing {
-    /// What to say once it is done.
+    /// The notices to send once it has succeeded.
     notices: Vec<Notice>,
     /// The watch has already shown a change.
     shown: bool,
@@ -94,7 +94,7 @@ pub(super) struct Copies {
     planned_for: PlannedFor,
 }
 
-/// What every object was last planned against.
+/// The master's key for which the objects were last planned. When it changes, all are planned again.
 #[derive(Default, PartialEq, Eq)]
 enum PlannedFor {
     #[default]
@@ -110,7 +110,7 @@ impl Copies {
         self.due.insert(path.clone());
     }
 
-    /// Has every object looked at again.
+    /// Requeues every object.
     pub(super) fn reset(&mut self) {
         self.planned_for = PlannedFor::Nothing;
     }
@@ -183,7 +183,8 @@ impl Member {
                 WATCH_LAG
             }
             Outcome::NotOwned => {
-                // Whoever labels it from now on has been told, and so offers it on top of the group's version.
+                // The conflict is now reported, so labelling the object later counts as a deliberate edit of the
+                // group's version.
                 self.ledger_changed |= self.ledger.settle(path);
                 self.copies.behind.remove(path);
                 self.report(path, Problem::NotOwned);

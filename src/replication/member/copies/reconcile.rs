@@ -1,4 +1,4 @@
-//! Gathers the facts about each object that is due, and carries out the plan for it.
+//! Reconciles each copy that is due: gathers the planner's input, and executes its step.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,14 +14,14 @@ use crate::replication::protocol::{
     Body, Change, Chunk, Content, Entry, Fingerprint, Key, Path, Payload, Proposal, Provenance, Reason, Unreadable,
 };
 
-/// How long the master's refusal stands before the same change is proposed again, in case its grounds have gone.
+/// How long to wait before proposing a refused change again, in case the reason has gone.
 const REFUSAL_RETRY: Duration = Duration::from_secs(30);
 /// How long to wait before making afresh a proposal that the master could not use.
 const RETRY: Duration = Duration::from_secs(2);
 /// How long the master has to repair the bucket by itself, before every member sends it the same object.
 const REPAIR_DELAY: Duration = Duration::from_secs(3);
 
-/// How this member's last proposal for an object stands.
+/// The state of this member's last proposal for an object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ProposalState {
     /// There is none.
@@ -31,7 +31,7 @@ enum ProposalState {
         reason: Reason,
         until: Duration,
     },
-    /// It is over, and its key can go.
+    /// It has been decided, and its key can be removed.
     Closed,
 }
 
@@ -206,7 +206,7 @@ impl Member {
         }
     }
 
-    /// This cluster is up to date, so it can supply what the bucket has lost.
+    /// Handles an object that is up to date here. If the bucket has lost its entry, this member restores it.
     fn finish_up_to_date(&mut self, path: &Path, proposal_state: ProposalState) {
         self.ledger_changed |= self.ledger.settle(path);
         self.copies.problems.remove(path);
@@ -283,7 +283,7 @@ impl Member {
             let fits = |(packed, bytes): &(Payload, Bytes)| self.view.object(path).growth(Some(packed), bytes) <= room;
             let Some((packed, bytes)) = Payload::pack(&copy.content, binding, &[master], &mut self.rng).filter(fits)
             else {
-                // On a fixed beat, so that each look at the object does not start an alarm of its own.
+                // Retry at fixed times, so that repeated reconciles share one timer.
                 let period = REFUSAL_RETRY.as_secs();
                 let again = Duration::from_secs((self.now.uptime.as_secs() + 1).next_multiple_of(period));
                 self.copies.requeue_at(path, again);
