@@ -1,4 +1,4 @@
-//! Which spec a worker's status speaks of.
+//! Which of a Record's specs a worker's status answers.
 
 use super::{Answer, KeyPair, LastWrite};
 use crate::api::Problem;

@@ -1,7 +1,7 @@
 //! What a Record asks for.
 
-use super::{Author, Digest, Instance, InstanceId, KeyLocation, ReplaceOnDigests};
-use crate::api::v1alpha1::{ConflictPolicy, ProviderMode, RemovalPolicy};
+use super::{Author, Digest, Instance, InstanceId, KeyLocation, LastWrite, PersistedState, Progress, ReplaceOnDigests};
+use crate::api::v1alpha1::{ConflictPolicy, Lifecycle, ProviderMode, RemovalPolicy};
 use crate::api::{ObjectName, Problem};
 use crate::contract::{RecordKey, Revision};
 
@@ -10,9 +10,9 @@ pub(crate) struct PlanInput {
     pub(crate) me: Author,
     pub(crate) goal: Goal,
     pub(crate) policy: Policy,
-    /// The generation that the status in the API server names, which may trail the row.
+    /// The instance that the status in the API server names, which may trail the state.
     pub(crate) recorded: Option<InstanceId>,
-    /// A random id, for use if a generation has to be made.
+    /// A random id, for use if an instance has to be made.
     pub(crate) spare_instance: InstanceId,
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Policy {
     pub(crate) overwrite_revision: Option<Revision>,
     /// Whether a live key may be retired for a rehearsal one.
     pub(crate) may_leave_live: bool,
-    /// Holds every write.
+    /// Set while the Record is suspended, which holds every write.
     pub(crate) suspension: Option<Problem>,
 }
 
@@ -95,8 +95,36 @@ impl Desired {
         KeyLocation { space: self.space.clone(), mode: self.mode, key: self.key.fill(instance) }
     }
 
-    /// Whether this needs a new generation, where an update of that one will not do.
-    pub(crate) fn replaces(&self, generation: &Instance) -> bool {
-        self.location(generation.instance) != generation.location || self.shape.differs_from(&generation.shape)
+    /// Whether this needs a new instance, where an update of that one will not do.
+    pub(crate) fn replaces(&self, instance: &Instance) -> bool {
+        self.location(instance.id) != instance.location || self.shape.differs_from(&instance.shape)
+    }
+}
+
+impl Goal {
+    /// The lifecycle that a Record with this goal shows in this state.
+    pub(crate) fn lifecycle(&self, state: &PersistedState) -> Lifecycle {
+        let desired = match self {
+            Self::Gone { .. } => return Lifecycle::Deleting,
+            Self::Present(desired) => Some(desired),
+            Self::Unknown(_) => None,
+        };
+        let replacing = !state.old.is_empty();
+        let Some(current) = &state.current else {
+            return if replacing { Lifecycle::Replacing } else { Lifecycle::Creating };
+        };
+        let outdated = |last_write: &LastWrite| desired.is_some_and(|desired| desired.digest != last_write.digest);
+        match &current.progress {
+            _ if desired.is_some_and(|desired| desired.replaces(current)) => Lifecycle::Replacing,
+            Progress::Claimed | Progress::Adopting if replacing => Lifecycle::Replacing,
+            Progress::Created(_) | Progress::Updated(_) if replacing => Lifecycle::Replaced,
+            Progress::Claimed => Lifecycle::Creating,
+            Progress::Adopting => Lifecycle::Updating,
+            Progress::Created(last_write) | Progress::Updated(last_write) if outdated(last_write) => {
+                Lifecycle::Updating
+            }
+            Progress::Created(_) => Lifecycle::Created,
+            Progress::Updated(_) => Lifecycle::Updated,
+        }
     }
 }

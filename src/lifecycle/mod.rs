@@ -1,11 +1,11 @@
 //! The planner: what to do next for one Record.
 //!
-//! [`plan`] takes what the Record asks for (a [`PlanInput`]), what its status remembers (a [`PersistedState`]) and what the bucket
-//! holds (what is [`Observed`]), and returns the row to remember and one [`Step`]. The controller carries the step
-//! out, looks again and asks again, until the step is to rest.
+//! [`plan`] takes what the Record asks for (a [`PlanInput`]), what its status holds (a [`PersistedState`]) and what
+//! the bucket holds ([`Observed`]). It returns the next state and one [`Step`]. The controller takes the step and plans
+//! again, until the step is [`Step::Idle`].
 //!
-//! No step's result is ever reported back. Each write carries a [`WriterHeaders`], and the planner learns that it landed by
-//! seeing the mark. So a lost acknowledgement, a crash and a success all take the same path.
+//! The planner is never told how a step went. Each write carries [`WriterHeaders`], and the planner learns that it was
+//! stored by seeing those headers. So a success, a lost acknowledgement and a crash all take the same path.
 
 mod confirmation;
 mod digest;
@@ -24,9 +24,9 @@ pub(crate) use confirmation::Confirmation;
 pub(crate) use digest::Digest;
 pub(crate) use input::{Desired, Goal, KeyTemplate, PlanInput, Policy, Rewrite, StatusWriter};
 pub(crate) use observed::{
-    Answer, Body, BucketId, Deletable, KeyPair, Observed, OtherClaim, SpecEntry, StatusEntry, WriterState,
+    Answer, Body, Deletable, KeyPair, Observed, OtherClaim, SpecEntry, StatusEntry, WriterState,
 };
 pub(crate) use plan::plan;
-pub(crate) use state::{Instance, KeyLocation, LastWrite, PersistedState, Progress, ReplaceOnDigests};
+pub(crate) use state::{BucketId, Instance, KeyLocation, LastWrite, PersistedState, Progress, ReplaceOnDigests};
 pub(crate) use step::{Cause, Half, Notice, Plan, Step};
 pub(crate) use writer::{Author, InstanceId, RecordId, WriterHeaders};

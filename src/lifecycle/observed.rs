@@ -1,19 +1,16 @@
-//! What the buckets hold, and who else lays claim to it.
+//! What the buckets hold at a Record's keys, and which other Records claim those keys.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Digest, KeyLocation, RecordId, WriterHeaders};
+use super::{BucketId, Digest, KeyLocation, RecordId, WriterHeaders};
 use crate::api::{Problem, Reason};
 use crate::contract::Revision;
 
-/// One bucket, as `<name>@<creation time>`. A bucket made again under its name is another one.
-#[derive(Clone, Debug, Eq, Hash, PartialEq)]
-pub(crate) struct BucketId(pub(crate) Arc<str>);
-
-/// Every place that concerns one Record: those that it claims, the one that it wants, and those that bear its name.
+/// Every location that concerns one Record: those that it claims, the one that it wants, and those whose
+/// headers name it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Observed(pub(crate) BTreeMap<KeyLocation, Result<KeyPair, Problem>>);
 
@@ -25,30 +22,30 @@ impl Observed {
         }
     }
 
-    /// The live specs that some Record wrote.
-    pub(super) fn marked(&self) -> impl Iterator<Item = (&KeyLocation, &KeyPair, &SpecEntry, &WriterHeaders)> {
+    /// The live specs that have an operator's headers.
+    pub(super) fn operator_specs(&self) -> impl Iterator<Item = (&KeyLocation, &KeyPair, &SpecEntry, &WriterHeaders)> {
         self.0.iter().filter_map(|(location, seen)| {
             let pair = seen.as_ref().ok()?;
             let entry = pair.spec.as_ref().filter(|entry| entry.body != Body::Tombstone)?;
-            Some((location, pair, entry, entry.mark.as_deref()?))
+            Some((location, pair, entry, entry.writer.as_deref()?))
         })
     }
 }
 
-/// The two keys at one place.
+/// The two keys at one location.
 #[derive(Clone, Debug)]
 pub(crate) struct KeyPair {
     pub(crate) bucket: BucketId,
     pub(crate) spec: Option<SpecEntry>,
     pub(crate) status: Option<StatusEntry>,
-    /// What is known of the author of the spec's mark.
+    /// What is known of the object that the spec's headers name.
     pub(crate) writer_state: WriterState,
-    /// The other Records whose status claims this place.
+    /// The other Records whose status claims this location.
     pub(crate) other_claims: Vec<OtherClaim>,
     /// Whether this was just read from the stream's leader, and the object from the API server after that.
     pub(crate) verified: bool,
-    /// Holds every write to this bucket.
-    pub(crate) hold: Option<Problem>,
+    /// Set while the Space is suspended, which holds every write to this bucket.
+    pub(crate) suspension: Option<Problem>,
     /// Which halves the operator may delete.
     pub(crate) deletable: Deletable,
 }
@@ -66,7 +63,7 @@ pub(crate) enum Deletable {
 pub(crate) struct SpecEntry {
     pub(crate) revision: Revision,
     pub(crate) body: Body,
-    pub(crate) mark: Option<Arc<WriterHeaders>>,
+    pub(crate) writer: Option<Arc<WriterHeaders>>,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -92,6 +89,7 @@ pub(crate) struct Answer {
     pub(crate) verdict: Result<(), Problem>,
 }
 
+/// What has become of the object that wrote a spec.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum WriterState {
     /// An object of this cluster that exists, and has not let the key go.
@@ -102,6 +100,7 @@ pub(crate) enum WriterState {
     Foreign,
 }
 
+/// Another Record's claim on a key.
 #[derive(Clone, Debug)]
 pub(crate) struct OtherClaim {
     pub(crate) record: RecordId,
@@ -120,7 +119,7 @@ impl KeyPair {
         self.spec.as_ref().map(|entry| entry.body)
     }
 
-    pub(crate) fn mark(&self) -> Option<&WriterHeaders> {
-        self.spec.as_ref()?.mark.as_deref()
+    pub(crate) fn writer(&self) -> Option<&WriterHeaders> {
+        self.spec.as_ref()?.writer.as_deref()
     }
 }

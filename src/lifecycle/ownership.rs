@@ -12,7 +12,7 @@ use crate::contract::RecordKey;
 /// What the last write to a key means for one Record.
 #[derive(Debug, PartialEq)]
 pub(super) enum Ownership {
-    /// Never written, or deleted with no slight to this Record.
+    /// Never written, or deleted by this Record or before it held the key.
     Vacant,
     Mine,
     /// Another live Record's.
@@ -32,32 +32,32 @@ pub(super) enum Ownership {
 }
 
 /// `claimed` is whether the Record's status claims the key, and `last_write` what it last knew there.
-pub(super) fn standing(pair: &KeyPair, me: &Author, claimed: bool, last_write: Option<&LastWrite>) -> Ownership {
-    let remembered = last_write.is_some_and(|last_write| remembers(last_write, pair));
-    let signed = pair.mark().is_some_and(|mark| mark.author.is_or_precedes(me));
+pub(super) fn classify(pair: &KeyPair, me: &Author, claimed: bool, last_write: Option<&LastWrite>) -> Ownership {
+    let is_my_last_write = last_write.is_some_and(|last_write| is_last_write(last_write, pair));
+    let written_by_me = pair.writer().is_some_and(|writer| writer.author.is_or_precedes(me));
     let deleted = pair.body() == Some(Body::Tombstone);
     // After a crash or a restore a status may be behind, and two may claim one key. Then the entry decides, and
     // failing that the name.
-    let outranks = |rival: &&OtherClaim| {
-        if rival.revision == Some(pair.spec_revision()) {
-            !remembered || rival.record < me.record
-        } else if remembered || (signed && !deleted) {
+    let outranks = |claim: &&OtherClaim| {
+        if claim.revision == Some(pair.spec_revision()) {
+            !is_my_last_write || claim.record < me.record
+        } else if is_my_last_write || (written_by_me && !deleted) {
             false
         } else {
             !claimed
-                || pair.mark().is_some_and(|mark| mark.author.uid == rival.uid && !deleted)
-                || rival.record < me.record
+                || pair.writer().is_some_and(|writer| writer.author.uid == claim.uid && !deleted)
+                || claim.record < me.record
         }
     };
-    if let Some(rival) = pair.other_claims.iter().find(outranks) {
-        return Ownership::Taken(rival.record.clone());
+    if let Some(claim) = pair.other_claims.iter().find(outranks) {
+        return Ownership::Taken(claim.record.clone());
     }
     let Some(entry) = &pair.spec else { return Ownership::Vacant };
-    // An entry older than the tenure is not a later write: NATS has lost one that it had acknowledged.
+    // An entry older than the last write is not a later write: NATS has lost one that it had acknowledged.
     let held_here =
         last_write.is_some_and(|last_write| last_write.bucket == pair.bucket && last_write.revision <= entry.revision);
     let held = held_here || last_write.is_some_and(|last_write| last_write.bucket != pair.bucket);
-    let author = pair.mark().map(|mark| &mark.author);
+    let author = pair.writer().map(|writer| &writer.author);
 
     if deleted {
         let by_me = author.is_some_and(|author| author.uid == me.uid);
@@ -67,21 +67,21 @@ pub(super) fn standing(pair: &KeyPair, me: &Author, claimed: bool, last_write: O
             Ownership::Vacant
         };
     }
-    match (pair.mark(), pair.writer_state) {
-        _ if remembered || signed => Ownership::Mine,
-        (Some(mark), WriterState::Foreign) => Ownership::OtherCluster(mark.author.cluster.clone()),
-        (Some(mark), _) if mark.author.record == me.record => {
-            Ownership::SameName { instance: mark.instance, after_my_write: held && mark.author.uid != me.uid }
+    match (pair.writer(), pair.writer_state) {
+        _ if is_my_last_write || written_by_me => Ownership::Mine,
+        (Some(writer), WriterState::Foreign) => Ownership::OtherCluster(writer.author.cluster.clone()),
+        (Some(writer), _) if writer.author.record == me.record => {
+            Ownership::SameName { instance: writer.instance, after_my_write: held && writer.author.uid != me.uid }
         }
-        (Some(mark), WriterState::Live) => Ownership::Taken(mark.author.record.clone()),
+        (Some(writer), WriterState::Live) => Ownership::Taken(writer.author.record.clone()),
         _ if held => Ownership::Foreign { by_a_cluster: false },
         _ => Ownership::Unowned,
     }
 }
 
-/// Whether the entry is the very one that the tenure names. A revision alone does not say: after a loss NATS gives
+/// Whether the entry is the very one that the last write names. A revision alone does not say: after a loss NATS gives
 /// the number out again.
-pub(super) fn remembers(last_write: &LastWrite, pair: &KeyPair) -> bool {
+pub(super) fn is_last_write(last_write: &LastWrite, pair: &KeyPair) -> bool {
     last_write.bucket == pair.bucket
         && last_write.revision == pair.spec_revision()
         && pair.body() == Some(Body::Json(last_write.digest))
@@ -100,7 +100,7 @@ pub(super) enum Resolution {
 }
 
 pub(super) fn choose(
-    standing: &Ownership,
+    ownership: &Ownership,
     pair: &KeyPair,
     key: &RecordKey,
     desired: &Desired,
@@ -108,14 +108,14 @@ pub(super) fn choose(
 ) -> Result<Resolution, Problem> {
     let equal = pair.body() == Some(Body::Json(desired.digest));
     let conflict = |message: String| Err(Problem::new(Reason::Conflict, message));
-    let chosen = match standing {
+    let chosen = match ownership {
         Ownership::Vacant => Resolution::Write(Cause::Create),
         Ownership::Mine if equal => Resolution::Keep,
         Ownership::Mine => Resolution::Write(Cause::Update),
         Ownership::SameName { instance, .. } if equal => Resolution::Reclaim(*instance),
         // Reverting another operator's write would have the two revert each other for ever.
         Ownership::SameName { after_my_write: by_a_cluster, .. } | Ownership::Foreign { by_a_cluster } => {
-            over_foreign_write(standing, pair, key, policy, !by_a_cluster)?
+            over_foreign_write(ownership, pair, key, policy, !by_a_cluster)?
         }
         Ownership::Unowned if policy.adopt && equal => Resolution::Adopt,
         Ownership::Unowned if policy.adopt => Resolution::Write(Cause::Adopt),
@@ -145,7 +145,7 @@ pub(super) fn choose(
 }
 
 fn over_foreign_write(
-    standing: &Ownership,
+    ownership: &Ownership,
     pair: &KeyPair,
     key: &RecordKey,
     policy: &Policy,
@@ -158,7 +158,7 @@ fn over_foreign_write(
     if policy.conflict == ConflictPolicy::Revert && revertible {
         return Ok(Resolution::Write(Cause::Revert));
     }
-    let what = match standing {
+    let what = match ownership {
         Ownership::SameName { .. } => {
             "holds a different value from another object of this name (a restore, or a second cluster)"
         }

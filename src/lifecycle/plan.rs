@@ -1,4 +1,4 @@
-//! The way to a Record's desired key and value.
+//! Plans the next step towards a Record's desired key and value.
 
 use super::ownership::{self, Ownership, Resolution};
 use super::state::MAX_OLD;
@@ -33,13 +33,13 @@ pub(super) struct Planner<'a> {
 /// A step, and whether the bucket already holds the desired value.
 type Decision = (Step, Result<(), Problem>);
 
-fn under_way(step: Step, location: &KeyLocation) -> Decision {
+fn in_progress(step: Step, location: &KeyLocation) -> Decision {
     (step, Err(Problem::new(Reason::Progressing, format!("{} is being written", location.key))))
 }
 
 impl Planner<'_> {
     fn converge(&mut self, desired: &Desired) -> Result<Decision, Problem> {
-        self.yield_taken();
+        self.drop_taken_claims();
         let mut target = self.target(desired);
         self.collect_unrecorded(Some(&target.location));
         let is_new = self.state.current.as_ref().is_none_or(|current| desired.replaces(current));
@@ -52,18 +52,18 @@ impl Planner<'_> {
         let behind =
             |last_write: &LastWrite| last_write.bucket == pair.bucket && pair.spec_revision() < last_write.revision;
         if target.last_write().is_some_and(behind) && !pair.verified {
-            return Ok(under_way(Step::Verify(target.location.clone()), &target.location));
+            return Ok(in_progress(Step::Verify(target.location.clone()), &target.location));
         }
-        let standing = self.standing(&target.location, pair);
-        let chosen = ownership::choose(&standing, pair, &target.location.key, desired, &self.input.policy)
-            .inspect_err(|_| self.yield_unwritten(&target.location))?;
-        let chosen = Self::renewing(chosen, &target, pair, desired);
+        let ownership = self.ownership(&target.location, pair);
+        let chosen = ownership::choose(&ownership, pair, &target.location.key, desired, &self.input.policy)
+            .inspect_err(|_| self.drop_unwritten_claim(&target.location))?;
+        let chosen = Self::rewrite_if_needed(chosen, &target, pair, desired);
         if matches!(chosen, Resolution::Write(_)) {
-            self.check_unheld(pair)?;
+            self.check_not_suspended(pair)?;
             desired.waits_for.clone().map_or(Ok(()), Err)?;
         }
         if is_new && self.state.current.is_some() && self.state.old.len() >= MAX_OLD {
-            return self.make_room(desired).map(|step| under_way(step, &target.location));
+            return self.make_room(desired).map(|step| in_progress(step, &target.location));
         }
 
         match chosen {
@@ -71,7 +71,7 @@ impl Planner<'_> {
             Resolution::Keep => {}
             Resolution::Reclaim(instance) => {
                 if !self.state.claims(&target.location) {
-                    target.instance = instance;
+                    target.id = instance;
                     self.notices.push(Notice::Reclaimed(target.location.clone()));
                 }
             }
@@ -83,7 +83,7 @@ impl Planner<'_> {
         Ok((self.hold(target, pair, desired), Ok(())))
     }
 
-    /// The generation that is to hold the desired value: the current one, one found in the bucket, or a new one.
+    /// The instance that is to hold the desired value: the current one, one found in the bucket, or a new one.
     fn target(&self, desired: &Desired) -> Instance {
         let instance = match &self.state.current {
             Some(current) if !desired.replaces(current) => {
@@ -95,68 +95,70 @@ impl Planner<'_> {
         let instance = instance.unwrap_or(self.input.spare_instance);
         Instance {
             location: desired.location(instance),
-            instance,
+            id: instance,
             shape: desired.shape.clone(),
             progress: Progress::Claimed,
         }
     }
 
-    /// The generation that a crash kept out of the status, or that this Record had before a restore.
+    /// The instance that a crash kept out of the status, or that this Record had before a restore.
     fn unrecorded_instance(&self, desired: &Desired) -> Option<InstanceId> {
         let me = &self.input.me;
-        let candidates = self.observed.marked().filter_map(|(location, pair, entry, mark)| {
-            let (own, equal) = (mark.author.uid == me.uid, entry.body == Body::Json(desired.digest));
+        let candidates = self.observed.operator_specs().filter_map(|(location, pair, entry, writer)| {
+            let (own, equal) = (writer.author.uid == me.uid, entry.body == Body::Json(desired.digest));
             // Nothing says whether the difference lies under a `replaceOn` path, and a replacement is always safe.
             let may_need_replacing = own && !equal && !desired.shape.0.is_empty();
-            let fits = mark.author.record == me.record
+            let fits = writer.author.record == me.record
                 && pair.writer_state != WriterState::Foreign
-                && desired.location(mark.instance) == *location
+                && desired.location(writer.instance) == *location
                 && !self.state.claims(location);
-            (fits && !may_need_replacing).then_some(((own, equal, entry.revision), mark.instance))
+            (fits && !may_need_replacing).then_some(((own, equal, entry.revision), writer.instance))
         });
         candidates.max_by_key(|(rank, _)| *rank).map(|(_, instance)| instance)
     }
 
-    pub(super) fn standing(&self, location: &KeyLocation, pair: &KeyPair) -> Ownership {
-        ownership::standing(pair, &self.input.me, self.state.claims(location), self.state.last_write_at(location))
+    pub(super) fn ownership(&self, location: &KeyLocation, pair: &KeyPair) -> Ownership {
+        ownership::classify(pair, &self.input.me, self.state.claims(location), self.state.last_write_at(location))
     }
 
-    /// Gives up the claims over which another Record has prevailed.
-    fn yield_taken(&mut self) {
+    /// Drops the claims on keys that have turned out to be another Record's.
+    fn drop_taken_claims(&mut self) {
         let is_taken = |location: &&KeyLocation| {
-            self.observed.at(location).is_ok_and(|pair| matches!(self.standing(location, pair), Ownership::Taken(_)))
+            self.observed.at(location).is_ok_and(|pair| matches!(self.ownership(location, pair), Ownership::Taken(_)))
         };
-        let taken: Vec<KeyLocation> = self.state.instances().map(|g| &g.location).filter(is_taken).cloned().collect();
+        let taken: Vec<KeyLocation> =
+            self.state.instances().map(|instance| &instance.location).filter(is_taken).cloned().collect();
         for location in &taken {
             self.state.forget(location);
         }
     }
 
-    /// Gives up a claim whose first write has lost its race.
-    fn yield_unwritten(&mut self, location: &KeyLocation) {
+    /// Drops a claim whose first write has lost its race.
+    fn drop_unwritten_claim(&mut self, location: &KeyLocation) {
         if self.state.last_write_at(location).is_none() {
             self.state.forget(location);
         }
     }
 
-    /// A key that enters service is written even with an equal value if it is an old generation's (A -> B -> A), or
+    /// A key that enters service is written even with an equal value if it is an old instance's (A -> B -> A), or
     /// if its removal had begun: with the status deleted, only a new revision makes the worker answer again.
-    fn renewing(chosen: Resolution, target: &Instance, pair: &KeyPair, desired: &Desired) -> Resolution {
-        let another_instance = pair.mark().is_none_or(|mark| mark.instance != target.instance);
-        let silenced = pair.status.as_ref().is_some_and(|s| s.answer.is_none() && s.revision > pair.spec_revision());
+    fn rewrite_if_needed(chosen: Resolution, target: &Instance, pair: &KeyPair, desired: &Desired) -> Resolution {
+        let another_instance = pair.writer().is_none_or(|writer| writer.instance != target.id);
+        let status_deleted =
+            pair.status.as_ref().is_some_and(|s| s.answer.is_none() && s.revision > pair.spec_revision());
         match chosen {
             _ if target.last_write().is_some() || desired.rewrite == Rewrite::Never => chosen,
-            Resolution::Keep if another_instance || silenced => Resolution::Write(Cause::Update),
-            Resolution::Reclaim(_) if silenced => Resolution::Write(Cause::Update),
-            Resolution::Adopt if silenced => Resolution::Write(Cause::Adopt),
+            Resolution::Keep if another_instance || status_deleted => Resolution::Write(Cause::Update),
+            Resolution::Reclaim(_) if status_deleted => Resolution::Write(Cause::Update),
+            Resolution::Adopt if status_deleted => Resolution::Write(Cause::Adopt),
             _ => chosen,
         }
     }
 
     fn check_consent(&self, desired: &Desired) -> Result<(), Problem> {
         let newest = self.state.instances().next();
-        let leaves_live =
-            desired.mode == ProviderMode::Local && newest.is_some_and(|g| g.location.mode == ProviderMode::Live);
+        let leaves_live = desired.mode == ProviderMode::Local
+            && newest.is_some_and(|instance| instance.location.mode == ProviderMode::Live);
         if leaves_live && !self.input.policy.may_leave_live {
             let remedy = format!("annotate this object with {}=true to go on", annotation::CONFIRM_REPLACE);
             return Err(Problem::new(
@@ -167,11 +169,11 @@ impl Planner<'_> {
         Ok(())
     }
 
-    pub(super) fn check_unheld(&self, pair: &KeyPair) -> Result<(), Problem> {
-        self.input.policy.suspension.as_ref().or(pair.hold.as_ref()).cloned().map_or(Ok(()), Err)
+    pub(super) fn check_not_suspended(&self, pair: &KeyPair) -> Result<(), Problem> {
+        self.input.policy.suspension.as_ref().or(pair.suspension.as_ref()).cloned().map_or(Ok(()), Err)
     }
 
-    /// With the list of old generations full, a replacement waits until they may go.
+    /// With the list of old instances full, a replacement waits until they may go.
     fn make_room(&mut self, desired: &Desired) -> Result<Step, Problem> {
         if !self.input.policy.delete_first && !self.is_current_ready(desired.status_writer) {
             return Err(Problem::new(
@@ -191,17 +193,13 @@ impl Planner<'_> {
         let routine = self.is_routine(&target, pair);
         let cause = if cause == Cause::Update && !routine { Cause::Repair } else { cause };
         if !pair.verified && !routine {
-            return under_way(Step::Verify(location.clone()), &location);
+            return in_progress(Step::Verify(location.clone()), &location);
         }
         if cause == Cause::Adopt {
             target.progress = Progress::Adopting;
         }
-        let write = Step::Write {
-            location: location.clone(),
-            instance: target.instance,
-            expected: pair.spec_revision(),
-            cause,
-        };
+        let write =
+            Step::Write { location: location.clone(), instance: target.id, expected: pair.spec_revision(), cause };
         self.state.advance_to(target);
         let step = if self.must_persist() {
             Step::PersistStatus
@@ -212,7 +210,7 @@ impl Planner<'_> {
         };
         match step {
             Step::Blocked(problem) => (Step::Blocked(problem.clone()), Err(problem)),
-            step => under_way(step, &location),
+            step => in_progress(step, &location),
         }
     }
 
@@ -220,20 +218,21 @@ impl Planner<'_> {
     /// Anything else may be the work of a newer leader, or a view that lags.
     fn is_routine(&self, target: &Instance, pair: &KeyPair) -> bool {
         let me = &self.input.me;
-        let from_later = pair.mark().is_some_and(|m| m.author.uid == me.uid && m.author.generation > me.generation);
+        let from_later = pair.writer().is_some_and(|m| m.author.uid == me.uid && m.author.generation > me.generation);
         match (target.last_write(), &pair.spec) {
             (last_write, None) => last_write.is_none_or(|last_write| last_write.bucket != pair.bucket),
             (last_write, Some(_)) => {
-                last_write.is_some_and(|last_write| ownership::remembers(last_write, pair)) && !from_later
+                last_write.is_some_and(|last_write| ownership::is_last_write(last_write, pair)) && !from_later
             }
         }
     }
 
-    /// A first key is found again by its mark. A replacement is not, and nor is a key in the rehearsal bucket, which
-    /// is watched only while some status names it.
+    /// Whether the status must reach the API server before the key is written. After a crash a first key is found again
+    /// by its headers. A replacement is not, and nor is a key in the rehearsal bucket, which is watched only while some
+    /// status names it.
     fn must_persist(&self) -> bool {
         self.state.current.as_ref().is_some_and(|current| {
-            self.input.recorded != Some(current.instance)
+            self.input.recorded != Some(current.id)
                 && (!self.state.old.is_empty() || current.location.mode == ProviderMode::Local)
         })
     }
@@ -242,13 +241,13 @@ impl Planner<'_> {
     fn hold(&mut self, mut target: Instance, pair: &KeyPair, desired: &Desired) -> Step {
         let revision = pair.spec_revision();
         target.hold(LastWrite { bucket: pair.bucket.clone(), since: revision, revision, digest: desired.digest });
-        let (location, instance) = (target.location.clone(), target.instance);
+        let (location, instance) = (target.location.clone(), target.id);
         self.state.advance_to(target);
-        // The key is in service again, so what an old generation knew of it must never lead to its removal.
+        // The key is in service again, so what an old instance knew of it must never lead to its removal.
         self.state.old.retain(|old| old.location != location);
 
         let ready = self.is_current_ready(desired.status_writer);
-        if !ready && desired.status_writer == StatusWriter::Operator && self.check_unheld(pair).is_ok() {
+        if !ready && desired.status_writer == StatusWriter::Operator && self.check_not_suspended(pair).is_ok() {
             let expected = pair.status.as_ref().map_or(Revision::NONE, |status| status.revision);
             return Step::Answer { location, instance, expected, spec: revision };
         }
@@ -259,10 +258,13 @@ impl Planner<'_> {
     }
 
     fn is_current_ready(&self, status_writer: StatusWriter) -> bool {
-        let held =
-            self.state.current.as_ref().and_then(|g| Some((self.observed.at(&g.location).ok()?, g.last_write()?)));
+        let held = self
+            .state
+            .current
+            .as_ref()
+            .and_then(|instance| Some((self.observed.at(&instance.location).ok()?, instance.last_write()?)));
         held.is_some_and(|(pair, last_write)| {
-            ownership::remembers(last_write, pair)
+            ownership::is_last_write(last_write, pair)
                 && (status_writer == StatusWriter::Nobody || Confirmation::at(pair, last_write).is_ready())
         })
     }

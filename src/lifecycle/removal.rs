@@ -1,4 +1,4 @@
-//! The removal of keys: one routine for an old generation, a delete-first replacement and a deleted Record.
+//! The removal of keys: one routine for an old instance, a delete-first replacement and a deleted Record.
 
 use super::ownership::Ownership;
 use super::plan::Planner;
@@ -8,20 +8,19 @@ use crate::api::Problem;
 use crate::api::v1alpha1::RemovalPolicy;
 
 impl Planner<'_> {
-    /// Lists as old the keys that bear this object's mark but that a crash kept out of its status.
+    /// Lists as old the keys that have this object's headers but that a crash kept out of its status.
     pub(super) fn collect_unrecorded(&mut self, wanted: Option<&KeyLocation>) {
         let me = &self.input.me;
-        for (location, pair, _, mark) in self.observed.marked() {
-            let unrecorded = mark.author.is_or_precedes(me)
-                && Some(mark.author.generation) > self.state.retained_through
+        for (location, pair, _, writer) in self.observed.operator_specs() {
+            let unrecorded = writer.author.is_or_precedes(me)
+                && Some(writer.author.generation) > self.state.retained_through
                 && Some(location) != wanted
                 && !self.state.claims(location)
-                && self.standing(location, pair) == Ownership::Mine;
+                && self.ownership(location, pair) == Ownership::Mine;
             if unrecorded && self.state.old.len() < MAX_OLD {
-                let (location, instance) = (location.clone(), mark.instance);
                 self.state.old.push(Instance {
-                    location,
-                    instance,
+                    location: location.clone(),
+                    id: writer.instance,
                     shape: ReplaceOnDigests::default(),
                     progress: Progress::Claimed,
                 });
@@ -33,7 +32,7 @@ impl Planner<'_> {
         if let Some(problem) = waits_for.filter(|_| self.input.policy.removal == RemovalPolicy::Delete) {
             return Step::Blocked(problem.clone());
         }
-        // The list may have had no room for every stray at first.
+        // The list may have had no room for every unrecorded key at first.
         loop {
             self.collect_unrecorded(None);
             let before = self.state.clone();
@@ -44,7 +43,7 @@ impl Planner<'_> {
         }
     }
 
-    /// The next step towards removing the old generations, newest first. One that is blocked holds up no other.
+    /// The next step towards removing the old instances, newest first. One that is blocked holds up no other.
     pub(super) fn remove_old(&mut self) -> Option<Step> {
         let in_service = self.state.current.as_ref().map(|current| current.location.clone());
         let due: Vec<_> =
@@ -60,17 +59,17 @@ impl Planner<'_> {
         blocked
     }
 
-    /// The next step towards removing one generation, or `None` once it has left the row.
-    fn remove(&mut self, generation: &Instance) -> Option<Step> {
-        let step = self.removal_step(generation).unwrap_or_else(|problem| Some(Step::Blocked(problem)));
+    /// The next step towards removing one instance, or `None` once it has left the state.
+    fn remove(&mut self, instance: &Instance) -> Option<Step> {
+        let step = self.removal_step(instance).unwrap_or_else(|problem| Some(Step::Blocked(problem)));
         if step.is_none() {
-            self.state.forget(&generation.location);
+            self.state.forget(&instance.location);
         }
         step
     }
 
-    fn removal_step(&mut self, generation: &Instance) -> Result<Option<Step>, Problem> {
-        let Instance { location, instance, .. } = generation;
+    fn removal_step(&mut self, instance: &Instance) -> Result<Option<Step>, Problem> {
+        let Instance { location, id, .. } = instance;
         let seen = self.observed.at(location);
         let undeletable = seen.as_ref().is_ok_and(|pair| pair.deletable == Deletable::Neither);
         if self.input.policy.removal == RemovalPolicy::Retain || undeletable {
@@ -79,17 +78,17 @@ impl Planner<'_> {
             return Ok(None);
         }
         let pair = seen?;
-        self.check_unheld(pair)?;
+        self.check_not_suspended(pair)?;
         if !pair.verified {
             return Ok(Some(Step::Verify(location.clone())));
         }
 
-        let delete = |half, expected| Step::Delete { location: location.clone(), instance: *instance, expected, half };
+        let delete = |half, expected| Step::Delete { location: location.clone(), instance: *id, expected, half };
         let live_status =
             pair.status.as_ref().filter(|status| status.answer.is_some() && pair.deletable == Deletable::Both);
         let delete_status = live_status.map(|status| delete(Half::Status, status.revision));
-        let deleted_by_me = pair.mark().is_some_and(|mark| mark.author.uid == self.input.me.uid);
-        Ok(match self.standing(location, pair) {
+        let deleted_by_me = pair.writer().is_some_and(|writer| writer.author.uid == self.input.me.uid);
+        Ok(match self.ownership(location, pair) {
             // The status goes first: without its spec it would be a torn record.
             Ownership::Mine => Some(delete_status.unwrap_or_else(|| delete(Half::Spec, pair.spec_revision()))),
             // A worker's answer may have raced in between the two deletes.

@@ -1,16 +1,17 @@
-//! What a Record remembers between reconciles.
+//! The part of a Record's status that the planner works from.
 //!
 //! The seven lifecycle states are not stored but follow from this shape, so none can contradict it: there is no
 //! `Replaced` without an old key, and no `Created` without a revision.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::{BucketId, Digest, Goal, InstanceId};
+use super::{Digest, InstanceId};
 use crate::api::ObjectName;
-use crate::api::v1alpha1::{Lifecycle, ProviderMode};
+use crate::api::v1alpha1::ProviderMode;
 use crate::contract::{RecordKey, Revision};
 
-/// The most old generations that one Record keeps track of. A further replacement waits.
+/// The most old instances that one Record keeps track of. A further replacement waits.
 pub(super) const MAX_OLD: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,9 +19,13 @@ pub(crate) struct PersistedState {
     pub(crate) current: Option<Instance>,
     /// Still to be removed, oldest first.
     pub(crate) old: Vec<Instance>,
-    /// Keys that bear this object's mark, up to this generation, were let go on purpose.
+    /// Keys that have this object's headers, up to this generation, were let go on purpose.
     pub(crate) retained_through: Option<i64>,
 }
+
+/// One bucket, as `<name>@<creation time>`. A bucket made again under its name is another one.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub(crate) struct BucketId(pub(crate) Arc<str>);
 
 /// One key in one bucket.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -30,10 +35,11 @@ pub(crate) struct KeyLocation {
     pub(crate) key: RecordKey,
 }
 
+/// One life of a Record at one key. A replacement ends it and starts the next.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Instance {
     pub(crate) location: KeyLocation,
-    pub(crate) instance: InstanceId,
+    pub(crate) id: InstanceId,
     pub(crate) shape: ReplaceOnDigests,
     pub(crate) progress: Progress,
 }
@@ -77,7 +83,7 @@ impl Instance {
         }
     }
 
-    /// Notes that the spec in `last_write` is this generation's.
+    /// Notes that the spec in `last_write` is this instance's.
     pub(super) fn hold(&mut self, mut last_write: LastWrite) {
         let earlier = self.last_write();
         if let Some(earlier) = earlier.filter(|e| e.bucket == last_write.bucket && e.since <= last_write.revision) {
@@ -98,23 +104,22 @@ impl PersistedState {
     }
 
     pub(super) fn claims(&self, location: &KeyLocation) -> bool {
-        self.instances().any(|generation| generation.location == *location)
+        self.instances().any(|instance| instance.location == *location)
     }
 
-    /// The newest tenure at this place. After A -> B -> A it is an old generation's.
+    /// The newest last write at this location. After A -> B -> A it is an old instance's.
     pub(super) fn last_write_at(&self, location: &KeyLocation) -> Option<&LastWrite> {
-        self.instances().filter(|generation| generation.location == *location).find_map(Instance::last_write)
+        self.instances().filter(|instance| instance.location == *location).find_map(Instance::last_write)
     }
 
-    /// Makes `next` the current generation, and the one before it an old one.
+    /// Makes `next` the current instance, and the one before it an old one.
     pub(super) fn advance_to(&mut self, next: Instance) {
-        let previous = self
-            .current
-            .take()
-            .filter(|previous| previous.instance != next.instance || previous.location != next.location);
+        let previous =
+            self.current.take().filter(|previous| previous.id != next.id || previous.location != next.location);
         self.current = Some(next);
-        let adds_nothing =
-            |g: &Instance| g.last_write().is_none() && self.old.iter().any(|old| old.location == g.location);
+        let adds_nothing = |instance: &Instance| {
+            instance.last_write().is_none() && self.old.iter().any(|old| old.location == instance.location)
+        };
         if let Some(previous) = previous.filter(|previous| !adds_nothing(previous)) {
             self.old.push(previous);
         }
@@ -123,30 +128,5 @@ impl PersistedState {
     pub(super) fn forget(&mut self, location: &KeyLocation) {
         self.current.take_if(|current| current.location == *location);
         self.old.retain(|old| old.location != *location);
-    }
-
-    pub(crate) fn lifecycle(&self, goal: &Goal) -> Lifecycle {
-        let desired = match goal {
-            Goal::Gone { .. } => return Lifecycle::Deleting,
-            Goal::Present(desired) => Some(desired),
-            Goal::Unknown(_) => None,
-        };
-        let replacing = !self.old.is_empty();
-        let Some(current) = &self.current else {
-            return if replacing { Lifecycle::Replacing } else { Lifecycle::Creating };
-        };
-        let outdated = |last_write: &LastWrite| desired.is_some_and(|desired| desired.digest != last_write.digest);
-        match &current.progress {
-            _ if desired.is_some_and(|desired| desired.replaces(current)) => Lifecycle::Replacing,
-            Progress::Claimed | Progress::Adopting if replacing => Lifecycle::Replacing,
-            Progress::Created(_) | Progress::Updated(_) if replacing => Lifecycle::Replaced,
-            Progress::Claimed => Lifecycle::Creating,
-            Progress::Adopting => Lifecycle::Updating,
-            Progress::Created(last_write) | Progress::Updated(last_write) if outdated(last_write) => {
-                Lifecycle::Updating
-            }
-            Progress::Created(_) => Lifecycle::Created,
-            Progress::Updated(_) => Lifecycle::Updated,
-        }
     }
 }

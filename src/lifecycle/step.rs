@@ -6,10 +6,10 @@ use crate::contract::Revision;
 
 #[derive(Debug)]
 pub(crate) struct Plan {
-    /// To be remembered before the step is taken.
+    /// The state to keep, whether or not the step then succeeds.
     pub(crate) state: PersistedState,
     pub(crate) step: Step,
-    /// Whether the bucket holds the desired value at the current generation's key.
+    /// Whether the bucket holds the desired value at the current instance's key.
     pub(crate) synced: Result<(), Problem>,
     pub(crate) notices: Vec<Notice>,
 }
@@ -20,9 +20,9 @@ pub(crate) enum Step {
     Idle,
     /// The same, with a key that is due for removal and cannot be removed.
     Blocked(Problem),
-    /// Write the row to the API server.
+    /// Write the state to the API server.
     PersistStatus,
-    /// Read the place from the stream's leader, and then the object and its sources from the API server.
+    /// Read the location from the stream's leader, and then the object and its sources from the API server.
     Verify(KeyLocation),
     Write {
         location: KeyLocation,
@@ -43,7 +43,7 @@ pub(crate) enum Step {
         expected: Revision,
         half: Half,
     },
-    /// Let the object go.
+    /// Remove the finalizer.
     Finish,
 }
 
@@ -51,7 +51,7 @@ pub(crate) enum Step {
 pub(crate) enum Cause {
     Create,
     Update,
-    /// Over an entry that bears this object's mark but is not the one remembered.
+    /// Over an entry that has this object's headers but is not the one remembered.
     Repair,
     Adopt,
     Revert,

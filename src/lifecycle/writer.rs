@@ -1,4 +1,4 @@
-//! Who wrote an entry. A mark is evidence after a crash or a lost acknowledgement, and not authentication.
+//! Who wrote an entry. Its headers are evidence after a crash or a lost acknowledgement, and are not authentication.
 
 use std::fmt;
 use std::str::FromStr;
@@ -33,7 +33,7 @@ impl fmt::Display for RecordId {
     }
 }
 
-/// One generation of a Record. Its 32 hex digits fit every qualifier grammar but HEX.
+/// The id of one instance of a Record. A replacement draws a new one. Its 32 hex digits fit every grammar but HEX.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) struct InstanceId(pub(crate) [u8; 16]);
 

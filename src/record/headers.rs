@@ -22,8 +22,8 @@ const COPIED_FROM: &str = "Nats-Subject";
 
 const PARTS: [(Part, &str); 3] = [(Part::Spec, "spec"), (Part::Status, "status"), (Part::Atomic, "atomic")];
 
-fn fields(mark: &WriterHeaders, part: Part) -> [(&'static str, String); 9] {
-    let Author { cluster, record, uid, generation } = &mark.author;
+fn fields(writer: &WriterHeaders, part: Part) -> [(&'static str, String); 9] {
+    let Author { cluster, record, uid, generation } = &writer.author;
     let part = PARTS.iter().find(|(known, _)| *known == part).map_or("", |(_, name)| name);
     [
         (FORMAT.0, FORMAT.1.to_owned()),
@@ -32,25 +32,25 @@ fn fields(mark: &WriterHeaders, part: Part) -> [(&'static str, String); 9] {
         (RESOURCE, record.resource().to_owned()),
         (NAME, record.name().to_owned()),
         (UID, uid.to_string()),
-        (INSTANCE, mark.instance.to_string()),
+        (INSTANCE, writer.instance.to_string()),
         (GENERATION, generation.to_string()),
         (PART, part.to_owned()),
     ]
 }
 
 /// Every value is a Kubernetes name, a number or the validated cluster name, so none can end a header line.
-pub(crate) fn encode(mark: &WriterHeaders, part: Part) -> HeaderMap {
+pub(crate) fn encode(writer: &WriterHeaders, part: Part) -> HeaderMap {
     let mut headers = HeaderMap::new();
-    for (name, value) in fields(mark, part) {
+    for (name, value) in fields(writer, part) {
         headers.insert(name, value);
     }
     headers
 }
 
 /// The most that a pinned write's headers take from the server's `max_payload`.
-pub(crate) fn size(mark: &WriterHeaders) -> usize {
+pub(crate) fn size(writer: &WriterHeaders) -> usize {
     const FRAME_AND_PIN: usize = "NATS/1.0\r\nNats-Expected-Last-Subject-Sequence: 18446744073709551615\r\n\r\n".len();
-    FRAME_AND_PIN + fields(mark, Part::Atomic).iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>()
+    FRAME_AND_PIN + fields(writer, Part::Atomic).iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>()
 }
 
 pub(crate) fn decode(headers: &HeaderMap) -> Option<(WriterHeaders, Part)> {
@@ -101,25 +101,25 @@ mod tests {
     fn format_1_is_what_is_written_and_read() {
         let record = RecordId::new("Record", "shop", "lobby");
         let author = Author { cluster: "eu".into(), record, uid: "u-1".into(), generation: 3 };
-        let mark = WriterHeaders { author, instance: InstanceId([0xab; 16]) };
-        assert_eq!(encode(&mark, Part::Spec), stored());
-        assert_eq!(decode(&stored()), Some((mark, Part::Spec)));
+        let writer = WriterHeaders { author, instance: InstanceId([0xab; 16]) };
+        assert_eq!(encode(&writer, Part::Spec), stored());
+        assert_eq!(decode(&stored()), Some((writer, Part::Spec)));
     }
 
     #[test]
-    fn fuzzed_headers_are_no_mark_or_one_that_reads_back_the_same() {
+    fn fuzzed_headers_name_no_writer_or_one_that_reads_back_the_same() {
         fuzz::cases(2_000, |rng| {
             let (mut headers, (name, valid)) = (stored(), *FORMAT_1.choose(rng).unwrap());
             // No header can hold a line break.
             headers.insert(name, fuzz::mutated_text(valid, &[], rng).replace(['\r', '\n'], ""));
-            let Some((mark, part)) = decode(&headers) else { return false };
-            assert_eq!(decode(&encode(&mark, part)), Some((mark, part)));
+            let Some((writer, part)) = decode(&headers) else { return false };
+            assert_eq!(decode(&encode(&writer, part)), Some((writer, part)));
             true
         });
     }
 
     #[test]
-    fn a_copy_of_a_marked_entry_is_unmarked() {
+    fn a_copy_of_an_entry_names_no_writer() {
         let mut copy = stored();
         copy.insert("Nats-Subject", "$KV.b.k.spec");
         assert_eq!(decode(&copy), None);

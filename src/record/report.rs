@@ -11,7 +11,7 @@ use crate::api::{InfoReason, Problem, Reason, SYNCED, stored_time};
 use crate::contract::Form;
 use crate::lifecycle::{Answer, Confirmation, Digest, Goal, Instance, Observed, PersistedState};
 
-/// Present, and false, while a key of an earlier generation is due for removal and cannot be removed.
+/// Present, and false, while a key of an earlier instance is due for removal and cannot be removed.
 const CLEANED_UP: &str = "CleanedUp";
 
 pub(crate) struct Report<'a> {
@@ -34,7 +34,7 @@ impl Report<'_> {
     /// The status, and how soon it changes by time alone.
     pub(crate) fn status(self) -> (RecordStatus, Option<Duration>) {
         let mut status = write_state(self.state);
-        status.lifecycle = Some(self.state.lifecycle(self.goal));
+        status.lifecycle = Some(self.goal.lifecycle(self.state));
         let desired = if let Goal::Present(desired) = self.goal { Some(desired) } else { None };
         status.desired_digest = desired.map(|desired| desired.digest).or(self.misfit).map(|digest| digest.to_string());
         if self.state.current.is_none() {

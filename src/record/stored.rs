@@ -22,7 +22,7 @@ pub(crate) fn stored_revision(revision: Revision) -> Option<i64> {
 /// no stamp, which is never assumed to be the mode now asked for: that would leak the real key.
 pub(crate) fn read_state(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectName, &str) -> bool) -> PersistedState {
     let updated = matches!(status.lifecycle, Some(Lifecycle::Updating | Lifecycle::Updated));
-    let generation = |claim: &Claim, current: bool| {
+    let instance = |claim: &Claim, current: bool| {
         let space = ObjectName::parse(claim.space.as_ref()?);
         let bucket = claim.bucket.as_deref().and_then(|id| id.split_once('@')).map(|(name, _)| name);
         let unstamped = || match bucket {
@@ -35,7 +35,7 @@ pub(crate) fn read_state(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectNam
         let digests = claim.replace_on.iter().filter_map(|(path, digest)| Some((path.clone(), digest.parse().ok()?)));
         Some(Instance {
             location: KeyLocation { space, mode, key },
-            instance: claim.instance_id.as_ref()?.parse().ok()?,
+            id: claim.instance_id.as_ref()?.parse().ok()?,
             shape: ReplaceOnDigests(digests.collect()),
             progress: match read_last_write(claim) {
                 Some(last_write) if current && updated => Progress::Updated(last_write),
@@ -46,8 +46,8 @@ pub(crate) fn read_state(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectNam
         })
     };
     PersistedState {
-        current: generation(&status.current, true),
-        old: status.old.iter().filter_map(|claim| generation(claim, false)).collect(),
+        current: instance(&status.current, true),
+        old: status.old.iter().filter_map(|claim| instance(claim, false)).collect(),
         retained_through: status.retained_through,
     }
 }
@@ -61,7 +61,7 @@ fn read_last_write(claim: &Claim) -> Option<LastWrite> {
     })
 }
 
-/// A status that holds the row and nothing else.
+/// A status that holds the state and nothing else.
 pub(crate) fn write_state(state: &PersistedState) -> RecordStatus {
     RecordStatus {
         current: state.current.as_ref().map(write_claim).unwrap_or_default(),
@@ -73,19 +73,19 @@ pub(crate) fn write_state(state: &PersistedState) -> RecordStatus {
     }
 }
 
-fn write_claim(generation: &Instance) -> Claim {
-    let (location, last_write) = (&generation.location, generation.last_write());
+fn write_claim(instance: &Instance) -> Claim {
+    let (location, last_write) = (&instance.location, instance.last_write());
     Claim {
         key: Some(location.key.base().to_owned()),
         atomic: location.key.form() == Form::Atomic,
-        instance_id: Some(generation.instance.to_string()),
+        instance_id: Some(instance.id.to_string()),
         space: Some(location.space.to_string()),
         provider_mode: Some(location.mode),
         bucket: last_write.map(|last_write| last_write.bucket.0.to_string()),
         spec_revision: last_write.and_then(|last_write| stored_revision(last_write.revision)),
         spec_digest: last_write.map(|last_write| last_write.digest.to_string()),
         held_since_revision: last_write.and_then(|last_write| stored_revision(last_write.since)),
-        replace_on: generation.shape.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect(),
+        replace_on: instance.shape.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect(),
     }
 }
 

@@ -117,7 +117,7 @@ impl<'a> Outlook<'a> {
         let replaced =
             state.current.as_ref().filter(|current| desired.replaces(current)).map(|old| old.location.clone());
         let kept = state.current.as_ref().filter(|_| replaced.is_none());
-        let location = desired.location(kept.map_or(UNDRAWN, |current| current.instance));
+        let location = desired.location(kept.map_or(UNDRAWN, |current| current.id));
         let show_key = |location: &KeyLocation| Some(location.key.base().replace(&UNDRAWN.to_string(), "<instance>"));
         change.key = show_key(&location);
         change.fields = fields(self.value_at(replaced.as_ref().unwrap_or(&location), object).as_ref(), Some(&value));
@@ -149,10 +149,7 @@ impl<'a> Outlook<'a> {
             let last_write =
                 LastWrite { bucket: listing.id.clone(), since: revision, revision, digest: Digest::of(&value) };
             let progress = Progress::Created(last_write);
-            Some((
-                mark.author.clone(),
-                Instance { location, instance: mark.instance, shape: kind.shape(&value), progress },
-            ))
+            Some((mark.author.clone(), Instance { location, id: mark.instance, shape: kind.shape(&value), progress }))
         });
         let (author, current) = last.unzip();
         (author.unwrap_or(me), PersistedState { current, ..PersistedState::default() })
@@ -199,7 +196,7 @@ impl<'a> Outlook<'a> {
         if plan.step != Step::PersistStatus {
             return plan;
         }
-        input.recorded = plan.state.current.as_ref().map(|current| current.instance);
+        input.recorded = plan.state.current.as_ref().map(|current| current.id);
         Plan { notices: plan.notices, ..lifecycle::plan(&input, plan.state, &observed) }
     }
 
@@ -210,7 +207,8 @@ impl<'a> Outlook<'a> {
             Contents::Skipped => {
                 let last_write =
                     state.instances().filter(|held| held.location == *location).find_map(Instance::last_write);
-                let entry = |t: &LastWrite| SpecEntry { revision: t.revision, body: Body::Json(t.digest), mark: None };
+                let entry =
+                    |t: &LastWrite| SpecEntry { revision: t.revision, body: Body::Json(t.digest), writer: None };
                 (
                     last_write.map_or_else(|| BucketId("".into()), |last_write| last_write.bucket.clone()),
                     last_write.map(entry),
@@ -219,7 +217,7 @@ impl<'a> Outlook<'a> {
         };
         let space = self.spaces.get(&location.space);
         let suspended = || Problem::new(Reason::Suspended, format!("the Space {} is suspended", location.space));
-        let mark = spec.as_ref().and_then(|entry| entry.mark.as_deref());
+        let mark = spec.as_ref().and_then(|entry| entry.writer.as_deref());
         Ok(KeyPair {
             bucket,
             writer_state: mark.map_or(WriterState::Foreign, |mark| self.writer(&mark.author, space)),
@@ -234,7 +232,7 @@ impl<'a> Outlook<'a> {
                 .cloned()
                 .collect(),
             verified: true,
-            hold: space.is_some_and(|space| space.spec.suspend).then(suspended),
+            suspension: space.is_some_and(|space| space.spec.suspend).then(suspended),
             deletable: Deletable::Both,
         })
     }

@@ -63,11 +63,14 @@ impl Bucket {
     pub(super) fn put(&mut self, location: &KeyLocation, half: Half, value: Option<u8>, origin: Origin) {
         self.last_revision += 1;
         let (revision, keys) = (Revision::new(self.last_revision), self.locations.entry(location.clone()).or_default());
-        let mark = if let Origin::Operator(mark) = origin { Some(Arc::new(mark)) } else { None };
+        let writer = if let Origin::Operator(writer) = origin { Some(Arc::new(writer)) } else { None };
         match half {
             Half::Spec => {
-                keys.spec =
-                    Some(SpecEntry { revision, body: value.map_or(Body::Tombstone, |v| Body::Json(digest(v))), mark });
+                keys.spec = Some(SpecEntry {
+                    revision,
+                    body: value.map_or(Body::Tombstone, |v| Body::Json(digest(v))),
+                    writer,
+                });
             }
             Half::Status => keys.status = Some(StatusEntry { revision, answer: None }),
         }

@@ -19,7 +19,7 @@ pub(super) type Verified = BTreeMap<KeyLocation, Revision>;
 /// All that a crash loses.
 #[derive(Default)]
 pub(super) struct Memory {
-    /// As last seen, each with the row that is still to reach the API server.
+    /// As last seen, each with the state that is still to reach the API server.
     objects: BTreeMap<&'static str, Object>,
     view: Bucket,
 }
@@ -119,18 +119,18 @@ impl World {
     pub(super) fn plan_for(&self, name: &str, spare_instance: InstanceId, verified: &Verified) -> Option<Plan> {
         let object = self.operator.objects.get(name)?;
         let (spec, desired) = (&object.spec, desired(object));
-        let claimed = object.status.instances().map(|generation| generation.location.clone());
+        let claimed = object.status.instances().map(|instance| instance.location.clone());
         // The rehearsal bucket is watched only while some Record names it.
         let watched = |location: &KeyLocation| location.mode == ProviderMode::Live || self.names_rehearsal(location);
-        let signed = self.operator.view.locations.iter().filter(|(location, keys)| {
+        let written_by_me = self.operator.view.locations.iter().filter(|(location, keys)| {
             watched(location)
                 && keys
                     .live_spec()
-                    .and_then(|spec| spec.mark.as_ref())
-                    .is_some_and(|mark| mark.author.record.name() == name)
+                    .and_then(|spec| spec.writer.as_ref())
+                    .is_some_and(|writer| writer.author.record.name() == name)
         });
         let locations: BTreeSet<_> = claimed
-            .chain(signed.map(|(location, _)| location.clone()))
+            .chain(written_by_me.map(|(location, _)| location.clone()))
             .chain([desired.location(spare_instance)])
             .collect();
         let observed = Observed(
@@ -150,7 +150,7 @@ impl World {
                 may_leave_live: true,
                 ..Policy::default()
             },
-            recorded: self.objects.get(name).and_then(|stored| Some(stored.status.current.as_ref()?.instance)),
+            recorded: self.objects.get(name).and_then(|stored| Some(stored.status.current.as_ref()?.id)),
             spare_instance,
         };
         Some(plan(&input, object.status.clone(), &observed))
@@ -158,32 +158,30 @@ impl World {
 
     fn names_rehearsal(&self, location: &KeyLocation) -> bool {
         let mut claims = self.operator.objects.values().flat_map(|object| object.status.instances());
-        claims.any(|generation| {
-            (&generation.location.space, generation.location.mode) == (&location.space, location.mode)
-        })
+        claims.any(|instance| (&instance.location.space, instance.location.mode) == (&location.space, location.mode))
     }
 
     fn pair(&self, name: &str, location: &KeyLocation, verified: &Verified) -> KeyPair {
         let (keys, objects) = (self.operator.view.at(location), &self.operator.objects);
-        let mark = keys.spec.as_ref().and_then(|spec| spec.mark.as_ref());
-        let holds_on = |mark: &WriterHeaders| {
+        let writer = keys.spec.as_ref().and_then(|spec| spec.writer.as_ref());
+        let still_holds = |writer: &WriterHeaders| {
             let object =
-                objects.get(mark.author.record.name()).filter(|object| *object.uid.to_string() == *mark.author.uid);
-            object.is_some_and(|object| object.status.retained_through < Some(mark.author.generation))
+                objects.get(writer.author.record.name()).filter(|object| *object.uid.to_string() == *writer.author.uid);
+            object.is_some_and(|object| object.status.retained_through < Some(writer.author.generation))
         };
         let other_claims = objects.iter().filter(|(other, _)| **other != name).filter_map(|(other, object)| {
-            let claim = object.status.instances().find(|generation| generation.location == *location)?;
+            let claim = object.status.instances().find(|instance| instance.location == *location)?;
             let Author { record, uid, .. } = author(other, object);
             Some(OtherClaim { record, uid, revision: claim.last_write().map(|last_write| last_write.revision) })
         });
         KeyPair {
             bucket: BucketId("bucket".into()),
-            writer_state: mark.map_or(WriterState::Foreign, |mark| {
-                if holds_on(mark) { WriterState::Live } else { WriterState::Gone }
+            writer_state: writer.map_or(WriterState::Foreign, |writer| {
+                if still_holds(writer) { WriterState::Live } else { WriterState::Gone }
             }),
             other_claims: other_claims.collect(),
             verified: verified.get(location) == Some(&keys.revision(Half::Spec)),
-            hold: None,
+            suspension: None,
             deletable: Deletable::Both,
             spec: keys.spec,
             status: keys.status,
@@ -240,8 +238,9 @@ impl World {
         let object = self.operator.objects.get_mut(name).unwrap();
         if object.spec.removal == RemovalPolicy::Retain {
             let ours = self.bucket.locations.iter().filter(|(location, keys)| {
-                let mark = keys.live_spec().and_then(|spec| spec.mark.as_ref());
-                object.status.claims(location) || mark.is_some_and(|mark| *mark.author.uid == *object.uid.to_string())
+                let writer = keys.live_spec().and_then(|spec| spec.writer.as_ref());
+                object.status.claims(location)
+                    || writer.is_some_and(|writer| *writer.author.uid == *object.uid.to_string())
             });
             self.retained
                 .extend(ours.filter(|(location, _)| !state.claims(location)).map(|(location, _)| location.clone()));
@@ -252,7 +251,7 @@ impl World {
 
     fn verify(&mut self, name: &'static str, location: KeyLocation, verified: &mut Verified) -> bool {
         let keys = self.bucket.at(&location);
-        let writer = keys.spec.as_ref().and_then(|spec| spec.mark.as_ref()).map(|mark| mark.author.record.name());
+        let writer = keys.spec.as_ref().and_then(|spec| spec.writer.as_ref()).map(|writer| writer.author.record.name());
         for other in super::NAMES.into_iter().filter(|other| *other == name || Some(*other) == writer) {
             self.refresh(other);
         }

@@ -184,7 +184,7 @@ pub(super) async fn verify(pass: &mut Pass, object: &RecordObject, location: Key
     let spec = read_from_leader(pass, &location, &location.key.spec()).await?;
     read_status(pass, &location).await?;
 
-    let mark = spec.as_ref().and_then(|seen| seen.entry.mark.as_ref());
+    let mark = spec.as_ref().and_then(|seen| seen.entry.writer.as_ref());
     let writer = mark.filter(|mark| mark.author.cluster == operator.cluster && mark.author.uid != object.uid);
     if let Some(writer) = writer {
         refresh(operator, &writer.author.record).await?;

@@ -185,9 +185,9 @@ impl World {
         seen: Seen,
     ) {
         let seen = self.trimmed(&id.space, key, seen);
-        let author = seen.entry.mark.as_ref().map(|mark| mark.author.clone());
+        let author = seen.entry.writer.as_ref().map(|mark| mark.author.clone());
         let Some(view) = self.view_mut(&id.space, mode, bucket) else { return };
-        let earlier = view.get(key).and_then(|before| before.entry.mark.clone());
+        let earlier = view.get(key).and_then(|before| before.entry.writer.clone());
         if !view.advance(key, seen) {
             return;
         }

@@ -122,11 +122,11 @@ impl World {
             bucket: view.id().clone(),
             writer_state: spec
                 .as_ref()
-                .and_then(|s| s.mark.as_deref())
+                .and_then(|s| s.writer.as_deref())
                 .map_or(WriterState::Foreign, |m| self.writer(sight, m, link)),
             other_claims: self.other_claims(sight.object, location, view),
             verified: sight.verified.get(location) == Some(&spec_revision),
-            hold: link.space.spec.suspend.then(suspended),
+            suspension: link.space.spec.suspend.then(suspended),
             deletable: if !Definition::allows_deleting(&location.key) {
                 Deletable::Neither
             } else if sight.leaves_status {

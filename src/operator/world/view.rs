@@ -37,7 +37,7 @@ impl Seen {
         let parsed = |bytes| parse_json(bytes).map_or(Body::Unreadable, |v| Body::Json(Digest::of(&v)));
         let is_status = key.rsplit('.').next() == Some("status");
         Self {
-            entry: SpecEntry { revision, body: value.map_or(Body::Tombstone, parsed), mark: mark.map(Arc::new) },
+            entry: SpecEntry { revision, body: value.map_or(Body::Tombstone, parsed), writer: mark.map(Arc::new) },
             size: value.map_or(0, <[u8]>::len),
             text: value.filter(|bytes| is_status && bytes.len() <= MAX_STATUS_BYTES).map(Arc::from),
             part,
@@ -51,7 +51,7 @@ impl Seen {
 
     /// The author of a live spec, and its key.
     fn signed(&self, key: &str) -> Option<(&WriterHeaders, RecordKey)> {
-        let mark = self.entry.mark.as_deref().filter(|_| self.entry.body != Body::Tombstone)?;
+        let mark = self.entry.writer.as_deref().filter(|_| self.entry.body != Body::Tombstone)?;
         let key = match self.part? {
             Part::Spec => RecordKey::from_base(key.strip_suffix(".spec")?, Form::Split),
             Part::Atomic => RecordKey::from_base(key, Form::Atomic),
@@ -90,7 +90,7 @@ impl View {
     }
 
     pub(super) fn signed(&self) -> impl Iterator<Item = (&RecordKey, &WriterHeaders)> {
-        self.by_author.values().flatten().filter_map(|key| Some((key, self.get(&key.spec())?.entry.mark.as_deref()?)))
+        self.by_author.values().flatten().filter_map(|key| Some((key, self.get(&key.spec())?.entry.writer.as_deref()?)))
     }
 
     /// Takes the entry unless a later one is known, and says whether it did.
