@@ -23,6 +23,8 @@ mod duration;
 #[cfg(test)]
 mod fuzz;
 #[cfg(feature = "kubernetes")]
+mod index;
+#[cfg(feature = "kubernetes")]
 mod json;
 #[cfg(feature = "kubernetes")]
 mod kubeconfig;

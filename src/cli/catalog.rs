@@ -53,9 +53,12 @@ impl KindFiles {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Declared {
     pub(super) spec: RecordKindSpec,
     pub(super) definition: Arc<Definition>,
+    /// Its RecordKind is being deleted.
+    pub(super) terminating: bool,
 }
 
 pub(super) struct Catalog {
@@ -80,7 +83,8 @@ impl Catalog {
     pub(super) async fn of(cluster: &Cluster) -> Result<Self, Unread> {
         let mut catalog = Self::core();
         for object in cluster.list(&resource_of::<RecordKind>(), None, &ListParams::default()).await? {
-            spec_in_force(&object).and_then(|spec| catalog.insert(&object.name_any(), spec)).ok();
+            let terminating = object.metadata.deletion_timestamp.is_some();
+            spec_in_force(&object).and_then(|spec| catalog.insert(&object.name_any(), spec, terminating)).ok();
         }
         Ok(catalog)
     }
@@ -93,13 +97,14 @@ impl Catalog {
     /// Adds a RecordKind from a file, in place of any of that name.
     pub(super) fn declare(&mut self, manifest: &Manifest) -> Result<()> {
         let spec = serde_json::from_value(manifest.object["spec"].clone()).map_err(anyhow::Error::new);
-        let declared = spec.and_then(|spec| Ok(self.insert(&manifest.name, spec)?));
+        let terminating = self.declared(&manifest.name).is_some_and(|live| live.terminating);
+        let declared = spec.and_then(|spec| Ok(self.insert(&manifest.name, spec, terminating)?));
         declared.with_context(|| format!("{}: correct the RecordKind {}", manifest.origin, manifest.name))
     }
 
-    fn insert(&mut self, name: &str, spec: RecordKindSpec) -> Result<(), Problem> {
+    fn insert(&mut self, name: &str, spec: RecordKindSpec, terminating: bool) -> Result<(), Problem> {
         let definition = Arc::new(Definition::new(name, &spec)?);
-        self.declared.insert(name.to_owned(), Declared { spec, definition });
+        self.declared.insert(name.to_owned(), Declared { spec, definition, terminating });
         Ok(())
     }
 
@@ -112,9 +117,26 @@ impl Catalog {
         self.declared.get(name)
     }
 
+    pub(super) fn all_declared(&self) -> impl Iterator<Item = (&String, &Declared)> {
+        self.declared.iter()
+    }
+
+    /// Puts back a definition that [`declare`](Self::declare) has replaced.
+    pub(super) fn restore(&mut self, name: &str, declared: Declared) {
+        self.declared.insert(name.to_owned(), declared);
+    }
+
     /// The RecordKind that a typed resource stands for.
     pub(super) fn typed(&self, resource: &str) -> Option<&Declared> {
         self.declared.values().find(|declared| declared.spec.resource.as_ref().is_some_and(|r| r.kind == resource))
+    }
+
+    /// Fills in the `spec.kind` of a typed object, which names none itself.
+    pub(super) fn with_kind(&self, mut object: RecordObject) -> RecordObject {
+        if let Some(declared) = self.typed(object.id.resource()) {
+            declared.definition.kind.name().clone_into(&mut object.spec.kind);
+        }
+        object
     }
 
     pub(super) fn definition_of(&self, object: &RecordObject) -> Option<Arc<Definition>> {

@@ -93,17 +93,19 @@ pub(super) fn is_named(id: &RecordId, text: &str) -> bool {
 pub(super) struct Member {
     pub(super) object: RecordObject,
     pub(super) status: RecordStatus,
+    pub(super) resource_version: String,
 }
 
 impl Member {
     /// The `spec.kind` of a typed resource is left empty: only its RecordKind, which not everyone may read, says it.
     pub(super) fn decode(object: Decoded, resource: &str) -> Result<Self> {
         let name = ObjectName::of(&object.metadata);
+        let resource_version = object.metadata.resource_version.clone().unwrap_or_default();
         let (object, status) =
             RecordObject::decode(object, resource, (resource != RecordObject::GENERIC).then_some("")).with_context(
                 || format!("cannot read the {resource} {name}: use the splitkey that matches the CRDs"),
             )?;
-        Ok(Self { object, status })
+        Ok(Self { object, status, resource_version })
     }
 
     /// Whether the status describes the spec as it is now.

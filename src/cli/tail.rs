@@ -1,13 +1,10 @@
-//! Follows part of a bucket, by a consumer or by polling.
+//! The part of a bucket that a command is about.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::nats::Access;
-use crate::contract::{Kind, ParsedKey, RecordKey, Revision};
-use crate::store::{Entry, Error, Feed, FeedEvent};
-
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
+use crate::contract::{Kind, ParsedKey, RecordKey};
+use crate::store::{self, Entry, Error, FeedEvent};
 
 /// The last entry of each key, tombstones too.
 pub(super) type Snapshot = BTreeMap<String, Entry>;
@@ -29,58 +26,36 @@ impl Extent {
     }
 }
 
+/// A tail of the bucket, narrowed to an extent.
 pub(super) struct Tail<'a> {
-    access: &'a Access,
     extent: &'a Extent,
-    position: Position,
-}
-
-enum Position {
-    Feed(Box<Feed>),
-    PolledThrough(Revision),
+    tail: store::Tail,
 }
 
 impl<'a> Tail<'a> {
-    pub(super) async fn open(access: &'a Access, extent: &'a Extent) -> Result<(Self, Snapshot), Error> {
+    pub(super) async fn open(access: &Access, extent: &'a Extent) -> Result<(Self, Snapshot), Error> {
         let bucket = &access.bucket;
-        let position = match extent {
-            _ if access.polls => Position::PolledThrough(Revision::NONE),
-            Extent::Bucket => Position::Feed(bucket.feed(">").await?.into()),
-            Extent::Kind(kind) => Position::Feed(bucket.feed(&kind.pattern()).await?.into()),
-            Extent::Record(key) => Position::Feed(bucket.record_feed(key).await?.into()),
+        let mut tail = match extent {
+            _ if access.polls => store::Tail::poll(bucket),
+            Extent::Bucket => bucket.feed(">").await?.into(),
+            Extent::Kind(kind) => bucket.feed(&kind.pattern()).await?.into(),
+            Extent::Record(key) => bucket.record_feed(key).await?.into(),
         };
-        let (mut tail, mut snapshot) = (Self { access, extent, position }, Snapshot::new());
-        while let Some(entries) = tail.read().await? {
-            snapshot.extend(entries.into_iter().map(|entry| (entry.key.clone(), entry)));
+        let mut snapshot = Snapshot::new();
+        while let FeedEvent::Entry(entry) = tail.next().await? {
+            snapshot.extend(extent.holds(&entry).then(|| (entry.key.clone(), entry)));
         }
-        Ok((tail, snapshot))
+        Ok((Self { extent, tail }, snapshot))
     }
 
-    /// Waits for later entries.
-    pub(super) async fn next(&mut self) -> Result<Vec<Entry>, Error> {
+    /// Waits for the next entry.
+    pub(super) async fn next(&mut self) -> Result<Entry, Error> {
         loop {
-            match self.read().await? {
-                Some(entries) => return Ok(entries),
-                None => tokio::time::sleep(POLL_INTERVAL).await,
+            if let FeedEvent::Entry(entry) = self.tail.next().await?
+                && self.extent.holds(&entry)
+            {
+                return Ok(entry);
             }
         }
-    }
-
-    /// `None` on catching up.
-    async fn read(&mut self) -> Result<Option<Vec<Entry>>, Error> {
-        let mut entries = match &mut self.position {
-            Position::Feed(feed) => {
-                let FeedEvent::Entry(entry) = feed.next().await? else { return Ok(None) };
-                vec![entry]
-            }
-            Position::PolledThrough(revision) => {
-                let entries = self.access.bucket.poll(*revision).await?;
-                let Some(last) = entries.last() else { return Ok(None) };
-                *revision = last.revision;
-                entries
-            }
-        };
-        entries.retain(|entry| self.extent.holds(entry));
-        Ok(Some(entries))
     }
 }

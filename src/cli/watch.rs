@@ -36,9 +36,9 @@ pub(super) async fn run(args: Args) -> Result<()> {
             return Ok(());
         }
         changed = match tail.next().await {
-            Ok(entries) => {
-                let keys = entries.iter().filter_map(|entry| Some(catalog.locate(&entry.key)?.key)).collect();
-                snapshot.extend(entries.into_iter().map(|entry| (entry.key.clone(), entry)));
+            Ok(entry) => {
+                let keys = catalog.locate(&entry.key).map(|located| located.key).into_iter().collect();
+                snapshot.insert(entry.key.clone(), entry);
                 keys
             }
             Err(error) => {

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::{BucketId, Digest, KeyLocation, RecordId, WriterHeaders};
 use crate::api::{Problem, Reason};
 use crate::contract::Revision;
+use crate::json::JsonText;
 
 /// Every location that concerns one Record: those that it claims, the one that it wants, and those whose
 /// headers name it.
@@ -42,6 +41,8 @@ pub(crate) struct KeyPair {
     pub(crate) writer_state: WriterState,
     /// The other Records whose status claims this location.
     pub(crate) other_claims: Vec<OtherClaim>,
+    /// A Record of the same namespace that asks for this key with `adopt: true`, as a renamed one does.
+    pub(crate) successor: Option<RecordId>,
     /// Whether this was just read from the stream's leader, and the object from the API server after that.
     pub(crate) verified: bool,
     /// Set while the Space is suspended, which holds every write to this bucket.
@@ -84,7 +85,7 @@ pub(crate) struct StatusEntry {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Answer {
     pub(crate) observed: Revision,
-    pub(crate) value: Value,
+    pub(crate) value: JsonText,
     /// What the kind's `readyWhen` and `failedWhen` make of it.
     pub(crate) verdict: Result<(), Problem>,
 }

@@ -41,6 +41,9 @@ pub(super) fn classify(pair: &KeyPair, me: &Author, claimed: bool, last_write: O
     let outranks = |claim: &&OtherClaim| {
         if claim.revision == Some(pair.spec_revision()) {
             !is_my_last_write || claim.record < me.record
+        } else if claim.revision > Some(pair.spec_revision()) && !claimed {
+            // The entry is from before that Record's write, which NATS has lost or this view has yet to show.
+            true
         } else if is_my_last_write || (written_by_me && !deleted) {
             false
         } else {
@@ -54,9 +57,10 @@ pub(super) fn classify(pair: &KeyPair, me: &Author, claimed: bool, last_write: O
     }
     let Some(entry) = &pair.spec else { return Ownership::Vacant };
     // An entry older than the last write is not a later write: NATS has lost one that it had acknowledged.
-    let held_here =
-        last_write.is_some_and(|last_write| last_write.bucket == pair.bucket && last_write.revision <= entry.revision);
-    let held = held_here || last_write.is_some_and(|last_write| last_write.bucket != pair.bucket);
+    let in_this_bucket = last_write.filter(|last_write| last_write.bucket == pair.bucket);
+    let lost = in_this_bucket.is_some_and(|last_write| entry.revision < last_write.revision);
+    let held_here = in_this_bucket.is_some() && !lost;
+    let held = last_write.is_some() && !lost;
     let author = pair.writer().map(|writer| &writer.author);
 
     if deleted {
@@ -70,6 +74,8 @@ pub(super) fn classify(pair: &KeyPair, me: &Author, claimed: bool, last_write: O
     match (pair.writer(), pair.writer_state) {
         _ if is_my_last_write || written_by_me => Ownership::Mine,
         (Some(writer), WriterState::Foreign) => Ownership::OtherCluster(writer.author.cluster.clone()),
+        // NATS was restored to a time when an earlier Record of this cluster held the key.
+        (Some(_), _) if lost => Ownership::Mine,
         (Some(writer), _) if writer.author.record == me.record => {
             Ownership::SameName { instance: writer.instance, after_my_write: held && writer.author.uid != me.uid }
         }

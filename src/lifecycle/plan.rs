@@ -218,7 +218,7 @@ impl Planner<'_> {
     /// Anything else may be the work of a newer leader, or a view that lags.
     fn is_routine(&self, target: &Instance, pair: &KeyPair) -> bool {
         let me = &self.input.me;
-        let from_later = pair.writer().is_some_and(|m| m.author.uid == me.uid && m.author.generation > me.generation);
+        let from_later = pair.writer().is_some_and(|writer| writer.author.is_later_than(me));
         match (target.last_write(), &pair.spec) {
             (last_write, None) => last_write.is_none_or(|last_write| last_write.bucket != pair.bucket),
             (last_write, Some(_)) => {

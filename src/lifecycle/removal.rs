@@ -3,7 +3,7 @@
 use super::ownership::Ownership;
 use super::plan::Planner;
 use super::state::MAX_OLD;
-use super::{Deletable, Half, Instance, KeyLocation, Notice, Progress, ReplaceOnDigests, Step};
+use super::{Deletable, Goal, Half, Instance, KeyLocation, Notice, Progress, RecordId, ReplaceOnDigests, Step};
 use crate::api::Problem;
 use crate::api::v1alpha1::RemovalPolicy;
 
@@ -16,6 +16,7 @@ impl Planner<'_> {
                 && Some(writer.author.generation) > self.state.retained_through
                 && Some(location) != wanted
                 && !self.state.claims(location)
+                && self.successor(location).is_none()
                 && self.ownership(location, pair) == Ownership::Mine;
             if unrecorded && self.state.old.len() < MAX_OLD {
                 self.state.old.push(Instance {
@@ -26,6 +27,12 @@ impl Planner<'_> {
                 });
             }
         }
+    }
+
+    /// The Record to which a deleted one leaves this key. Deleting it first would make the worker tear down.
+    fn successor(&self, location: &KeyLocation) -> Option<&RecordId> {
+        let pair = self.observed.at(location).ok().filter(|_| matches!(self.input.goal, Goal::Gone { .. }))?;
+        pair.successor.as_ref()
     }
 
     pub(super) fn remove_all(&mut self, waits_for: Option<&Problem>) -> Step {
@@ -70,6 +77,10 @@ impl Planner<'_> {
 
     fn removal_step(&mut self, instance: &Instance) -> Result<Option<Step>, Problem> {
         let Instance { location, id, .. } = instance;
+        if let Some(successor) = self.successor(location).cloned() {
+            self.notices.push(Notice::HandedOver(location.clone(), successor));
+            return Ok(None);
+        }
         let seen = self.observed.at(location);
         let undeletable = seen.as_ref().is_ok_and(|pair| pair.deletable == Deletable::Neither);
         if self.input.policy.removal == RemovalPolicy::Retain || undeletable {

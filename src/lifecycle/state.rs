@@ -23,7 +23,7 @@ pub(crate) struct PersistedState {
     pub(crate) retained_through: Option<i64>,
 }
 
-/// One bucket, as `<name>@<creation time>`. A bucket made again under its name is another one.
+/// One bucket, as `<name>@<id>`, or `<name>@<creation time>` if it has no id. A bucket made again under its name is another one.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct BucketId(pub(crate) Arc<str>);
 

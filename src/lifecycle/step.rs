@@ -1,6 +1,6 @@
 //! What the planner returns.
 
-use super::{InstanceId, KeyLocation, PersistedState};
+use super::{InstanceId, KeyLocation, PersistedState, RecordId};
 use crate::api::Problem;
 use crate::contract::Revision;
 
@@ -77,6 +77,8 @@ pub(crate) enum Notice {
     Adopted(KeyLocation),
     Reclaimed(KeyLocation),
     Retained(KeyLocation),
+    /// It was due for removal, and stays for the Record that adopts it.
+    HandedOver(KeyLocation, RecordId),
     /// It was due for removal, but someone else has written it.
     LeftBehind(KeyLocation),
 }

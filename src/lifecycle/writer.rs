@@ -59,12 +59,22 @@ pub(crate) struct Author {
     pub(crate) uid: Arc<str>,
     /// Compares only within one UID.
     pub(crate) generation: i64,
+    /// The newest `resourceVersion` among the ConfigMaps that the value was made from. An edit of one of those changes
+    /// the value and not the generation.
+    pub(crate) source_version: Option<u64>,
 }
 
 impl Author {
     /// Whether this is the same object, no later. A copy of etcd gives two clusters one UID, so the cluster counts.
     pub(super) fn is_or_precedes(&self, other: &Self) -> bool {
-        self.uid == other.uid && self.cluster == other.cluster && self.generation <= other.generation
+        self.uid == other.uid && self.cluster == other.cluster && !self.is_later_than(other)
+    }
+
+    /// Whether this is a later state of the same object: one that a cache has yet to see, or that a restore has undone.
+    pub(super) fn is_later_than(&self, other: &Self) -> bool {
+        let later_source = self.source_version.zip(other.source_version).is_some_and(|(this, that)| this > that);
+        self.uid == other.uid
+            && (self.generation > other.generation || (self.generation == other.generation && later_source))
     }
 }
 

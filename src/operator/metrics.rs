@@ -1,12 +1,11 @@
 //! The operator's series. Labels are Spaces, known kinds and fixed words, never Records.
 
-use std::sync::Arc;
-
 use k8s_openapi::jiff::Timestamp;
 use prometheus::{Histogram, IntCounterVec, IntGaugeVec, Result};
 
-use super::Operator;
+use crate::api::ObjectName;
 use crate::api::v1alpha1::ProviderMode;
+use crate::index::Index;
 use crate::record::Summary;
 use crate::runtime::Metrics;
 
@@ -59,7 +58,8 @@ impl OperatorMetrics {
     }
 }
 
-struct Gauges {
+/// The gauges that are read off the index at each scrape.
+pub(super) struct Gauges {
     records: IntGaugeVec,
     oldest_unconfirmed: IntGaugeVec,
     connected: IntGaugeVec,
@@ -67,37 +67,31 @@ struct Gauges {
     deletions_held: IntGaugeVec,
 }
 
-/// Registers the gauges that are read off the world at each scrape.
-pub(super) fn derive_gauges(operator: &Arc<Operator>) -> Result<()> {
-    let metrics = &operator.context.metrics;
-    let by_space = |name, help| metrics.gauge(name, help, &["space"]);
-    let gauges = Gauges {
-        records: metrics.gauge("splitkey_records", "Records, by condition.", &["space", "kind", "condition"])?,
-        oldest_unconfirmed: by_space(
-            "splitkey_oldest_unconfirmed_spec_age_seconds",
-            "How long the Space's oldest spec has waited for its worker.",
-        )?,
-        connected: by_space("splitkey_space_connected", "1 while the Space's bucket is being followed.")?,
-        orphaned: by_space("splitkey_orphaned_keys", "Keys left by Records that no longer exist.")?,
-        deletions_held: by_space("splitkey_deletions_held", "1 while maxDeletions holds the Space's deletions.")?,
-    };
-    let operator = Arc::downgrade(operator);
-    metrics.on_scrape(move || operator.upgrade().iter().for_each(|operator| gauges.refresh(operator)));
-    Ok(())
-}
-
 impl Gauges {
-    fn refresh(&self, operator: &Operator) {
+    pub(super) fn new(metrics: &Metrics) -> Result<Self> {
+        let by_space = |name, help| metrics.gauge(name, help, &["space"]);
+        Ok(Self {
+            records: metrics.gauge("splitkey_records", "Records, by condition.", &["space", "kind", "condition"])?,
+            oldest_unconfirmed: by_space(
+                "splitkey_oldest_unconfirmed_spec_age_seconds",
+                "How long the Space's oldest spec has waited for its worker.",
+            )?,
+            connected: by_space("splitkey_space_connected", "1 while the Space's bucket is being followed.")?,
+            orphaned: by_space("splitkey_orphaned_keys", "Keys left by Records that no longer exist.")?,
+            deletions_held: by_space("splitkey_deletions_held", "1 while maxDeletions holds the Space's deletions.")?,
+        })
+    }
+
+    pub(super) fn refresh(&self, index: &Index) {
         for gauge in [&self.records, &self.oldest_unconfirmed, &self.connected, &self.orphaned, &self.deletions_held] {
             gauge.reset();
         }
         let now = Timestamp::now();
-        let world = operator.world.lock();
-        for space in world.spaces().filter(|space| operator.serves(space)) {
-            let name = crate::api::ObjectName::of(&space.metadata);
+        for space in index.spaces().filter(|space| index.serves_space(space)) {
+            let name = ObjectName::of(&space.metadata);
             let label = [name.to_string()];
             let status = space.status.as_ref();
-            self.connected.with_label_values(&label).set(world.view(&name, ProviderMode::Live).is_some().into());
+            self.connected.with_label_values(&label).set(index.view(&name, ProviderMode::Live).is_some().into());
             self.orphaned
                 .with_label_values(&label)
                 .set(status.and_then(|s| s.orphaned_keys.as_ref()).map_or(0, |o| o.count));
@@ -106,14 +100,14 @@ impl Gauges {
                 .set(status.is_some_and(|s| s.deletions_held_since.is_some()).into());
             self.oldest_unconfirmed.with_label_values(&label).set(0);
         }
-        for slot in world.slots().filter(|slot| world.serves(slot)) {
-            let spec = &slot.object.spec;
-            let space = slot.object.space();
-            let space = world.space(&space).map_or_else(|| "unknown".to_owned(), |_| space.to_string());
-            let kind = if world.knows_kind(&spec.kind) { spec.kind.as_str() } else { "unknown" };
-            let summary = Summary::of(&slot.latest);
+        for entry in index.records().filter(|entry| index.serves(entry)) {
+            let spec = &entry.object().spec;
+            let space = entry.object().space();
+            let space = index.space(&space).map_or_else(|| "unknown".to_owned(), |_| space.to_string());
+            let kind = if index.knows_kind(&spec.kind) { spec.kind.as_str() } else { "unknown" };
+            let summary = Summary::of(entry.status());
             self.records.with_label_values(&[&space, kind, summary.label()]).inc();
-            if let Some(written) = summary.unconfirmed_since(&slot.latest) {
+            if let Some(written) = summary.unconfirmed_since(entry.status()) {
                 let oldest = self.oldest_unconfirmed.with_label_values(&[&space]);
                 oldest.set(oldest.get().max(now.as_second() - written.as_second()));
             }

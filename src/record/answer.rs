@@ -5,40 +5,53 @@ use serde_json::Value;
 use super::definition::Definition;
 use crate::api::v1alpha1::StatusTest;
 use crate::api::{Problem, Reason};
-use crate::contract::{OBSERVED_SPEC_REVISION, observed_spec_revision, parse_json};
-use crate::json::{MAX_DEPTH, depth, store_as_kubernetes_will};
+use crate::contract::{OBSERVED_SPEC_REVISION, Revision, observed_spec_revision};
+use crate::json::{JsonText, MAX_DEPTH, depth};
 use crate::lifecycle::{Answer, Digest};
 
 /// The largest status that is mirrored. Every mirror is stored in etcd and sent to every watcher of Records.
 pub(crate) const MAX_STATUS_BYTES: usize = 64 * 1024;
 
-/// `text` is `None` for a status that was too large to keep.
-pub(crate) fn read_answer(
-    key: &str,
-    size: usize,
-    text: Option<&[u8]>,
-    kind: Option<&Definition>,
-) -> Result<Answer, Problem> {
-    let invalid = |why: String| Problem::new(Reason::InvalidStatus, format!("{key} {why}: correct the worker"));
-    let text = text.ok_or_else(|| {
-        let message =
-            format!("{key} has {size} bytes and at most {MAX_STATUS_BYTES} are mirrored: have the worker write less");
-        Problem::new(Reason::StatusTooLarge, message)
-    })?;
-    let mut value = parse_json(text).map_err(|error| invalid(format!("is not JSON ({error})")))?;
-    let observed = observed_spec_revision(&value)
-        .map_err(|_| invalid(format!("is not an object with a whole number in {OBSERVED_SPEC_REVISION}")))?;
-    if depth(&value) > MAX_DEPTH {
-        return Err(invalid(format!("is nested more than {MAX_DEPTH} levels deep")));
+/// A worker's status as it will be mirrored, before its kind has judged it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct WorkerStatus {
+    observed: Revision,
+    value: JsonText,
+}
+
+fn invalid(key: &str, why: &str) -> Problem {
+    Problem::new(Reason::InvalidStatus, format!("{key} {why}: correct the worker"))
+}
+
+impl WorkerStatus {
+    /// `parsed` is what the `size` bytes at `key` parse to.
+    pub(crate) fn read(key: &str, size: usize, parsed: serde_json::Result<Value>) -> Result<Self, Problem> {
+        if size > MAX_STATUS_BYTES {
+            let message = format!(
+                "{key} has {size} bytes and at most {MAX_STATUS_BYTES} are mirrored: have the worker write less"
+            );
+            return Err(Problem::new(Reason::StatusTooLarge, message));
+        }
+        let mut value = parsed.map_err(|error| invalid(key, &format!("is not JSON ({error})")))?;
+        let observed = observed_spec_revision(&value)
+            .map_err(|_| invalid(key, &format!("is not an object with a whole number in {OBSERVED_SPEC_REVISION}")))?;
+        if depth(&value) > MAX_DEPTH {
+            return Err(invalid(key, &format!("is nested more than {MAX_DEPTH} levels deep")));
+        }
+        if let Some(members) = value.as_object_mut() {
+            members.remove(OBSERVED_SPEC_REVISION);
+        }
+        Ok(Self { observed, value: JsonText::as_stored(value) })
     }
-    if let Some(members) = value.as_object_mut() {
-        members.remove(OBSERVED_SPEC_REVISION);
+
+    /// Checks it against the kind's schema, `readyWhen` and `failedWhen`.
+    pub(crate) fn judge(&self, key: &str, kind: Option<&Definition>) -> Result<Answer, Problem> {
+        let answer = |verdict| Answer { observed: self.observed, value: self.value.clone(), verdict };
+        let Some(kind) = kind else { return Ok(answer(Ok(()))) };
+        let value = self.value.parse().map_err(|error| invalid(key, &format!("is not JSON ({error})")))?;
+        kind.check_status(&value).map_err(|why| invalid(key, &format!("does not fit the kind's schema ({why})")))?;
+        Ok(answer(judge(&value, kind.ready_when.as_ref(), kind.failed_when.as_ref())))
     }
-    store_as_kubernetes_will(&mut value);
-    let Some(kind) = kind else { return Ok(Answer { observed, value, verdict: Ok(()) }) };
-    kind.check_status(&value).map_err(|why| invalid(format!("does not fit the kind's schema ({why})")))?;
-    let verdict = judge(&value, kind.ready_when.as_ref(), kind.failed_when.as_ref());
-    Ok(Answer { observed, value, verdict })
 }
 
 fn judge(status: &Value, ready_when: Option<&StatusTest>, failed_when: Option<&StatusTest>) -> Result<(), Problem> {

@@ -14,6 +14,8 @@ const NAME: &str = "Splitkey-Name";
 const UID: &str = "Splitkey-Uid";
 const INSTANCE: &str = "Splitkey-Instance";
 const GENERATION: &str = "Splitkey-Generation";
+/// Present only if the value was made from a ConfigMap.
+const SOURCE_VERSION: &str = "Splitkey-Source-Version";
 /// An atomic key may end in `.spec` too, so the key alone does not say.
 const PART: &str = "Splitkey-Part";
 
@@ -22,8 +24,8 @@ const COPIED_FROM: &str = "Nats-Subject";
 
 const PARTS: [(Part, &str); 3] = [(Part::Spec, "spec"), (Part::Status, "status"), (Part::Atomic, "atomic")];
 
-fn fields(writer: &WriterHeaders, part: Part) -> [(&'static str, String); 9] {
-    let Author { cluster, record, uid, generation } = &writer.author;
+fn fields(writer: &WriterHeaders, part: Part) -> impl Iterator<Item = (&'static str, String)> {
+    let Author { cluster, record, uid, generation, source_version } = &writer.author;
     let part = PARTS.iter().find(|(known, _)| *known == part).map_or("", |(_, name)| name);
     [
         (FORMAT.0, FORMAT.1.to_owned()),
@@ -36,6 +38,8 @@ fn fields(writer: &WriterHeaders, part: Part) -> [(&'static str, String); 9] {
         (GENERATION, generation.to_string()),
         (PART, part.to_owned()),
     ]
+    .into_iter()
+    .chain(source_version.map(|version| (SOURCE_VERSION, version.to_string())))
 }
 
 /// Every value is a Kubernetes name, a number or the validated cluster name, so none can end a header line.
@@ -50,7 +54,7 @@ pub(crate) fn encode(writer: &WriterHeaders, part: Part) -> HeaderMap {
 /// The most that a pinned write's headers take from the server's `max_payload`.
 pub(crate) fn size(writer: &WriterHeaders) -> usize {
     const FRAME_AND_PIN: usize = "NATS/1.0\r\nNats-Expected-Last-Subject-Sequence: 18446744073709551615\r\n\r\n".len();
-    FRAME_AND_PIN + fields(writer, Part::Atomic).iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>()
+    FRAME_AND_PIN + fields(writer, Part::Atomic).map(|(name, value)| name.len() + value.len() + 4).sum::<usize>()
 }
 
 pub(crate) fn decode(headers: &HeaderMap) -> Option<(WriterHeaders, Part)> {
@@ -64,6 +68,7 @@ pub(crate) fn decode(headers: &HeaderMap) -> Option<(WriterHeaders, Part)> {
         record: RecordId::new(get(RESOURCE)?, get(NAMESPACE)?, get(NAME)?),
         uid: get(UID)?.into(),
         generation: get(GENERATION)?.parse().ok()?,
+        source_version: get(SOURCE_VERSION).and_then(|version| version.parse().ok()),
     };
     let part = PARTS.iter().find(|(_, name)| Some(*name) == get(PART))?.0;
     Some((WriterHeaders { author, instance: get(INSTANCE)?.parse().ok()? }, part))
@@ -100,7 +105,7 @@ mod tests {
     #[test]
     fn format_1_is_what_is_written_and_read() {
         let record = RecordId::new("Record", "shop", "lobby");
-        let author = Author { cluster: "eu".into(), record, uid: "u-1".into(), generation: 3 };
+        let author = Author { cluster: "eu".into(), record, uid: "u-1".into(), generation: 3, source_version: None };
         let writer = WriterHeaders { author, instance: InstanceId([0xab; 16]) };
         assert_eq!(encode(&writer, Part::Spec), stored());
         assert_eq!(decode(&stored()), Some((writer, Part::Spec)));

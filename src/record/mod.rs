@@ -3,19 +3,31 @@
 //! Nothing here does I/O. The operator and the command line both build on it, and so cannot disagree.
 
 mod answer;
+pub(crate) mod checks;
 pub(crate) mod crd;
 mod definition;
+pub(crate) mod fingerprint;
 pub(crate) mod headers;
 pub(crate) mod kind;
+mod kind_edit;
 mod object;
 mod policy;
+mod prepared;
+mod release;
 pub(crate) mod report;
+mod sources;
+mod status;
 pub(crate) mod stored;
 mod summary;
 pub(crate) mod value;
 
-pub(crate) use answer::{MAX_STATUS_BYTES, read_answer};
+pub(crate) use answer::{MAX_STATUS_BYTES, WorkerStatus};
 pub(crate) use definition::Definition;
-pub(crate) use object::{Lane, RecordObject};
+pub(crate) use kind_edit::KindEdit;
+pub(crate) use object::RecordObject;
 pub(crate) use policy::{is_guest, policy};
+pub(crate) use prepared::Prepared;
+pub(crate) use release::Release;
+pub(crate) use sources::{ConfigMapData, ValueSources};
+pub(crate) use status::{CompactStatus, describes_sources};
 pub(crate) use summary::Summary;

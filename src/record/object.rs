@@ -1,7 +1,6 @@
 //! A Record or a typed resource, in the compact form that the operator keeps.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -9,11 +8,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ObjectMeta;
 use serde_json::value::RawValue;
 
+use super::fingerprint::Fingerprint;
 use crate::api::v1alpha1::{RecordRef, RecordSpec, RecordStatus};
 use crate::api::{Decoded, FINALIZER, GROUP, ObjectName, TYPED_GROUP, VERSION};
 use crate::lifecycle::{Author, RecordId};
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RecordObject {
     pub(crate) id: RecordId,
     pub(crate) uid: Arc<str>,
@@ -29,11 +29,10 @@ pub(crate) struct RecordObject {
     qualifiers: Box<[(String, String)]>,
     /// As text, which takes a fraction of the memory of a parsed tree and may be nested too deeply for one.
     pub(crate) value: Option<Box<str>>,
+    dependencies: Box<[RecordId]>,
+    /// Set by the operator's watch of a typed resource.
+    pub(crate) fingerprint: Option<Box<Fingerprint>>,
 }
-
-/// Records queue by Space. This is a hash of its name, as a backlog holds several for each Record.
-#[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub(crate) struct Lane(u64);
 
 impl RecordObject {
     /// The Kubernetes kind of the generic resource.
@@ -56,7 +55,7 @@ impl RecordObject {
         // A status that cannot be read is no worse than one that was never written.
         let status = object.status().and_then(crate::api::Fields::parse).unwrap_or_default();
         let (ObjectName { namespace, name }, metadata) = (ObjectName::of(&object.metadata), object.metadata);
-        let object = Self {
+        let mut object = Self {
             id: RecordId::new(resource, &namespace, &name),
             uid: metadata.uid.unwrap_or_default().into(),
             generation: metadata.generation,
@@ -68,7 +67,10 @@ impl RecordObject {
             spec,
             qualifiers,
             value,
+            dependencies: Box::default(),
+            fingerprint: None,
         };
+        object.dependencies = object.spec.dependencies().map(|other| object.resolve(other)).collect();
         Ok((object, status))
     }
 
@@ -92,6 +94,21 @@ impl RecordObject {
         self.qualifiers.iter().cloned().collect()
     }
 
+    /// Its kind and qualifiers, which together give its key.
+    pub(crate) fn key_parts(&self) -> (&str, &[(String, String)]) {
+        (&self.spec.kind, &self.qualifiers)
+    }
+
+    /// Its labels are of use only to the command line.
+    pub(crate) fn without_labels(self) -> Self {
+        Self { labels: BTreeMap::new(), ..self }
+    }
+
+    /// The same object once the operator has added its finalizer.
+    pub(crate) fn with_finalizer(self) -> Self {
+        Self { finalizers: [FINALIZER.to_owned()].into(), ..self }
+    }
+
     pub(crate) fn is_terminating(&self) -> bool {
         self.deleted_at.is_some()
     }
@@ -100,25 +117,27 @@ impl RecordObject {
         self.annotations.get(name).map(String::as_str)
     }
 
-    pub(crate) fn author(&self, cluster: &Arc<str>) -> Author {
+    pub(crate) fn author(&self, cluster: &Arc<str>, source_version: Option<u64>) -> Author {
         let generation = self.generation.unwrap_or_default();
-        Author { cluster: cluster.clone(), record: self.id.clone(), uid: self.uid.clone(), generation }
+        Author { cluster: cluster.clone(), record: self.id.clone(), uid: self.uid.clone(), generation, source_version }
     }
 
     pub(crate) fn space(&self) -> ObjectName {
         self.spec.space_ref.resolve(self.id.namespace())
     }
 
-    pub(crate) fn lane(&self) -> Lane {
-        Lane(BuildHasherDefault::<DefaultHasher>::new().hash_one(self.space()))
-    }
-
     pub(crate) fn resolve(&self, other: &RecordRef) -> RecordId {
         RecordId::new(other.kind.as_deref().unwrap_or(self.id.resource()), self.id.namespace(), &other.name)
     }
 
-    pub(crate) fn dependencies(&self) -> impl Iterator<Item = RecordId> {
-        self.spec.dependencies().map(|other| self.resolve(other))
+    /// The Records that this one depends on, by `dependsOn` or by a binding.
+    pub(crate) fn dependencies(&self) -> &[RecordId] {
+        &self.dependencies
+    }
+
+    /// The Records whose statuses this one's value is bound to.
+    pub(crate) fn bound_records(&self) -> impl Iterator<Item = RecordId> {
+        self.spec.bindings.iter().filter_map(|binding| Some(self.resolve(&binding.record_ref.as_ref()?.record)))
     }
 
     pub(crate) fn config_maps(&self) -> impl Iterator<Item = ObjectName> {

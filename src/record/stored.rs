@@ -6,7 +6,7 @@ use crate::contract::{Form, RecordKey, Revision};
 use crate::lifecycle::{BucketId, Instance, KeyLocation, LastWrite, PersistedState, Progress, ReplaceOnDigests};
 
 /// The version of the format below, shown as `providerVersion`.
-const FORMAT: i32 = 1;
+pub(super) const FORMAT: i32 = 1;
 
 pub(crate) fn revision(stored: i64) -> Option<Revision> {
     u64::try_from(stored).ok().map(Revision::new)
@@ -16,20 +16,20 @@ pub(crate) fn stored_revision(revision: Revision) -> Option<i64> {
     i64::try_from(revision.get()).ok()
 }
 
-/// A claim that cannot be read is left out. If its key bears this Record's mark, it is found again in the bucket.
+/// A claim that cannot be read is left out. If its key has this Record's headers, it is found again in the bucket.
 ///
 /// `is_rehearsal` says whether a bucket, by name, is a Space's rehearsal bucket. It decides the mode of a claim with
-/// no stamp, which is never assumed to be the mode now asked for: that would leak the real key.
+/// no `providerMode`, which is never assumed to be the mode now asked for: that would leak the real key.
 pub(crate) fn read_state(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectName, &str) -> bool) -> PersistedState {
     let updated = matches!(status.lifecycle, Some(Lifecycle::Updating | Lifecycle::Updated));
     let instance = |claim: &Claim, current: bool| {
         let space = ObjectName::parse(claim.space.as_ref()?);
         let bucket = claim.bucket.as_deref().and_then(|id| id.split_once('@')).map(|(name, _)| name);
-        let unstamped = || match bucket {
+        let without_mode = || match bucket {
             Some(bucket) if is_rehearsal(&space, bucket) => ProviderMode::Local,
             _ => ProviderMode::Live,
         };
-        let mode = claim.provider_mode.unwrap_or_else(unstamped);
+        let mode = claim.provider_mode.unwrap_or_else(without_mode);
         let key =
             RecordKey::from_base(claim.key.as_ref()?, if claim.atomic { Form::Atomic } else { Form::Split }).ok()?;
         let digests = claim.replace_on.iter().filter_map(|(path, digest)| Some((path.clone(), digest.parse().ok()?)));
@@ -61,16 +61,28 @@ fn read_last_write(claim: &Claim) -> Option<LastWrite> {
     })
 }
 
-/// A status that holds the state and nothing else.
-pub(crate) fn write_state(state: &PersistedState) -> RecordStatus {
-    RecordStatus {
+/// The fields of a status that hold a [`PersistedState`].
+#[derive(Default)]
+pub(super) struct StateFields {
+    pub(super) current: Claim,
+    pub(super) old: Vec<Claim>,
+    pub(super) retained_through: Option<i64>,
+    pub(super) adopting: bool,
+}
+
+pub(super) fn write_state(state: &PersistedState) -> StateFields {
+    StateFields {
         current: state.current.as_ref().map(write_claim).unwrap_or_default(),
         old: state.old.iter().map(write_claim).collect(),
         retained_through: state.retained_through,
         adopting: state.current.as_ref().is_some_and(|current| current.progress == Progress::Adopting),
-        provider_version: Some(FORMAT),
-        ..RecordStatus::default()
     }
+}
+
+/// A status that holds this state and nothing else.
+pub(crate) fn status_holding(state: &PersistedState) -> RecordStatus {
+    let StateFields { current, old, retained_through, adopting } = write_state(state);
+    RecordStatus { current, old, retained_through, adopting, provider_version: Some(FORMAT), ..RecordStatus::default() }
 }
 
 fn write_claim(instance: &Instance) -> Claim {
@@ -115,14 +127,14 @@ mod tests {
 
     #[test]
     fn format_1_opens_whole() {
-        assert_eq!(serde_json::to_value(write_state(&read(format_1()))).unwrap(), format_1());
+        assert_eq!(json!(status_holding(&read(format_1()))), format_1());
     }
 
     #[test]
-    fn a_claim_with_no_stamp_takes_its_mode_from_its_bucket() {
-        let mut unstamped = format_1();
-        unstamped.as_object_mut().unwrap().remove("providerMode");
-        unstamped["old"][0].as_object_mut().unwrap().remove("providerMode");
-        assert_eq!(read(unstamped), read(format_1()));
+    fn a_claim_with_no_mode_takes_its_mode_from_its_bucket() {
+        let mut without_mode = format_1();
+        without_mode.as_object_mut().unwrap().remove("providerMode");
+        without_mode["old"][0].as_object_mut().unwrap().remove("providerMode");
+        assert_eq!(read(without_mode), read(format_1()));
     }
 }

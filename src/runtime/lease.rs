@@ -32,7 +32,7 @@ const RELEASE_WITHIN: Duration = Duration::from_secs(2);
 pub(crate) struct Leadership(Arc<Mutex<Option<Instant>>>);
 
 impl Leadership {
-    pub(crate) fn is_open(&self) -> bool {
+    pub(crate) fn is_held(&self) -> bool {
         self.0.lock().is_none_or(|expires| Instant::now() < expires)
     }
 
@@ -45,14 +45,14 @@ pub(super) struct LeaderElector {
     api: Api<Lease>,
     name: String,
     identity: String,
-    fence: Leadership,
+    leadership: Leadership,
 }
 
 impl LeaderElector {
-    pub(super) fn new(client: Client, name: String, fence: Leadership) -> Self {
+    pub(super) fn new(client: Client, name: String, leadership: Leadership) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "splitkey".to_owned());
         let identity = format!("{host}_{:016x}", rand::random::<u64>());
-        Self { api: Api::default_namespaced(client), name, identity, fence }
+        Self { api: Api::default_namespaced(client), name, identity, leadership }
     }
 
     /// Returns once this process leads.
@@ -92,7 +92,7 @@ impl LeaderElector {
         let mut pause = RENEW_EVERY;
         loop {
             sleep(pause).await;
-            if !self.fence.is_open() {
+            if !self.leadership.is_held() {
                 return;
             }
             pause = POLL_EVERY;
@@ -134,7 +134,7 @@ impl LeaderElector {
         } else {
             self.api.create(&PostParams::default(), &lease).await?;
         }
-        self.fence.expire_at(began + RENEW_DEADLINE);
+        self.leadership.expire_at(began + RENEW_DEADLINE);
         Ok(())
     }
 

@@ -84,6 +84,11 @@ pub(crate) fn nats_problem(error: &store::Error) -> Problem {
         ErrorKind::PermissionDenied => {
             stalled(Reason::PermissionDenied, "`splitkey grants` prints what the login needs")
         }
+        _ if error.is_store_full() => stalled(
+            Reason::StoreFull,
+            "raise the Space's bucket.maxBytes, or the storage limit of the NATS account or server",
+        ),
+        _ if error.needs_max_bytes() => stalled(Reason::BucketRefused, "set the Space's bucket.maxBytes"),
         ErrorKind::ServerTooOld => Problem::new(Reason::ServerTooOld, error.to_string()),
         ErrorKind::TooLarge => {
             stalled(Reason::ValueTooLarge, "make the value smaller, or raise the server's max_payload")

@@ -15,10 +15,17 @@ use crate::api::{Problem, Reason};
 
 /// Runs `work`, and turns a panic into an `InternalError`.
 pub(crate) async fn contain_panic<T>(work: impl Future<Output = T>) -> Result<T, Problem> {
-    AssertUnwindSafe(work).catch_unwind().await.map_err(|payload| {
-        let remedy = "this is a bug, so please report it with the log line that says where it panicked";
-        Problem::new(Reason::InternalError, format!("splitkey panicked ({}): {remedy}", safe_message(&*payload)))
-    })
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|payload| internal_error(&*payload))
+}
+
+/// The same, for work that is not asynchronous.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, Problem> {
+    std::panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| internal_error(&*payload))
+}
+
+fn internal_error(payload: &(dyn Any + Send)) -> Problem {
+    let remedy = "this is a bug, so please report it with the log line that says where it panicked";
+    Problem::new(Reason::InternalError, format!("splitkey panicked ({}): {remedy}", safe_message(payload)))
 }
 
 /// Continues a child task's panic in the calling task. A task that was aborted is no error.

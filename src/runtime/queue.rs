@@ -67,7 +67,7 @@ where
     }
 
     /// Lowers the concurrency to `total` for `period`, to leave room for more urgent work.
-    pub(crate) fn make_way(&self, total: usize, period: Duration) {
+    pub(crate) fn throttle(&self, total: usize, period: Duration) {
         self.state.lock().throttled = Some((total, Instant::now() + period));
     }
 
@@ -76,20 +76,11 @@ where
         self.state.lock().lanes.get(lane).map_or(0, |backlog| backlog.waiting.len())
     }
 
-    /// Like [`Self::run_reporting`], but a panic ends the queue.
-    pub(crate) async fn run<Work>(self: Arc<Self>, total: usize, per_lane: usize, work: impl Fn(K) -> Work)
-    where
-        Work: Future<Output = Result<Next, Problem>> + Send + 'static,
-    {
-        self.run_reporting(total, per_lane, work, |_, _| std::panic::resume_unwind(Box::new("a reconcile panicked")))
-            .await;
-    }
-
     /// Runs keys for ever, at most `total` at once and `per_lane` of one lane. Dropping the future stops all its work.
     ///
     /// An error is logged, counted and retried after a [`Backoff`], or at once if the key is pushed. So is a panic in the
     /// future that `work` returns. That work has had no chance to report it, so `on_panic` should show it on the object.
-    pub(crate) async fn run_reporting<Work>(
+    pub(crate) async fn run<Work>(
         self: Arc<Self>,
         total: usize,
         per_lane: usize,
@@ -345,7 +336,7 @@ mod tests {
         };
         queue.push(1);
         queue.push(2);
-        let running = queue.run_reporting(1, 1, work, |key, problem| log.send((*key, Some(problem.reason))).unwrap());
+        let running = queue.run(1, 1, work, |key, problem| log.send((*key, Some(problem.reason))).unwrap());
         let seen = tokio::select! {
             () = running => panic!("the queue has ended"),
             seen = async { [logged.recv().await, logged.recv().await, logged.recv().await] } => seen.map(Option::unwrap),

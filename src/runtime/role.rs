@@ -58,7 +58,7 @@ pub(crate) struct Context {
     pub(crate) metrics: Metrics,
     pub(crate) events: Events,
     pub(crate) health: Health,
-    pub(crate) fence: Leadership,
+    pub(crate) leadership: Leadership,
 }
 
 impl Role<'_> {
@@ -90,14 +90,14 @@ impl Role<'_> {
             scope: Scope::new(client.clone(), args.namespaces),
             metrics: Metrics::new(self.name)?,
             health: Health::default(),
-            fence: Leadership::default(),
+            leadership: Leadership::default(),
             events,
             client,
         };
         let starting = context.health.wait_for("the API server");
         let elector = args
             .leader_elect
-            .then(|| LeaderElector::new(context.client.clone(), self.lease_name(), context.fence.clone()));
+            .then(|| LeaderElector::new(context.client.clone(), self.lease_name(), context.leadership.clone()));
 
         let outcome = tokio::select! {
             outcome = Box::pin(self.run_as_leader(&context, elector.as_ref(), starting, work)) => outcome,
@@ -106,7 +106,7 @@ impl Role<'_> {
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
         };
-        context.fence.expire_at(Instant::now());
+        context.leadership.expire_at(Instant::now());
         if let Some(elector) = elector {
             elector.release().await;
         }

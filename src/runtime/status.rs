@@ -13,7 +13,7 @@ use kube::core::Request;
 use kube::{Api, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::isolated::Isolated;
 use crate::api::{Decoded, FINALIZER, Problem, Reason};
@@ -33,20 +33,28 @@ pub(crate) async fn write<K>(
 where
     K: Resource + Clone,
 {
+    #[derive(Serialize)]
+    struct Body<'a, Status> {
+        #[serde(flatten)]
+        head: Value,
+        /// Serialized directly, since a tree of it can take forty times the memory.
+        status: &'a Status,
+    }
+
     // The body has no spec and the answer is metadata only, so a large spec is not transferred in either direction.
-    let body = json!({
+    let head = json!({
         "apiVersion": K::api_version(kind),
         "kind": K::kind(kind),
         "metadata": { "name": object.name, "uid": object.uid, "resourceVersion": object.resource_version },
-        "status": status,
     });
+    let body = serde_json::to_vec(&Body { head, status });
     let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() };
     let put = async {
         let request = Request::new(api.resource_url()).replace_subresource(
             "status",
             name(object),
             &params,
-            body.to_string().into(),
+            body.map_err(kube::Error::SerdeError)?,
         );
         let mut request = request.map_err(kube::Error::BuildRequest)?;
         request.headers_mut().insert(ACCEPT, HeaderValue::from_static(METADATA_ONLY));

@@ -8,11 +8,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::{
-    BucketInfo, BucketSettings, Connection, Entry, Error, ErrorKind, Feed,
-    entry::KV_OPERATION,
-    error::{NO_MESSAGE_FOUND, TOO_MANY_CONSUMERS},
-    feed::Pace,
-    settings::StreamInfo,
+    BucketInfo, BucketSettings, Connection, Entry, Error, ErrorKind, Feed, entry::KV_OPERATION,
+    error::NO_MESSAGE_FOUND, feed::Pace, settings::StreamInfo,
 };
 use crate::contract::{BucketName, RecordKey, Revision};
 
@@ -60,17 +57,34 @@ impl Bucket {
         }
     }
 
+    /// The most bytes that one write may have, headers included: the server's limit, or the bucket's if that is lower.
+    pub fn max_message(&self, info: &BucketInfo) -> usize {
+        self.connection.max_payload().min(info.max_value_size.unwrap_or(usize::MAX))
+    }
+
     /// Makes the bucket, hardened as the contract requires. If it exists with just these settings, nothing changes.
     ///
     /// # Errors
     /// [`BucketExists`](ErrorKind::BucketExists) if it exists with others.
     pub async fn create(&self, settings: &BucketSettings) -> Result<BucketInfo, Error> {
-        let config = settings.stream_config(&self.name);
+        self.create_limited(settings, None).await
+    }
+
+    /// Like [`create`](Self::create), for a bucket that refuses writes once it holds `max_bytes`.
+    pub(crate) async fn create_limited(
+        &self,
+        settings: &BucketSettings,
+        max_bytes: Option<u64>,
+    ) -> Result<BucketInfo, Error> {
+        let mut config = settings.stream_config(&self.name);
+        if let Some(limit) = max_bytes {
+            config["max_bytes"] = limit.into();
+        }
         let mut roomy = config.clone();
         roomy["max_consumers"] = MAX_WATCHES.into();
         let created = match self.stream_api("CREATE", &roomy).await {
             // The account has a limit of its own, which a stream may not exceed.
-            Err(error) if error.broker_code() == Some(TOO_MANY_CONSUMERS) => self.stream_api("CREATE", &config).await,
+            Err(error) if error.is_consumer_limit() => self.stream_api("CREATE", &config).await,
             created => created,
         };
         Ok(BucketInfo::new(&self.name, created?))
@@ -81,9 +95,16 @@ impl Bucket {
     /// # Errors
     /// [`NoSuchBucket`](ErrorKind::NoSuchBucket), or [`Broker`](ErrorKind::Broker) if the servers cannot comply.
     pub async fn reconfigure(&self, replicas: usize, history: i64) -> Result<BucketInfo, Error> {
+        self.update([("num_replicas", replicas.into()), ("max_msgs_per_subject", history.into())]).await
+    }
+
+    /// Replaces these settings of the stream, by their names in the JetStream API, and keeps the others.
+    pub(crate) async fn update(
+        &self,
+        changes: impl IntoIterator<Item = (&'static str, Value)>,
+    ) -> Result<BucketInfo, Error> {
         let StreamInfo { mut config, .. } = self.stream_api("INFO", &Value::Null).await?;
-        config.insert("num_replicas".into(), replicas.into());
-        config.insert("max_msgs_per_subject".into(), history.into());
+        config.extend(changes.into_iter().map(|(setting, value)| (setting.to_owned(), value)));
         Ok(BucketInfo::new(&self.name, self.stream_api("UPDATE", &config.into()).await?))
     }
 
@@ -172,7 +193,7 @@ impl Bucket {
     }
 
     /// Whether a poll that returned these may have stopped before the end of the stream.
-    pub(crate) fn fills_a_poll(entries: &[Entry]) -> bool {
+    pub(super) fn fills_a_poll(entries: &[Entry]) -> bool {
         let values = entries.iter().filter_map(|entry| entry.value.as_ref());
         entries.len() >= POLL_ENTRIES || values.map(Bytes::len).sum::<usize>() >= POLL_BYTES
     }

@@ -81,6 +81,26 @@ impl Error {
     pub fn broker_code(&self) -> Option<u32> {
         self.broker_code
     }
+
+    /// Whether a write was refused for lack of room: in the bucket, the account or the server.
+    pub fn is_store_full(&self) -> bool {
+        match self.broker_code {
+            Some(ACCOUNT_RESOURCES_EXCEEDED | INSUFFICIENT_RESOURCES) => true,
+            // This one code stands for every failure to store, so only its text tells a limit from a fault.
+            Some(STORE_FAILED) => ["maximum", "no space left"].iter().any(|text| self.message.contains(text)),
+            _ => false,
+        }
+    }
+
+    /// Whether a bucket was refused because its account requires a limit on its size, as hosted NATS does.
+    pub fn needs_max_bytes(&self) -> bool {
+        self.broker_code == Some(MAX_BYTES_REQUIRED)
+    }
+
+    /// Whether a feed was refused because the bucket or the account may have no more consumers.
+    pub fn is_consumer_limit(&self) -> bool {
+        self.broker_code == Some(TOO_MANY_CONSUMERS)
+    }
 }
 
 impl From<KeyError> for Error {
@@ -106,13 +126,17 @@ pub(super) struct Refusal {
 
 pub(super) const NO_MESSAGE_FOUND: u32 = 10037;
 pub(super) const TOO_MANY_CONSUMERS: u32 = 10026;
+const ACCOUNT_RESOURCES_EXCEEDED: u32 = 10002;
 const CLUSTER_UNAVAILABLE: u32 = 10008;
 const NOT_LEADER: u32 = 10009;
+const INSUFFICIENT_RESOURCES: u32 = 10023;
 const MESSAGE_TOO_LARGE: u32 = 10054;
 const STREAM_NAME_IN_USE: u32 = 10058;
 const STREAM_NOT_FOUND: u32 = 10059;
 const WRONG_LAST_SEQUENCE: u32 = 10071;
+const STORE_FAILED: u32 = 10077;
 const HEADERS_TOO_LARGE: u32 = 10097;
+const MAX_BYTES_REQUIRED: u32 = 10113;
 const STREAM_OFFLINE: u32 = 10118;
 /// A replicated stream's answer while the winning write is still on its way to the followers.
 const WRONG_LAST_SEQUENCE_IN_FLIGHT: u32 = 10164;

@@ -17,6 +17,8 @@ mod feed;
 mod link;
 mod records;
 mod settings;
+#[cfg(feature = "kubernetes")]
+mod tail;
 mod watch;
 mod worker;
 
@@ -29,5 +31,7 @@ pub use feed::{Feed, FeedEvent};
 pub use link::Link;
 pub use records::{KeyState, Records};
 pub use settings::{BucketInfo, BucketSettings, Weakness};
+#[cfg(feature = "kubernetes")]
+pub(crate) use tail::Tail;
 pub use watch::RecordWatch;
 pub use worker::{Answered, Spec, Worker, WorkerEvent};

@@ -62,7 +62,8 @@ fn hardened(bucket: &BucketName) -> [(&'static str, Value); 12] {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BucketInfo {
-    /// When it was made, in RFC 3339. A different text means a different bucket.
+    /// When it was made, in RFC 3339. Without an [`id`](Self::id) this is what tells it from an earlier bucket of its
+    /// name, though nats-server 2.12 may change it when a stream is edited between two restarts.
     pub created: String,
     /// The stream's metadata, with the server's own `_nats.*` entries.
     pub metadata: BTreeMap<String, String>,
@@ -76,15 +77,25 @@ pub struct BucketInfo {
     pub history: i64,
     /// The bucket's own limit on a value with its headers, if it has one.
     pub max_value_size: Option<usize>,
+    /// How many bytes it holds, as the server counts them.
+    pub bytes: u64,
+    /// The most bytes that it may hold, if it has a limit.
+    pub max_bytes: Option<u64>,
     weaknesses: Vec<Weakness>,
 }
 
 impl BucketInfo {
+    /// The metadata entry that holds [`id`](Self::id).
+    pub(crate) const ID: &str = "splitkey.dev/bucket-id";
+
     pub(super) fn new(bucket: &BucketName, StreamInfo { created, config, state }: StreamInfo) -> Self {
         fn setting<T: serde::de::DeserializeOwned>(config: &Map<String, Value>, name: &str) -> Option<T> {
             T::deserialize(config.get(name)?).ok()
         }
-        let weaknesses = hardened(bucket).into_iter().filter_map(|(setting, required)| {
+        // A size limit evicts nothing if the stream refuses new messages once it is reached.
+        let refuses_when_full = config.get("discard") == Some(&json!("new"));
+        let checked = hardened(bucket).into_iter().filter(|(setting, _)| *setting != "max_bytes" || !refuses_when_full);
+        let weaknesses = checked.filter_map(|(setting, required)| {
             // The server leaves out a flag that is off.
             let unset = if required.is_boolean() { json!(false) } else { Value::Null };
             let actual = config.get(setting).cloned().unwrap_or(unset);
@@ -98,8 +109,15 @@ impl BucketInfo {
             replicas: setting(&config, "num_replicas").unwrap_or(1),
             history: setting(&config, "max_msgs_per_subject").unwrap_or(-1),
             max_value_size: setting(&config, "max_msg_size"),
+            bytes: state.bytes,
+            max_bytes: setting(&config, "max_bytes"),
             weaknesses: weaknesses.collect(),
         }
+    }
+
+    /// The id that the operator gave the bucket, if it made it. Unlike [`created`](Self::created) it never changes.
+    pub fn id(&self) -> Option<&str> {
+        self.metadata.get(Self::ID).map(String::as_str)
     }
 
     /// Each difference from the settings that the contract requires.
@@ -142,4 +160,5 @@ pub(super) struct StreamInfo {
 struct StreamState {
     first_seq: Revision,
     last_seq: Revision,
+    bytes: u64,
 }

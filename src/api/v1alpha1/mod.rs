@@ -6,6 +6,7 @@
 
 #![allow(clippy::duplicated_attributes, reason = "each printer column of a resource repeats its type")]
 
+mod byte_size;
 mod drift_watch;
 mod record;
 mod record_kind;
@@ -15,6 +16,7 @@ mod space;
 
 pub use super::condition::Observation;
 pub use super::reference::{ConfigMapKeyRef, LocalRef, SecretSource, SpaceRef};
+pub use byte_size::ByteSize;
 pub(crate) use drift_watch::DRIFTED;
 pub use drift_watch::{
     AwsSpec, DeclaredResource, DriftCounts, DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding,

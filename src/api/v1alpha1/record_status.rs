@@ -45,6 +45,10 @@ pub struct RecordStatus {
     /// True once that spec has been confirmed, even if its worker is no longer ready.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub spec_confirmed: bool,
+    /// When the spec was written that became overdue, if the worker has answered nothing since. A new spec does not
+    /// restart `confirmWithin` for such a worker.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unanswered_since: Option<Time>,
     /// The spec revision that the worker's status names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_spec_revision: Option<i64>,
@@ -62,6 +66,13 @@ pub struct RecordStatus {
     /// The digest of the desired value, with `valueFrom` and bindings applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub desired_digest: Option<String>,
+    /// The newest `resourceVersion` among the ConfigMaps that this status describes. It is to them what
+    /// `observedGeneration` is to the spec.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_source_version: Option<String>,
+    /// For a typed object, the digests of its CRD and of the spec that this generation was first seen with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec_fingerprint: Option<String>,
     /// The digest of the last value that was confirmed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmed_digest: Option<String>,
@@ -95,7 +106,7 @@ pub struct Claim {
     /// The mode that made this generation, in which it is also deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_mode: Option<ProviderMode>,
-    /// The bucket that the revisions below belong to, as `<name>@<creation time>`.
+    /// The bucket that the revisions below belong to, as `<name>@<id>`, or with its creation time if it has no id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bucket: Option<String>,
     /// The revision of the spec.

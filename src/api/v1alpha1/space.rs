@@ -6,6 +6,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::byte_size::ByteSize;
 use super::record::RemovalPolicy;
 use super::record_status::{Lifecycle, ProviderMode};
 use crate::api::condition::{Observation, Problem};
@@ -155,11 +156,16 @@ pub struct BucketSpec {
     /// How many revisions of each key are kept.
     #[schemars(range(min = 1, max = 64))]
     pub history: i32,
+    /// The most bytes that the bucket may hold, such as `1Gi`. A full bucket refuses writes, and evicts nothing. Some
+    /// NATS accounts require it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "ByteSize")]
+    pub max_bytes: Option<ByteSize>,
 }
 
 impl Default for BucketSpec {
     fn default() -> Self {
-        Self { name: None, create: true, replicas: 1, history: 1 }
+        Self { name: None, create: true, replicas: 1, history: 1, max_bytes: None }
     }
 }
 
@@ -214,7 +220,7 @@ pub struct SpaceStatus {
     /// The Space, as `namespace/name`, that was found to serve this bucket already.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bucket_held_by: Option<String>,
-    /// Keys that this cluster wrote for Records that no longer exist. They are never deleted.
+    /// Keys that this cluster wrote for Records that no longer exist, and statuses that their deletion left. They are never deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub orphaned_keys: Option<OrphanedKeys>,
     /// Since when `maxDeletions` has held deletions. Copy it to `splitkey.dev/allow-deletions` to let them through.
@@ -234,6 +240,9 @@ pub struct BucketStatus {
     pub name: String,
     /// When the server created its stream.
     pub created: String,
+    /// The id in its metadata, if it has one. It then identifies the bucket in place of `created`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// Whether splitkey made it for this Space, and so keeps its settings.
     pub managed: bool,
 }

@@ -23,10 +23,11 @@ use super::cluster::Cluster;
 use super::fleet::{self, Member, Selection, is_named};
 use super::output::{Output, tell, warn};
 use super::people::Exit;
-use super::sources::{Ingredients, read_config_maps};
+use super::sources::{read_config_maps, value_sources};
 use crate::api::Decoded;
 use crate::lifecycle::RecordId;
-use crate::record::RecordObject;
+use crate::record::value::{Composed, compose};
+use crate::record::{RecordObject, ValueSources};
 use crate::runtime::watch::{Change, changes_with};
 
 /// Changes are gathered for this long, so that a burst is judged once.
@@ -104,7 +105,7 @@ struct Rollout<'a> {
     catalog: Catalog,
     changes: SelectAll<BoxStream<'static, (String, Change<Decoded>)>>,
     members: BTreeMap<RecordId, Member>,
-    ingredients: Ingredients,
+    sources: ValueSources,
 }
 
 impl<'a> Rollout<'a> {
@@ -125,7 +126,7 @@ impl<'a> Rollout<'a> {
         let changes = stream::select_all(listable.into_iter().map(follow));
         let catalog = Catalog::if_allowed(&cluster).await?;
         let mut rollout =
-            Self { args, cluster, catalog, changes, members: BTreeMap::new(), ingredients: Ingredients::default() };
+            Self { args, cluster, catalog, changes, members: BTreeMap::new(), sources: ValueSources::default() };
 
         let (mut unlisted, deadline) = (rollout.changes.len(), Instant::now() + FIRST_LIST);
         while unlisted > 0
@@ -188,19 +189,22 @@ impl<'a> Rollout<'a> {
         for namespace in binding.map(|object| object.id.namespace()).collect::<BTreeSet<_>>() {
             bound.extend(fleet::list(&self.cluster, Some(namespace), &ListParams::default()).await?);
         }
-        self.ingredients = Ingredients::new(config_maps, &bound);
+        self.sources = value_sources(config_maps, &bound);
         Ok(())
     }
 
     fn tally(&self) -> Tally {
         let judge = |member: &Member| {
-            let desired = self.ingredients.value_of(&member.object).and_then(|mut value| {
+            let desired = compose(&member.object, &self.sources).and_then(|Composed { mut value, .. }| {
                 self.catalog
                     .definition_of(&member.object)
                     .map_or(Ok(()), |kind| kind.admit(&member.object, &mut value))
                     .map(|()| value)
             });
-            (self.args.selection.record_name(&member.object.id), Verdict::of(member, desired))
+            (
+                self.args.selection.record_name(&member.object.id),
+                Verdict::of(member, desired, self.sources.version(&member.object)),
+            )
         };
         Tally::of(self.members.values().map(judge), self.args.min_ready, self.args.max_failed)
     }

@@ -1,7 +1,8 @@
 //! Whether a Record is ready with the value that it asks for now.
 //!
 //! An edit of a ConfigMap leaves `metadata.generation` alone, so until the operator reports on it the status looks
-//! current and is not. Only the digest tells.
+//! current and is not. Even the value's digest does not tell, as the ConfigMap may have gone from A to B and back, and
+//! the key with it. So a status counts only if it names the ConfigMap's present version.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -9,7 +10,7 @@ use serde_json::Value;
 use crate::api::{Problem, Reason, STALLED};
 use crate::cli::fleet::{Member, NOT_SEEN};
 use crate::lifecycle::Digest;
-use crate::record::Summary;
+use crate::record::{Summary, describes_sources};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub(super) enum State {
@@ -27,7 +28,7 @@ pub(super) struct Verdict {
 
 impl Verdict {
     /// `desired` is the value as worked out from the sources just read, and checked against the kind's schema.
-    pub(super) fn of(member: &Member, desired: Result<Value, Problem>) -> Self {
+    pub(super) fn of(member: &Member, desired: Result<Value, Problem>, source_version: Option<u64>) -> Self {
         let verdict =
             |state, (reason, message): (&str, &str)| Self { state, reason: reason.into(), message: message.into() };
         let status = &member.status;
@@ -40,12 +41,15 @@ impl Verdict {
             }
         };
         let of_another_value = status.desired_digest.is_some() && status.desired_digest != digest;
+        let of_these_sources = describes_sources(status, &member.resource_version, source_version);
         // With no digest, a complaint about the value may be about one that has been corrected since.
         let may_be_mended = digest != status.desired_digest
             && [Reason::InvalidValue, Reason::InvalidSource].map(Reason::as_str).contains(&member.why().0);
         match member.summary() {
             _ if !member.is_seen() || of_another_value => verdict(State::Waiting, NOT_SEEN),
-            Summary::Ready if status.confirmed_digest == digest => verdict(State::Ready, member.why()),
+            Summary::Ready if status.confirmed_digest == digest && of_these_sources => {
+                verdict(State::Ready, member.why())
+            }
             Summary::Ready => verdict(State::Waiting, NOT_SEEN),
             _ if status.observation.holds(STALLED) && !may_be_mended => verdict(State::Failed, member.why()),
             _ => verdict(State::Waiting, member.why()),
@@ -73,7 +77,7 @@ mod tests {
             "status": {"observedGeneration": seen, "desiredDigest": digest, "confirmedDigest": digest, "conditions": conditions},
         });
         let member = Member::decode(serde_json::from_str(&object.to_string()).unwrap(), "Record").unwrap();
-        let verdict = Verdict::of(&member, Ok(json!({"v": 2})));
+        let verdict = Verdict::of(&member, Ok(json!({"v": 2})), None);
         (verdict.state, verdict.reason)
     }
 

@@ -57,7 +57,7 @@ pub(crate) async fn run(context: Context, starting: Unready, grants: Grants, con
             observer.context.events.publish_problem(reference(&watch.metadata), panic);
         }
     };
-    let work = queue.clone().run_reporting(RUNS_AT_ONCE, RUNS_AT_ONCE_IN_A_NAMESPACE, reconcile, publish_panic);
+    let work = queue.clone().run(RUNS_AT_ONCE, RUNS_AT_ONCE_IN_A_NAMESPACE, reconcile, publish_panic);
     tokio::join!(observer.cache.follow(watches, starting, |name| queue.push_in(name.namespace.clone(), name)), work);
     Ok(())
 }

@@ -75,7 +75,7 @@ impl RecordKeys {
         if space.spec.suspend {
             return Err(Problem::new(Reason::SpaceSuspended, format!("the Space {name} is suspended")));
         }
-        if !context.fence.is_open() {
+        if !context.leadership.is_held() {
             return Err(Problem::new(Reason::LeaseLost, "this observer no longer holds the Lease"));
         }
         let (bucket, login) = (space.bucket_name(ProviderMode::Live)?, Login::read(&context.client, &space).await?);

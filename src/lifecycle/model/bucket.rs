@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::contract::Revision;
+use crate::json::JsonText;
 use crate::lifecycle::{Answer, Body, Digest, Half, KeyLocation, SpecEntry, StatusEntry, WriterHeaders};
 
 #[derive(Clone, Debug)]
@@ -84,7 +85,7 @@ impl Bucket {
                 keys.live_spec().map(|spec| spec.revision).filter(|spec| *spec > keys.revision(Half::Status))
             {
                 self.last_revision += 1;
-                let answer = Answer { observed, value: json!(null), verdict: Ok(()) };
+                let answer = Answer { observed, value: JsonText::of(&json!(null)), verdict: Ok(()) };
                 keys.status =
                     Some(StatusEntry { revision: Revision::new(self.last_revision), answer: Some(Ok(answer)) });
             }

@@ -56,7 +56,7 @@ struct World {
     objects: BTreeMap<&'static str, Object>,
     bucket: Bucket,
     operator: operator::Memory,
-    /// The keys that some object has let go under `Retain`.
+    /// The keys that some object has let go under `Retain`, or left to a successor.
     retained: Vec<KeyLocation>,
     uids: u32,
 }

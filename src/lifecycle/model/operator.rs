@@ -26,7 +26,7 @@ pub(super) struct Memory {
 
 pub(super) fn author(name: &str, object: &Object) -> Author {
     let (record, uid) = (RecordId::new("Record", "ns", name), object.uid.to_string().into());
-    Author { cluster: "here".into(), record, uid, generation: object.generation }
+    Author { cluster: "here".into(), record, uid, generation: object.generation, source_version: None }
 }
 
 pub(super) fn desired(object: &Object) -> Desired {
@@ -181,6 +181,7 @@ impl World {
             }),
             other_claims: other_claims.collect(),
             verified: verified.get(location) == Some(&keys.revision(Half::Spec)),
+            successor: self.successor(name, location),
             suspension: None,
             deletable: Deletable::Both,
             spec: keys.spec,
@@ -188,11 +189,25 @@ impl World {
         }
     }
 
+    fn successor(&self, name: &str, location: &KeyLocation) -> Option<RecordId> {
+        let adopts = |object: &Object| {
+            let wanted = desired(object).location(InstanceId([0; 16]));
+            object.spec.adopt && !object.terminating && !object.spec.per_instance && wanted == *location
+        };
+        let (other, _) = self.operator.objects.iter().find(|(other, object)| **other != name && adopts(object))?;
+        Some(RecordId::new("Record", "ns", other))
+    }
+
     /// Plans and takes one step, and says whether there may be another.
     fn step(&mut self, name: &'static str, verified: &mut Verified, fault: Fault) -> bool {
         let spare_instance = InstanceId(self.random.random());
         let Some(Plan { state, step, .. }) = self.plan_for(name, spare_instance, verified) else { return false };
         let object = self.note_state(name, state);
+        if object.terminating {
+            let locations = self.operator.view.locations.keys();
+            let left: Vec<_> = locations.filter(|location| self.successor(name, location).is_some()).cloned().collect();
+            self.retained.extend(left);
+        }
         let (location, half, instance, expected, value) = match step {
             Step::Idle => return false,
             Step::Blocked(problem) => panic!("nothing here blocks a removal: {problem}"),

@@ -1,250 +1,203 @@
-//! Carries out one step of a plan. Its effect reaches the planner only through the world.
+//! Carries out the steps of one reconcile. Their effects reach the planner only through the index.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
-use bytes::Bytes;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
 use kube::core::PartialObjectMeta;
-use serde_json::json;
-use tokio::time::Instant;
 use tracing::debug;
 
-use super::deliver::{Decision, Pass};
-use super::intent::Prepared;
 use super::watch;
 use crate::api::{EventReason, Problem, Reason, TYPED_GROUP};
-use crate::contract::{Form, Part, Revision};
-use crate::lifecycle::{Cause, Half, InstanceId, KeyLocation, RecordId, Step, WriterHeaders};
-use crate::operator::Operator;
-use crate::operator::space::Handle;
-use crate::operator::world::{Seen, Slot, Source};
-use crate::record::{RecordObject, headers};
-use crate::runtime::{Next, nats_problem, status};
+use crate::contract::{Part, Revision, parse_json};
+use crate::index::{Attempt, KeyEntry, KeyWrite, Payload, Source};
+use crate::json::{JsonText, MAX_DEPTH, depth};
+use crate::lifecycle::{Cause, Digest, Half, KeyLocation, RecordId};
+use crate::operator::connections::OpenBucket;
+use crate::operator::shared::Operator;
+use crate::record::{MAX_STATUS_BYTES, RecordObject, headers};
+use crate::runtime::{nats_problem, status};
 use crate::store::ErrorKind;
 
 /// After this many lost races the spec is deleted first, which stops a worker that keeps rewriting its status.
-pub(super) const STATUS_DELETES: u8 = 3;
-/// Two parties that each restore their own value would otherwise do so as fast as the network allows.
-const REVERT_INTERVAL: Duration = Duration::from_secs(1);
+const STATUS_DELETES: u8 = 3;
 
-pub(super) fn does_io(step: &Step) -> bool {
-    matches!(step, Step::Verify(_) | Step::Write { .. } | Step::Answer { .. } | Step::Delete { .. })
+pub(super) struct Executor<'a> {
+    operator: &'a Operator,
+    pub(super) attempt: Attempt,
+    status_deletes_lost: u8,
+    resource_checked: bool,
 }
 
-pub(super) fn paced(slot: &mut Slot, step: Step) -> Decision {
-    let contested =
-        slot.times.contested.filter(|_| matches!(step, Step::Write { cause, .. } if cause.may_be_a_fight()));
-    match contested.and_then(|at| REVERT_INTERVAL.checked_sub(at.elapsed())) {
-        Some(wait) => Decision::Stop(Next::After(wait)),
-        None => Decision::Take(step),
+impl<'a> Executor<'a> {
+    pub(super) fn new(operator: &'a Operator) -> Self {
+        Self { operator, attempt: Attempt::default(), status_deletes_lost: 0, resource_checked: false }
     }
-}
 
-pub(super) async fn take(pass: &mut Pass, prepared: &Prepared, step: Step) -> Result<(), Problem> {
-    debug!(record = %pass.id, ?step, "taking a step");
-    let object = &prepared.object;
-    match step {
-        Step::Verify(location) => verify(pass, object, location).await,
-        Step::Write { location, instance, expected, cause } => {
-            let change = Change {
-                location: &location,
-                half: Half::Spec,
-                instance,
-                expected,
-                value: Some(prepared.body.clone()),
-            };
-            if publish(pass, object, change).await? == Outcome::Landed {
-                note_write(pass, object, &location, cause, expected);
+    pub(super) async fn write(&mut self, object: &RecordObject, write: &KeyWrite) -> Result<(), Problem> {
+        let operator = self.operator;
+        let (open, (key, part), value) = (self.bucket(&write.location)?, write.key(), write.value());
+        if !operator.context.leadership.is_held() {
+            return Err(Problem::new(Reason::NotLeading, "this operator no longer holds its lease"));
+        }
+        let operation = match write.payload {
+            Payload::Spec(..) => "spec",
+            Payload::Confirmation(_) => "status",
+            Payload::Tombstone(_) => "delete",
+        };
+        debug!(record = %object.id, key, operation, expected = write.expected.get(), "writing");
+        let bucket = if part == Part::Status { &open.status_bucket } else { &open.bucket };
+        let headers = headers::encode(&write.writer, part);
+        let written = match value.clone() {
+            Some(value) => bucket.write_entry(&key, write.expected, headers, value).await,
+            None => bucket.delete_entry(&key, write.expected, headers).await,
+        };
+        let deletes_status = matches!(write.payload, Payload::Tombstone(Half::Status));
+        match written {
+            Ok(revision) => {
+                operator.metrics.bucket_writes.with_label_values(&[operation]).inc();
+                let entry = KeyEntry::new(&key, revision, value.as_deref(), Some((write.writer.clone(), part)));
+                if let Some(latency) =
+                    operator.update_with(|index| index.key_written(write, &open.id, entry, Instant::now()))
+                {
+                    operator.metrics.apply_to_key.observe(latency.as_secs_f64());
+                }
+                self.announce(object, write);
+                Ok(())
             }
-            Ok(())
-        }
-        Step::Answer { location, instance, expected, spec } => {
-            let value = Some(json!({ "observedSpecRevision": spec }).to_string().into());
-            publish(pass, object, Change { location: &location, half: Half::Status, instance, expected, value })
-                .await
-                .map(drop)
-        }
-        Step::Delete { location, instance, expected, half } => {
-            let outcome =
-                publish(pass, object, Change { location: &location, half, instance, expected, value: None }).await?;
-            match (half, outcome) {
-                (Half::Status, Outcome::Lost) => pass.status_deletes_left = pass.status_deletes_left.saturating_sub(1),
-                (Half::Status, Outcome::Denied) => pass.status_deletes_left = 0,
-                _ => {}
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                operator.metrics.cas_conflicts.with_label_values(&[operation]).inc();
+                self.status_deletes_lost += u8::from(deletes_status);
+                self.attempt.leaves_status |= self.status_deletes_lost >= STATUS_DELETES;
+                self.verify(object, write.location.clone()).await
             }
-            if (half, outcome) == (Half::Spec, Outcome::Landed) && !object.is_terminating() {
-                let message = format!("removed the old key {}", location.key);
-                pass.operator.context.events.publish(object.reference(), EventReason::Replaced, &message);
+            // The login may not delete `.status`, which the next plan allows for.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && deletes_status => {
+                self.attempt.leaves_status = true;
+                Ok(())
             }
-            Ok(())
+            Err(error) => Err(nats_problem(&error)),
         }
-        Step::Idle | Step::Blocked(_) | Step::PersistStatus | Step::Finish => Ok(()),
     }
-}
 
-struct Change<'a> {
-    location: &'a KeyLocation,
-    half: Half,
-    instance: InstanceId,
-    expected: Revision,
-    /// `None` deletes.
-    value: Option<Bytes>,
-}
-
-#[derive(Clone, Copy, Eq, PartialEq)]
-enum Outcome {
-    Landed,
-    Lost,
-    /// The operator may not delete `.status`, which the next plan allows for.
-    Denied,
-}
-
-async fn publish(pass: &mut Pass, object: &RecordObject, change: Change<'_>) -> Result<Outcome, Problem> {
-    let Change { location, half, instance, expected, value } = change;
-    let operator = pass.operator.clone();
-    let handle = handle(&operator, location)?;
-    let (bucket, key, part) = match (half, location.key.status()) {
-        (Half::Status, Some(key)) => (&handle.status_bucket, key, Part::Status),
-        _ if location.key.form() == Form::Atomic => (&handle.bucket, location.key.spec(), Part::Atomic),
-        _ => (&handle.bucket, location.key.spec(), Part::Spec),
-    };
-    if !operator.context.fence.is_open() {
-        return Err(Problem::new(Reason::NotLeading, "this operator no longer holds its lease"));
-    }
-    let mark = WriterHeaders { author: object.author(&operator.cluster), instance };
-    let headers = headers::encode(&mark, part);
-    let (operation, written) = match &value {
-        None => ("delete", bucket.delete_entry(&key, expected, headers).await),
-        Some(value) => (
-            if half == Half::Spec { "spec" } else { "status" },
-            bucket.write_entry(&key, expected, headers, value.clone()).await,
-        ),
-    };
-    match written {
-        Ok(revision) => {
-            operator.metrics.bucket_writes.with_label_values(&[operation]).inc();
-            let seen = Seen::new(&key, revision, value.as_deref(), Some(mark), Some(part));
-            let mut world = operator.world.lock();
-            // The feed's copy will be no news, so this is when others hear of it.
-            if world.view_mut(&location.space, location.mode, &handle.id).is_some_and(|view| view.advance(&key, seen)) {
-                world.wake_key(&location.space, &key, Some(&pass.id));
+    /// Publishes an Event for a write that is more than an ordinary create, update or deletion.
+    fn announce(&self, object: &RecordObject, write: &KeyWrite) {
+        let (key, over) = (&write.location.key, write.expected);
+        let foreign = |outcome: &str| {
+            self.operator.metrics.conflicts.with_label_values(&[outcome]).inc();
+            format!("{key} was written by someone else at revision {over}, and has been {outcome}")
+        };
+        let (reason, message) = match write.payload {
+            Payload::Spec(_, Cause::Adopt) => (EventReason::Adopted, format!("took over {key}")),
+            Payload::Spec(_, Cause::Revert) => (EventReason::Conflict, foreign("reverted")),
+            Payload::Spec(_, Cause::Overwrite) => (EventReason::Overwritten, foreign("overwritten")),
+            Payload::Tombstone(Half::Spec) if !object.is_terminating() => {
+                (EventReason::Replaced, format!("removed the old key {key}"))
             }
-            Ok(Outcome::Landed)
+            _ => return,
+        };
+        self.operator.context.events.publish(object.reference(), reason, &message);
+    }
+
+    /// Reads the keys from the stream's leader, and then everything that the decision rests on from the API server. In
+    /// that order the object is at least as new as whatever wrote the key.
+    pub(super) async fn verify(&mut self, object: &RecordObject, location: KeyLocation) -> Result<(), Problem> {
+        self.attempt.verified.remove(&location);
+        let spec = self.read_from_leader(object, &location, &location.key.spec()).await?;
+        self.read_status(object, &location).await?;
+
+        let author = spec.as_ref().and_then(KeyEntry::writer).map(|writer| &writer.author);
+        if let Some(other) = author.filter(|author| author.cluster == self.operator.cluster && author.uid != object.uid)
+        {
+            self.refresh(&other.record).await?;
         }
-        Err(error) if error.kind() == ErrorKind::Conflict => {
-            operator.metrics.cas_conflicts.with_label_values(&[operation]).inc();
-            verify(pass, object, location.clone()).await.map(|()| Outcome::Lost)
+        self.refresh(&object.id).await?;
+        if !object.is_terminating() {
+            object.config_maps().for_each(|name| self.operator.config_maps.forget(&name));
+            for upstream in object.dependencies() {
+                self.refresh(upstream).await?;
+            }
         }
-        Err(error) if error.kind() == ErrorKind::PermissionDenied && half == Half::Status && value.is_none() => {
-            Ok(Outcome::Denied)
+        self.attempt.verified.insert(location, spec.map_or(Revision::NONE, |spec| spec.revision()));
+        Ok(())
+    }
+
+    pub(super) async fn read_status(&self, object: &RecordObject, location: &KeyLocation) -> Result<(), Problem> {
+        let Some(key) = location.key.status() else { return Ok(()) };
+        self.read_from_leader(object, location, &key).await.map(drop)
+    }
+
+    /// Reads the spec that an observer shows. One that is too large or too deep for a status is left out, and so is a
+    /// bare null, which the API server would drop.
+    pub(super) async fn read_spec_value(&mut self, location: &KeyLocation) -> Result<(), Problem> {
+        let entry = self.bucket(location)?.bucket.read_entry(&location.key.spec()).await;
+        let bytes = entry.map_err(|error| nats_problem(&error))?.and_then(|entry| entry.value).unwrap_or_default();
+        let value = parse_json(&bytes).ok();
+        let digest = value.as_ref().map(Digest::of);
+        let shown =
+            value.filter(|value| bytes.len() <= MAX_STATUS_BYTES && depth(value) <= MAX_DEPTH && !value.is_null());
+        self.attempt.spec_value = Some((digest, shown.map(JsonText::as_stored)));
+        Ok(())
+    }
+
+    /// Finds out, once for each reconcile, whether a typed object is being deleted because its CRD is. That is asked of
+    /// the API server itself, as the watch of CRDs may trail that of the objects.
+    pub(super) async fn check_resource(&mut self, id: &RecordId) -> Result<(), Problem> {
+        let typed = watch::resource_of(self.operator, id).filter(|resource| resource.typed.is_some());
+        let Some(resource) = typed.filter(|_| !std::mem::replace(&mut self.resource_checked, true)) else {
+            return Ok(());
+        };
+        let crds = Api::<PartialObjectMeta<CustomResourceDefinition>>::all(self.operator.context.client.clone());
+        let crd = status::read(&crds, &format!("{}.{TYPED_GROUP}", resource.api_resource.plural)).await?;
+        self.attempt.resource_is_deleting = crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some());
+        Ok(())
+    }
+
+    /// The bucket that the index shows at this location.
+    fn bucket(&self, KeyLocation { space, mode, .. }: &KeyLocation) -> Result<Arc<OpenBucket>, Problem> {
+        let is_shown = |open: &Arc<OpenBucket>| {
+            self.operator.read(|index| index.view(space, *mode).is_some_and(|view| *view.id() == open.id))
+        };
+        let open = self.operator.connections.bucket(space, *mode).filter(is_shown);
+        open.ok_or_else(|| Problem::new(Reason::NatsUnavailable, "the bucket was just lost"))
+    }
+
+    async fn read_from_leader(
+        &self,
+        reader: &RecordObject,
+        location: &KeyLocation,
+        key: &str,
+    ) -> Result<Option<KeyEntry>, Problem> {
+        let open = self.bucket(location)?;
+        let known = self.operator.read(|index| Some(index.view(&location.space, location.mode)?.revision(key)));
+        let entry = open.bucket.read_entry(key).await.map_err(|error| nats_problem(&error))?.as_ref().map(KeyEntry::of);
+        self.operator.update(|index| index.key_read(&reader.id, (location, &open.id), key, known, entry.clone()));
+        Ok(entry)
+    }
+
+    /// Brings one Record up to date past the watch. Only the watch may add or remove one, so that has to be waited for.
+    async fn refresh(&self, id: &RecordId) -> Result<(), Problem> {
+        let operator = self.operator;
+        let Some(resource) = watch::resource_of(operator, id) else { return Ok(()) };
+        let known = || {
+            operator.read(|index| {
+                index.record(id).map(|it| (it.object().uid.to_string(), it.resource_version().parse::<u64>().ok()))
+            })
+        };
+        let before = known();
+        let fresh = status::read(&watch::api(operator, &resource, id), id.name()).await?;
+        let uid = fresh.as_ref().and_then(|fresh| fresh.metadata.uid.clone());
+        if let Some(fresh) = fresh {
+            // An object that is older than what was known before the request means that etcd has been restored.
+            let version = fresh.metadata.resource_version.as_ref().and_then(|version| version.parse().ok());
+            let restored =
+                before.is_some_and(|(known_uid, known_version)| Some(known_uid) == uid && version < known_version);
+            watch::ingest(operator, &resource, fresh, if restored { Source::List } else { Source::Response });
         }
-        Err(error) => Err(nats_problem(&error)),
-    }
-}
-
-fn note_write(pass: &Pass, object: &RecordObject, location: &KeyLocation, cause: Cause, over: Revision) {
-    let Operator { metrics, context, world, .. } = &*pass.operator;
-    if let Some(slot) = world.lock().slot_mut(&pass.id) {
-        if let Some(changed) = slot.times.changed.take() {
-            metrics.apply_to_key.observe(changed.elapsed().as_secs_f64());
+        if known().map(|(uid, _)| uid) == uid {
+            return Ok(());
         }
-        slot.times.written = Some(Instant::now());
-        slot.times.contested = cause.may_be_a_fight().then(Instant::now);
+        Err(Problem::new(Reason::Progressing, format!("the watch has yet to report the latest state of {id}")))
     }
-    let foreign = |outcome: &str, reason: EventReason| {
-        metrics.conflicts.with_label_values(&[outcome]).inc();
-        let message =
-            format!("{} was written by someone else at revision {over}, and has been {outcome}", location.key);
-        context.events.publish(object.reference(), reason, &message);
-    };
-    match cause {
-        Cause::Create | Cause::Update | Cause::Repair => {}
-        Cause::Adopt => {
-            context.events.publish(object.reference(), EventReason::Adopted, &format!("took over {}", location.key))
-        }
-        Cause::Revert => foreign("reverted", EventReason::Conflict),
-        Cause::Overwrite => foreign("overwritten", EventReason::Overwritten),
-    }
-}
-
-pub(super) fn handle(operator: &Operator, location: &KeyLocation) -> Result<Arc<Handle>, Problem> {
-    let world = operator.world.lock();
-    let view = world.view(&location.space, location.mode);
-    view.map(|view| view.handle.clone())
-        .ok_or_else(|| Problem::new(Reason::NatsUnavailable, "the bucket was just lost"))
-}
-
-/// Reads the keys from the stream's leader, and then everything that the decision rests on from the API server. In
-/// that order the object is at least as new as whatever wrote the key.
-pub(super) async fn verify(pass: &mut Pass, object: &RecordObject, location: KeyLocation) -> Result<(), Problem> {
-    let operator = &pass.operator.clone();
-    pass.verified.remove(&location);
-    let spec = read_from_leader(pass, &location, &location.key.spec()).await?;
-    read_status(pass, &location).await?;
-
-    let mark = spec.as_ref().and_then(|seen| seen.entry.writer.as_ref());
-    let writer = mark.filter(|mark| mark.author.cluster == operator.cluster && mark.author.uid != object.uid);
-    if let Some(writer) = writer {
-        refresh(operator, &writer.author.record).await?;
-    }
-    refresh(operator, &object.id).await?;
-    if !object.is_terminating() {
-        object.config_maps().for_each(|name| operator.config_maps.forget(&name));
-        for upstream in object.dependencies() {
-            refresh(operator, &upstream).await?;
-        }
-    }
-    pass.verified.insert(location, spec.map_or(Revision::NONE, |seen| seen.entry.revision));
-    Ok(())
-}
-
-pub(super) async fn read_status(pass: &Pass, location: &KeyLocation) -> Result<(), Problem> {
-    let Some(key) = location.key.status() else { return Ok(()) };
-    read_from_leader(pass, location, &key).await.map(drop)
-}
-
-async fn read_from_leader(pass: &Pass, location: &KeyLocation, key: &str) -> Result<Option<Seen>, Problem> {
-    let handle = handle(&pass.operator, location)?;
-    let known = pass.operator.world.lock().view(&location.space, location.mode).map(|view| view.revision(key));
-    let entry = handle.bucket.read_entry(key).await.map_err(|error| nats_problem(&error))?;
-    let seen = entry.as_ref().map(Seen::of);
-    let mut world = pass.operator.world.lock();
-    let Some(view) = world.view_mut(&location.space, location.mode, &handle.id) else { return Ok(seen) };
-    let before = view.revision(key);
-    // The leader is believed even if it knows less, unless the feed has moved on since it was asked.
-    if Some(before) == known {
-        view.replace(key, seen.clone());
-    } else if let Some(seen) = seen.clone() {
-        view.advance(key, seen);
-    }
-    if view.revision(key) != before {
-        world.wake_key(&location.space, key, Some(&pass.id));
-    }
-    Ok(seen)
-}
-
-/// Brings one Record up to date past the watch. Only the watch may add or remove one, so that has to be waited for.
-async fn refresh(operator: &Operator, id: &RecordId) -> Result<(), Problem> {
-    let Some(resource) = watch::resource_of(operator, id) else { return Ok(()) };
-    let fresh = status::read(&resource.api(operator, id), id.name()).await?;
-    let uid = fresh.as_ref().and_then(|fresh| fresh.metadata.uid.clone());
-    if let Some(fresh) = fresh {
-        resource.ingest(operator, fresh, Source::Answer);
-    }
-    if operator.world.lock().slot(id).map(|slot| &*slot.object.uid) == uid.as_deref() {
-        return Ok(());
-    }
-    Err(Problem::new(Reason::Progressing, format!("the watch has yet to report the latest state of {id}")))
-}
-
-/// Asked of the API server itself, as the watch of CRDs may trail that of the objects which their deletion removes.
-pub(super) async fn is_resource_departing(operator: &Operator, id: &RecordId) -> Result<bool, Problem> {
-    let Some(resource) = watch::resource_of(operator, id).filter(|resource| resource.typed_kind.is_some()) else {
-        return Ok(false);
-    };
-    let crds = Api::<PartialObjectMeta<CustomResourceDefinition>>::all(operator.context.client.clone());
-    let crd = status::read(&crds, &format!("{}.{TYPED_GROUP}", resource.api_resource.plural)).await?;
-    Ok(crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()))
 }

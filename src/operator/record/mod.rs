@@ -1,46 +1,49 @@
 //! The Record controller, which serves typed resources too.
 
-mod config_maps;
-mod deliver;
+mod api_writes;
+mod controller;
 mod execute;
-mod intent;
-mod observe_only;
-mod publish;
-mod removal;
+mod typed_watch;
 mod watch;
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use tokio::task::JoinSet;
 
-pub(super) use self::config_maps::ConfigMaps;
-pub(super) use self::intent::desired_value;
-pub(super) use self::removal::time_to_release;
-pub(super) use self::watch::{RecordResource, watch};
-use super::{Operator, Queues};
+use super::queues::Queues;
+use super::shared::Operator;
+use crate::api::Problem;
 use crate::lifecycle::RecordId;
+use crate::runtime::Health;
 
 /// A delivery is one round trip to NATS. A Space whose server hangs can take up only its own share.
 const DELIVERIES: usize = 1024;
 const DELIVERIES_PER_SPACE: usize = 64;
-/// An API server spends less on each write when it has many in hand, but is then slow to report an edit.
+/// An API server spends less on each write when it has many in hand.
 const API_WRITES: usize = 32;
-const API_WRITES_BESIDE_EDITS: usize = 8;
-/// Edits seldom come alone.
-const EDITS_GO_ON_FOR: Duration = Duration::from_secs(5);
 
-pub(super) fn serve(operator: &Arc<Operator>, tasks: &mut JoinSet<()>) {
-    let Queues { deliveries, finalizers, statuses, .. } = &*operator.queues;
-    tasks.spawn(deliveries.clone().run(DELIVERIES, DELIVERIES_PER_SPACE, with(operator, deliver::run)));
-    tasks.spawn(finalizers.clone().run(API_WRITES, API_WRITES, with(operator, publish::finalizer)));
-    tasks.spawn(statuses.clone().run(API_WRITES, API_WRITES, with(operator, publish::status)));
+pub(super) fn watch(operator: &Arc<Operator>, listing: &Health, tasks: &mut JoinSet<()>) {
+    tasks.spawn(watch::watch_generic_records(operator.clone(), listing.wait_for("Records")));
+    tasks.spawn(watch::watch_config_maps(operator.clone(), listing.wait_for("ConfigMaps")));
+    if operator.options.typed_resources {
+        tasks.spawn(typed_watch::watch_crds(operator.clone(), listing.clone(), listing.wait_for("typed resources")));
+    }
 }
 
-pub(super) fn make_way_for_edits(queues: &Queues) {
-    for writes in [&queues.finalizers, &queues.statuses] {
-        writes.make_way(API_WRITES_BESIDE_EDITS, EDITS_GO_ON_FOR);
-    }
+pub(super) fn serve(operator: &Arc<Operator>, tasks: &mut JoinSet<()>) {
+    let Queues { deliveries, finalizers, statuses, .. } = &operator.queues;
+    let on_panic = {
+        let operator = operator.clone();
+        move |id: &RecordId, problem: &Problem| {
+            operator.update(|index| index.reconcile_failed(id, problem, Timestamp::now()));
+        }
+    };
+    let reconcile = with(operator, controller::reconcile);
+    tasks.spawn(deliveries.clone().run(DELIVERIES, DELIVERIES_PER_SPACE, reconcile, on_panic.clone()));
+    tasks.spawn(finalizers.clone().run(API_WRITES, API_WRITES, with(operator, api_writes::finalizer), on_panic));
+    // A status that cannot be written cannot show that either. The queue logs and counts the panic.
+    tasks.spawn(statuses.clone().run(API_WRITES, API_WRITES, with(operator, api_writes::status), |_, _| ()));
 }
 
 fn with<Work>(

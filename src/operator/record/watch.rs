@@ -1,184 +1,133 @@
-//! Follows Records, the typed resources as their CRDs come and go, and the ConfigMaps that they read.
+//! Watches the objects of one resource, and the ConfigMaps that they read.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
-use futures::{FutureExt, StreamExt};
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::Api;
 use kube::api::ApiResource;
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher;
-use tokio::task::JoinSet;
-use tokio::time::Instant;
-use tokio_util::task::AbortOnDropHandle;
+use kube::{Api, Resource};
+use serde_json::Value;
 
 use crate::api::v1alpha1::Record;
-use crate::api::{Decoded, EventReason, ObjectName};
-use crate::lifecycle::RecordId;
-use crate::operator::Operator;
-use crate::operator::kind::served;
-use crate::operator::world::{Source, Topic};
-use crate::record::{RecordObject, crd};
+use crate::api::{Decoded, EventReason, Fields, ObjectName};
+use crate::index::Source;
+use crate::lifecycle::{Digest, RecordId};
+use crate::operator::shared::Operator;
+use crate::operator::typed_crd::{RecordResource, Typed};
+use crate::record::RecordObject;
+use crate::record::fingerprint::Fingerprint;
 use crate::runtime::watch::{Change, changes};
-use crate::runtime::{Health, Unready};
+use crate::runtime::{Unready, catch_panic};
 
-/// A watch that was open when its CRD changed goes on pruning by the old schema, and would deliver a value without its
-/// new fields. So it is closed at once, and a new one starts when the API server has had this long to switch.
-const SCHEMA_SETTLES: Duration = Duration::from_secs(2);
+/// How many objects a page of a list holds. A page is in memory twice over while it is decoded.
+const PAGE_SIZE: u32 = 100;
 
-/// `Record`, or one typed resource.
-#[derive(Debug, PartialEq)]
-pub(in crate::operator) struct RecordResource {
-    pub(in crate::operator) api_resource: ApiResource,
-    /// The RecordKind that a typed resource stands for.
-    pub(in crate::operator) typed_kind: Option<String>,
-}
-
-impl RecordResource {
-    pub(super) fn api(&self, operator: &Operator, id: &RecordId) -> Api<Decoded> {
-        Api::namespaced_with(operator.context.client.clone(), id.namespace(), &self.api_resource)
-    }
-
-    fn id(&self, name: &ObjectName) -> RecordId {
-        RecordId::new(&self.api_resource.kind, &name.namespace, &name.name)
-    }
-
-    pub(super) fn ingest(&self, operator: &Operator, object: Decoded, source: Source) {
-        let id = self.id(&ObjectName::of(&object.metadata));
-        let version = object.metadata.resource_version.clone().unwrap_or_default();
-        if source != Source::List && operator.world.lock().slot(&id).is_some_and(|slot| !slot.is_older_than(&version)) {
-            return;
-        }
-        let reference = kube::Resource::object_ref(&object, &self.api_resource);
-        match RecordObject::decode(object, &self.api_resource.kind, self.typed_kind.as_deref()) {
-            Ok((mut object, status)) => {
-                // Only the command line has a use for them.
-                object.labels.clear();
-                operator.world.lock().apply_record(object, version, status, source);
-            }
-            // The schema rules this out, unless the CRD is of a later release. What was known of the object stands.
-            Err(error) => {
-                let message = format!("its spec cannot be read ({error}): install the CRDs that match this operator");
-                operator.context.events.publish(reference, EventReason::InvalidSpec, &message);
-            }
-        }
-    }
+pub(super) fn api(operator: &Operator, resource: &RecordResource, id: &RecordId) -> Api<Decoded> {
+    Api::namespaced_with(operator.context.client.clone(), id.namespace(), &resource.api_resource)
 }
 
 /// `None` for a Record that the operator does not watch.
 pub(super) fn resource_of(operator: &Operator, id: &RecordId) -> Option<Arc<RecordResource>> {
-    operator.world.lock().resource(id.resource()).filter(|_| operator.context.scope.includes(id.namespace()))
+    operator.resources.get(id.resource()).filter(|_| operator.context.scope.includes(id.namespace()))
 }
 
-pub(in crate::operator) fn watch(operator: &Arc<Operator>, listing: &Health, tasks: &mut JoinSet<()>) {
-    let generic = RecordResource { api_resource: ApiResource::erase::<Record>(&()), typed_kind: None };
-    tasks.spawn(follow_records(operator.clone(), Arc::new(generic), listing.wait_for("Records")));
-    tasks.spawn(follow_config_maps(operator.clone(), listing.wait_for("ConfigMaps")));
-    if operator.options.typed_resources {
-        tasks.spawn(follow_typed_resources(operator.clone(), listing.clone(), listing.wait_for("typed resources")));
+fn record_id(resource: &RecordResource, name: &ObjectName) -> RecordId {
+    RecordId::new(&resource.api_resource.kind, &name.namespace, &name.name)
+}
+
+/// Decodes an object, and gives it to the index.
+pub(super) fn ingest(operator: &Operator, resource: &RecordResource, object: Decoded, source: Source) {
+    let id = record_id(resource, &ObjectName::of(&object.metadata));
+    let version = object.metadata.resource_version.clone().unwrap_or_default();
+    // Most events echo the operator's own writes, and need not be decoded.
+    if source != Source::List && operator.read(|index| index.record(&id).is_some_and(|it| !it.is_older_than(&version)))
+    {
+        return;
     }
-}
-
-async fn follow_records(operator: Arc<Operator>, resource: Arc<RecordResource>, unlisted: Unready) {
-    // Those that an earlier watch of this resource reported, and that may have gone since.
-    let mut unconfirmed: HashSet<RecordId> = {
-        let mut world = operator.world.lock();
-        world.add_resource(resource.clone());
-        let known = world.slots().map(|slot| &slot.object.id);
-        known.filter(|id| id.resource() == resource.api_resource.kind).cloned().collect()
-    };
-    let mut unlisted = Some(unlisted);
-    let apis = operator.context.scope.decoded_apis(&resource.api_resource);
-    let mut changes = pin!(changes(apis, &watcher::Config::default()));
-    while let Some(change) = changes.next().await {
-        match change {
-            Change::Listed(object) => {
-                unconfirmed.remove(&resource.id(&ObjectName::of(&object.metadata)));
-                resource.ingest(&operator, object, Source::List);
-            }
-            Change::Applied(object) => {
-                unconfirmed.remove(&resource.id(&ObjectName::of(&object.metadata)));
-                resource.ingest(&operator, object, Source::Watch);
-            }
-            Change::Removed(name) => operator.world.lock().remove_record(&resource.id(&name)),
-            Change::Synced => {
-                for id in unconfirmed.drain() {
-                    operator.world.lock().remove_record(&id);
-                }
-                unlisted.take();
-            }
+    let (reference, typed) = (object.object_ref(&resource.api_resource), resource.typed.as_ref());
+    let fingerprint = typed.and_then(|typed| fingerprint(typed, &object, &version)).map(Box::new);
+    match RecordObject::decode(object, &resource.api_resource.kind, typed.map(|typed| typed.kind.as_str())) {
+        Ok((mut object, status)) => {
+            object.fingerprint = fingerprint;
+            let (object, status) = (object.without_labels(), status.into());
+            operator.update(|index| index.apply_record(object, version, status, source, Instant::now()));
+        }
+        // The schema rules this out, unless the CRD is of a later release. What was known of the object stands.
+        Err(error) => {
+            let message = format!("its spec cannot be read ({error}): install the CRDs that match this operator");
+            operator.context.events.publish(reference, EventReason::InvalidSpec, &message);
         }
     }
 }
 
-/// The watch of one typed resource, as of one generation of its CRD.
-struct Followed {
-    resource: Arc<RecordResource>,
-    generation: Option<i64>,
-    task: AbortOnDropHandle<()>,
+fn fingerprint(typed: &Typed, object: &Decoded, version: &str) -> Option<Fingerprint> {
+    let spec = object.spec().and_then(Fields::parse::<Value>).ok()?;
+    let under_edited_crd =
+        typed.edited.as_ref().zip(version.parse().ok()).is_some_and(|(edited, it)| edited.contains(&it));
+    Some(Fingerprint::new(typed.crd, Digest::of(&spec), !under_edited_crd))
 }
 
-async fn follow_typed_resources(operator: Arc<Operator>, listing: Health, unlisted: Unready) {
+pub(super) async fn watch_generic_records(operator: Arc<Operator>, unlisted: Unready) {
+    let resource = Arc::new(RecordResource { api_resource: ApiResource::erase::<Record>(&()), typed: None });
     let mut unlisted = Some(unlisted);
-    let mut followed: HashMap<ObjectName, Followed> = HashMap::new();
-    let api = Api::all_with(operator.context.client.clone(), &ApiResource::erase::<CustomResourceDefinition>(&()));
-    let mut changes = pin!(changes::<Decoded>(vec![api], &watcher::Config::default().labels(crd::SELECTOR)));
+    watch_records(&operator, resource, |listed| drop(unlisted.take_if(|_| listed))).await;
+}
+
+/// Keeps the index current with one resource's objects. `on_progress` is called for each object of the first list, and
+/// with `true` at its end.
+pub(super) async fn watch_records(
+    operator: &Operator,
+    resource: Arc<RecordResource>,
+    mut on_progress: impl FnMut(bool),
+) {
+    operator.resources.insert(resource.clone());
+    // Those that an earlier watch of this resource reported, and that may have gone since.
+    let mut unconfirmed = ids_of(operator, &resource.api_resource.kind);
+    let apis = operator.context.scope.decoded_apis(&resource.api_resource);
+    let mut changes = pin!(changes(apis, &watcher::Config::default().page_size(PAGE_SIZE)));
     while let Some(change) = changes.next().await {
-        let (name, served, generation) = match change {
-            Change::Listed(crd) | Change::Applied(crd) => {
-                (ObjectName::of(&crd.metadata), served::served(&crd), crd.metadata.generation)
+        let (object, source) = match change {
+            Change::Listed(object) => (object, Source::List),
+            Change::Applied(object) => (object, Source::Watch),
+            Change::Removed(name) => {
+                operator.update(|index| index.remove_record(&record_id(&resource, &name)));
+                continue;
             }
-            Change::Removed(name) => (name, None, None),
             Change::Synced => {
-                unlisted.take();
+                unconfirmed.drain().for_each(|id| operator.update(|index| index.remove_record(&id)));
+                on_progress(true);
                 continue;
             }
         };
-        let served =
-            served.map(|(api_resource, kind)| Arc::new(RecordResource { api_resource, typed_kind: Some(kind) }));
-        let watch = followed.get(&name);
-        let same_resource = watch.map(|watch| &watch.resource) == served.as_ref();
-        if !same_resource || watch.is_some_and(|watch| watch.generation != generation) {
-            if let Some(Followed { resource, task, .. }) = followed.remove(&name) {
-                task.abort();
-                drop(task.await);
-                if !same_resource {
-                    operator.world.lock().remove_resource(&resource.api_resource.kind);
-                }
-            }
-            if let Some(resource) = served {
-                let records = follow_records(operator.clone(), resource.clone(), listing.wait_for(name.name.as_str()));
-                let pause = tokio::time::sleep(if same_resource { SCHEMA_SETTLES } else { Duration::ZERO });
-                let task = AbortOnDropHandle::new(tokio::spawn(pause.then(|()| records)));
-                followed.insert(name.clone(), Followed { resource, generation, task });
-            }
+        unconfirmed.remove(&record_id(&resource, &ObjectName::of(&object.metadata)));
+        let reference = object.object_ref(&resource.api_resource);
+        if let Err(panic) = catch_panic(|| ingest(operator, &resource, object, source)) {
+            operator.context.events.publish(reference, EventReason::InternalError, &panic.message);
         }
-        // Objects that wait for NATS to delete their keys are let go once their CRD is being deleted.
-        if let Some(kind) = followed.get(&name).and_then(|watch| watch.resource.typed_kind.as_ref()) {
-            operator.world.lock().wake(Topic::Kind(kind));
-        }
-        operator.kinds.all().iter().for_each(|kind| operator.queues.kinds.push(ObjectName::of(&kind.metadata)));
+        on_progress(false);
     }
 }
 
-async fn follow_config_maps(operator: Arc<Operator>, unlisted: Unready) {
+/// The objects of one resource that the index holds.
+pub(super) fn ids_of(operator: &Operator, resource: &str) -> HashSet<RecordId> {
+    operator.read(|index| {
+        let ids = index.records().map(|entry| &entry.object().id);
+        ids.filter(|id| id.resource() == resource).cloned().collect()
+    })
+}
+
+pub(super) async fn watch_config_maps(operator: Arc<Operator>, unlisted: Unready) {
     let mut unlisted = Some(unlisted);
     let apis = operator.context.scope.apis::<PartialObjectMeta<ConfigMap>>();
     let mut changes = pin!(changes(apis, &watcher::Config::default()));
     while let Some(change) = changes.next().await {
         let Some(name) = change.into_name(&mut unlisted) else { continue };
         operator.config_maps.forget(&name);
-        let mut world = operator.world.lock();
-        let readers: Vec<_> = world.subscribers(Topic::ConfigMap(&name)).map(|slot| slot.object.id.clone()).collect();
-        for id in &readers {
-            if let Some(slot) = world.slot_mut(id) {
-                (slot.unplanned, slot.times.changed) = (true, Some(Instant::now()));
-            }
-            world.wake_record(id);
-        }
+        operator.update(|index| index.config_map_changed(&name, Instant::now()));
     }
 }

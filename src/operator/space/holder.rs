@@ -5,13 +5,13 @@ use k8s_openapi::jiff::Timestamp;
 use super::bucket;
 use crate::api::ObjectName;
 use crate::api::v1alpha1::{BucketStatus, ProviderMode, Space};
+use crate::index::{Index, bucket_id};
 use crate::lifecycle::BucketId;
-use crate::operator::world::World;
 use crate::store::BucketInfo;
 
 /// The other Space that had this bucket first, if there is one.
 pub(super) fn of_bucket(
-    world: &World,
+    index: &Index,
     space: &Space,
     id: &BucketId,
     info: &BucketInfo,
@@ -22,7 +22,7 @@ pub(super) fn of_bucket(
     // The status of the Space that made a bucket names it a moment later. If it names a younger one, it has moved on.
     let just_made_it = |other: &Space| {
         maker.is_some_and(|uid| other.metadata.uid.as_deref() == Some(uid))
-            && world.view(&name(other), ProviderMode::Live).is_none()
+            && index.view(&name(other), ProviderMode::Live).is_none()
             && recorded(other).is_none_or(|bucket| time(&bucket.created) <= time(&info.created))
     };
     let seniority = |space: &Space| (space.metadata.creation_timestamp.clone(), name(space));
@@ -34,21 +34,21 @@ pub(super) fn of_bucket(
         }
     };
     let me = name(space);
-    let senior = world.spaces().filter(|other| outranks(other)).map(|other| name(other)).find(|other| *other != me);
-    senior.or_else(|| world.follower_of(id, &me).cloned())
+    let senior = index.spaces().filter(|other| outranks(other)).map(|other| name(other)).find(|other| *other != me);
+    senior.or_else(|| index.follower_of(id, &me).cloned())
 }
 
 /// The other Space whose job it is to make a lost bucket again. To win that race would be to take the bucket over.
-pub(super) fn of_lost_bucket(world: &World, space: &Space) -> Option<ObjectName> {
+pub(super) fn of_lost_bucket(index: &Index, space: &Space) -> Option<ObjectName> {
     let status = space.status.as_ref()?;
     let holder = ObjectName::parse(status.bucket_held_by.as_deref()?);
     let unedited = status.observation.observed_generation == space.metadata.generation;
-    (unedited && world.space(&holder).is_some()).then_some(holder)
+    (unedited && index.space(&holder).is_some()).then_some(holder)
 }
 
 /// Whether the Space's status names this very bucket.
 pub(super) fn claims(space: &Space, id: &BucketId) -> bool {
-    recorded(space).is_some_and(|bucket| bucket::identity(&bucket.name, &bucket.created) == *id)
+    recorded(space).is_some_and(|bucket| bucket_id(bucket) == *id)
 }
 
 fn recorded(space: &Space) -> Option<&BucketStatus> {

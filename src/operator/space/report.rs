@@ -2,63 +2,69 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::bucket::Inspection;
-use crate::api::v1alpha1::{Lifecycle, OrphanedKeys, Space, SpaceStatus};
+use crate::api::v1alpha1::{Lifecycle, ProviderMode, Space, SpaceStatus};
 use crate::api::{InfoReason, ObjectName, Problem, Reason, printable};
-use crate::operator::world::{Link, Reach};
+use crate::index::{BucketReport, BucketState, Index};
 
 /// False, with the differences, for a bucket that lacks the contract's hardening.
 pub(super) const HARDENED: &str = "Hardened";
 
-/// `None` until the first attempt to reach the bucket has ended. `obstacle` outranks what the link says.
-pub(super) fn status(
-    space: &Space,
-    link: &Link,
-    orphans: Option<OrphanedKeys>,
-    obstacle: Option<Problem>,
-    now: Timestamp,
-) -> Option<SpaceStatus> {
-    let previous = space.status.clone().unwrap_or_default();
-    let mut next = previous.observation.next(&space.metadata, now);
-    let mut status = SpaceStatus {
-        deletions_held_since: link.brake.held_since.clone(),
-        deletions_allowed_through: link.brake.allowed_through.clone(),
-        ..previous.clone()
-    };
-    let mut lifecycle = if previous.bucket.is_some() { Lifecycle::Created } else { Lifecycle::Creating };
+/// `None` until the first attempt to reach the bucket has ended. `obstacle` outranks what the session says.
+pub(super) fn status(index: &Index, space: &Space, obstacle: Option<Problem>, now: Timestamp) -> Option<SpaceStatus> {
+    let (name, previous) = (ObjectName::of(&space.metadata), space.status.clone().unwrap_or_default());
+    let session = index.session(&name)?;
+    let mut conditions = previous.observation.next(&space.metadata, now);
+    let (mut bucket, mut bucket_held_by, mut orphaned_keys) =
+        (previous.bucket.clone(), previous.bucket_held_by.clone(), previous.orphaned_keys.clone());
+    let mut lifecycle = if bucket.is_some() { Lifecycle::Created } else { Lifecycle::Creating };
     let mut connected = "the bucket is being followed";
-    let problem = match &link.live {
-        Reach::Opening => return None,
-        Reach::Down { problem, held_by, .. } => {
+    let problem = match session.bucket(ProviderMode::Live) {
+        BucketState::Opening => return None,
+        BucketState::Down { problem, held_by, .. } => {
             if let Some(holder) = held_by {
-                (status.bucket, status.bucket_held_by) = (None, Some(holder.to_string()));
+                (bucket, bucket_held_by) = (None, Some(holder.to_string()));
             }
             Some(problem.clone())
         }
-        Reach::Open(view) => {
-            let inspection = view.handle.inspection.lock().clone();
-            let mismatch = mismatch(&inspection);
+        BucketState::Open(view) => {
+            let report = view.report();
+            let mismatch = mismatch(report);
             lifecycle = if mismatch.is_some() { Lifecycle::Updating } else { Lifecycle::Created };
-            if let Some(warning) = weakness(&inspection) {
-                next = next.set(HARDENED, InfoReason::NotHardened, &warning);
+            if let Some(warning) = weakness(report) {
+                conditions = conditions.set(HARDENED, InfoReason::NotHardened, &warning);
                 connected = "the bucket is being followed, but is not hardened";
             }
-            (status.bucket, status.bucket_held_by, status.orphaned_keys) = (Some(inspection.status), None, orphans);
-            mismatch
+            if report.lacks_consumer {
+                connected = "the bucket is being polled, since NATS allows no more consumers: raise max_consumers";
+            }
+            (bucket, bucket_held_by, orphaned_keys) = (Some(report.status.clone()), None, index.orphans(&name));
+            index.is_store_full(&name).then(store_full).or(mismatch)
         }
     };
-    let problem = obstacle.or(problem).or_else(|| link.brake.problem(&ObjectName::of(&space.metadata)));
-    status.observation =
-        next.suspended(space.spec.suspend).ready(problem.as_ref().map_or(Ok((InfoReason::Connected, connected)), Err));
-    status.lifecycle = Some(if space.metadata.deletion_timestamp.is_some() { Lifecycle::Deleting } else { lifecycle });
-    Some(status)
+    let problem = obstacle.or(problem).or_else(|| session.limiter().problem(&name));
+    let ready = problem.as_ref().map_or(Ok((InfoReason::Connected, connected)), Err);
+    // Every field is named, with no `..`, so that a new one cannot be forgotten.
+    Some(SpaceStatus {
+        observation: conditions.suspended(space.spec.suspend).ready(ready),
+        lifecycle: Some(if space.metadata.deletion_timestamp.is_some() { Lifecycle::Deleting } else { lifecycle }),
+        bucket,
+        bucket_held_by,
+        orphaned_keys,
+        deletions_held_since: session.limiter().held_since().cloned(),
+        deletions_allowed_through: session.limiter().allowed_through().cloned(),
+    })
+}
+
+fn store_full() -> Problem {
+    let remedy = "raise spec.bucket.maxBytes, or the storage limit of the NATS account or server";
+    Problem::new(Reason::StoreFull, format!("JetStream has no room for some Records' writes: {remedy}"))
 }
 
 /// How a bucket that splitkey made differs from what its Space asks for.
-fn mismatch(inspection: &Inspection) -> Option<Problem> {
-    let differences = inspection.differences.join("; ");
-    (inspection.status.managed && !differences.is_empty()).then(|| {
-        if inspection.postponed {
+fn mismatch(report: &BucketReport) -> Option<Problem> {
+    let differences = report.differences.join("; ");
+    (report.status.managed && !differences.is_empty()).then(|| {
+        if report.postponed {
             Problem::new(Reason::Suspended, format!("{differences}: it is set once the Space is no longer suspended"))
         } else {
             let remedy = "Records are still served; correct spec.bucket or the stream";
@@ -68,8 +74,8 @@ fn mismatch(inspection: &Inspection) -> Option<Problem> {
 }
 
 /// How someone else's bucket falls short of the contract.
-fn weakness(inspection: &Inspection) -> Option<String> {
-    let differences = inspection.differences.join("; ");
-    (!inspection.status.managed && !differences.is_empty())
+fn weakness(report: &BucketReport) -> Option<String> {
+    let differences = report.differences.join("; ");
+    (!report.status.managed && !differences.is_empty())
         .then(|| printable(&format!("splitkey did not make this bucket and will not alter it, but {differences}")))
 }

@@ -1,25 +1,23 @@
 //! One Space's session with NATS: connect, find the bucket, take a snapshot, follow it, and start again on any doubt.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::bucket::{self, Handle};
-use super::holder;
-use super::tail::Tail;
+use super::{bucket, holder};
 use crate::api::v1alpha1::{BucketSpec, ProviderMode, Space, WatchMode};
 use crate::api::{EventReason, ObjectName, Problem, Reason, annotation};
 use crate::contract::Revision;
+use crate::index::{BucketReport, BucketState, BucketView, Index, KeyEntry, SessionId, Wake};
 use crate::lifecycle::BucketId;
-use crate::operator::Operator;
-use crate::operator::world::{LinkId, Reach, Seen, View, World};
-use crate::runtime::{Identity, Login, nats_problem, retry_delays};
-use crate::store::{self, Bucket, BucketInfo, Connection, Entry, FeedEvent};
+use crate::operator::connections::{OpenBucket, SpaceConnection};
+use crate::operator::shared::Operator;
+use crate::runtime::{Backoff, Identity, Login, contain_panic, nats_problem};
+use crate::store::{self, Bucket, BucketInfo, Connection, Entry, FeedEvent, Tail};
 
 /// How often the bucket's identity, configuration and last revision are read back.
 const INSPECT_EVERY: Duration = Duration::from_secs(5);
@@ -30,9 +28,9 @@ const SETTLED_AFTER: Duration = Duration::from_secs(10);
 
 /// What a session is built on. A change starts a new one.
 #[derive(Clone, PartialEq)]
-pub(in crate::operator) struct Settings {
-    pub(super) uid: Option<String>,
-    pub(super) login: Result<Login, Problem>,
+pub(super) struct Settings {
+    uid: Option<String>,
+    login: Result<Login, Problem>,
     bucket: BucketSpec,
     watch: WatchMode,
     reconcile_at: Option<String>,
@@ -43,28 +41,29 @@ impl Settings {
         let reconcile_at = space.annotations().get(annotation::RECONCILE_AT).cloned();
         Self { uid: space.uid(), login, bucket: space.spec.bucket.clone(), watch: space.spec.watch, reconcile_at }
     }
+
+    /// Whether a session with these settings may go on in place of one with `wanted`. It may if the login's Secret is
+    /// gone, as when a namespace is deleted: the cleanup needs the connection that is open.
+    pub(super) fn can_serve(&self, wanted: &Self) -> bool {
+        self == wanted || (self.uid == wanted.uid && self.login.is_ok() && wanted.login.is_err())
+    }
 }
 
-pub(super) async fn run(operator: Arc<Operator>, id: LinkId, settings: Settings, rehearsal_wanted: Arc<Notify>) {
-    let session = Session { operator, id, settings, connections: tokio::sync::Mutex::default() };
-    let rehearsal = async {
-        rehearsal_wanted.notified().await;
-        session.keep_following(ProviderMode::Local).await;
-    };
-    tokio::join!(session.keep_following(ProviderMode::Live), rehearsal);
-}
-
-struct Session {
+pub(super) struct Session {
     operator: Arc<Operator>,
-    id: LinkId,
+    id: SessionId,
     settings: Settings,
+    shared: Arc<SpaceConnection>,
     /// For specs, and for statuses.
     connections: tokio::sync::Mutex<Option<[Connection; 2]>>,
 }
 
+/// Why a bucket is not being followed.
 enum Failure {
     Problem(Problem),
     HeldBy(ObjectName),
+    /// It was open, and its feed or its inspection raised a doubt.
+    Interrupted(Problem),
 }
 
 impl From<Problem> for Failure {
@@ -80,36 +79,74 @@ impl From<store::Error> for Failure {
 }
 
 struct Following {
-    handle: Arc<Handle>,
+    open: Arc<OpenBucket>,
     tail: Tail,
     read_to: Revision,
 }
 
 impl Session {
+    pub(super) fn new(
+        operator: Arc<Operator>,
+        id: SessionId,
+        settings: Settings,
+        shared: Arc<SpaceConnection>,
+    ) -> Self {
+        Self { operator, id, settings, shared, connections: tokio::sync::Mutex::default() }
+    }
+
+    pub(super) async fn run(self) {
+        let rehearsal = async {
+            self.shared.rehearsal_wanted.notified().await;
+            self.keep_following(ProviderMode::Local).await;
+        };
+        tokio::join!(self.keep_following(ProviderMode::Live), rehearsal);
+    }
+
     async fn keep_following(&self, mode: ProviderMode) {
-        let (mut cause, mut delays) = ("start", retry_delays());
+        let (mut cause, mut backoff) = ("start", Backoff::default());
         loop {
             let began = Instant::now();
-            let reach = match self.open(mode).await {
-                Ok(following) => {
-                    self.operator.metrics.resyncs.with_label_values(&[cause]).inc();
-                    // The old view serves until the next snapshot is whole.
-                    let Ok(why) = timeout(self.operator.options.resync_interval, self.follow(mode, following)).await
-                    else {
-                        cause = "periodic";
-                        continue;
-                    };
+            let failure = contain_panic(self.follow_until_failure(mode, cause)).await.unwrap_or_else(Failure::Problem);
+            let down = |problem: &Problem, held_by| BucketState::Down {
+                problem: problem.clone(),
+                held_by,
+                since: Instant::now(),
+            };
+            let (state, problem) = match failure {
+                Failure::Problem(problem) => (down(&problem, None), problem),
+                Failure::HeldBy(holder) => {
+                    let message =
+                        format!("the Space {holder} serves this bucket already: use that Space, or another bucket");
+                    let problem = Problem::new(Reason::BucketInUse, message);
+                    (down(&problem, Some(holder)), problem)
+                }
+                Failure::Interrupted(why) => {
                     warn!(space = %self.id.space, "lost track of the bucket: {why}");
                     cause = "interrupted";
                     if began.elapsed() > SETTLED_AFTER {
-                        delays = retry_delays();
+                        backoff = Backoff::default();
                     }
-                    Reach::Opening
+                    (BucketState::Opening, why)
                 }
-                Err(failure) => down(failure),
             };
-            self.operator.world.lock().set_reach(&self.id, mode, reach);
-            sleep(delays.next().unwrap_or(SETTLED_AFTER)).await;
+            self.operator.update(|index| index.set_bucket_state(&self.id, mode, state));
+            timeout(backoff.delay_after(&problem), self.shared.retry.notified()).await.ok();
+        }
+    }
+
+    /// Takes a snapshot and follows it, and takes a new one every `--resync-interval`. The old view serves meanwhile.
+    async fn follow_until_failure(&self, mode: ProviderMode, mut cause: &str) -> Failure {
+        let mut previous = None;
+        loop {
+            let following = match self.open(mode, previous.take()).await {
+                Ok(following) => previous.insert(following),
+                Err(failure) => return failure,
+            };
+            self.operator.metrics.resyncs.with_label_values(&[cause]).inc();
+            if let Ok(why) = timeout(self.operator.options.resync_interval, self.follow(mode, following)).await {
+                return Failure::Interrupted(why);
+            }
+            cause = "periodic";
         }
     }
 
@@ -127,15 +164,15 @@ impl Session {
     }
 
     fn space(&self) -> Result<Arc<Space>, Problem> {
-        let space = self.operator.world.lock().link(&self.id.space).map(|link| link.space.clone());
+        let space = self.operator.read(|index| Some(index.session(&self.id.space)?.space().clone()));
         space.ok_or_else(|| Problem::new(Reason::SpaceNotFound, "the Space is no longer served"))
     }
 
     fn may_alter(&self, space: &Space) -> bool {
-        !space.spec.suspend && self.operator.context.fence.is_open()
+        !space.spec.suspend && self.operator.context.leadership.is_held()
     }
 
-    async fn open(&self, mode: ProviderMode) -> Result<Following, Failure> {
+    async fn open(&self, mode: ProviderMode, previous: Option<Following>) -> Result<Following, Failure> {
         let connections = self.connect().await?;
         let space = self.space()?;
         let name = space.bucket_name(mode)?;
@@ -144,25 +181,47 @@ impl Session {
             Some(info) => info,
             None => self.create(&bucket, &space).await?,
         };
-        let id = bucket::identity(name.as_str(), &info.created);
-        self.check_sole_user(&self.operator.world.lock(), &space, &id, &info)?;
+        let id = bucket::identity(&bucket, &info);
+        self.operator.read(|index| self.check_sole_user(index, &space, &id, &info))?;
 
-        let inspection = bucket::inspect(&bucket, &info, &space, &self.operator.cluster, self.may_alter(&space)).await;
-        let mut tail = Tail::open(&bucket, self.settings.watch).await?;
-        let handle = Handle { id, bucket, status_bucket, inspection: Mutex::new(inspection) };
-        let mut view = View::new(Arc::new(handle));
+        let _reserved =
+            self.operator.budgets.snapshots.reserve(usize::try_from(info.bytes).unwrap_or(usize::MAX)).await;
+        let mut tail = self.open_tail(&bucket).await?;
+        // The last consumer is given up only once there is a new one. At an account's limit a device would take its place.
+        let kept =
+            previous.filter(|it| it.open.id == id && tail.is_polling() && !it.tail.is_polling()).map(|it| it.tail);
+        let report = self.report(&bucket, &info, &space, kept.is_none() && tail.is_polling()).await;
+        let mut view = BucketView::new(id.clone(), report);
         let take = |entry: &Entry| {
-            let seen = Seen::of(entry);
-            view.advance(&entry.key, self.operator.world.lock().trimmed(&self.id.space, &entry.key, seen));
+            let seen = KeyEntry::of(entry);
+            view.advance(&entry.key, self.operator.read(|index| index.trimmed(&self.id.space, &entry.key, seen)));
         };
         let read_to = snapshot(&mut tail, &info, take).await?;
 
-        let handle = view.handle.clone();
-        let mut world = self.operator.world.lock();
-        self.check_sole_user(&world, &space, &handle.id, &info)?;
-        info!(space = %self.id.space, bucket = &*handle.id.0, revision = read_to.get(), "following");
-        world.set_reach(&self.id, mode, Reach::Open(view));
-        Ok(Following { handle, tail, read_to })
+        let open = Arc::new(OpenBucket { id, bucket, status_bucket });
+        self.shared.buckets.lock().insert(mode, open.clone());
+        self.operator.update_with(|index| match self.check_sole_user(index, &space, &open.id, &info) {
+            Ok(()) => (Ok(()), index.set_bucket_state(&self.id, mode, BucketState::Open(view))),
+            Err(failure) => (Err(failure), Wake::default()),
+        })?;
+        info!(space = %self.id.space, bucket = &*open.id.0, revision = read_to.get(), "following");
+        Ok(Following { open, tail: kept.unwrap_or(tail), read_to })
+    }
+
+    /// Polls if the Space asks for that, or if NATS has no consumer to spare.
+    async fn open_tail(&self, bucket: &Bucket) -> Result<Tail, store::Error> {
+        if self.settings.watch == WatchMode::Poll {
+            return Ok(Tail::poll(bucket));
+        }
+        match bucket.feed(">").await {
+            Err(error) if error.is_consumer_limit() => Ok(Tail::poll(bucket)),
+            feed => feed.map(Tail::from),
+        }
+    }
+
+    async fn report(&self, bucket: &Bucket, info: &BucketInfo, space: &Space, polls: bool) -> BucketReport {
+        let report = bucket::inspect(bucket, info, space, &self.operator.cluster, self.may_alter(space)).await;
+        BucketReport { lacks_consumer: polls && self.settings.watch == WatchMode::Consumer, ..report }
     }
 
     async fn create(&self, bucket: &Bucket, space: &Space) -> Result<BucketInfo, Failure> {
@@ -170,14 +229,12 @@ impl Session {
             Err(Problem::new(Reason::BucketNotFound, format!("the bucket {} does not exist, {why}", bucket.name()))
                 .into())
         };
-        {
-            let world = self.operator.world.lock();
-            if let Some(holder) = holder::of_lost_bucket(&world, space) {
-                return Err(Failure::HeldBy(holder));
-            }
-            if space.metadata.deletion_timestamp.is_some() && world.records_of(&self.id.space).next().is_none() {
-                return missing("and the Space is being deleted");
-            }
+        if let Some(holder) = self.operator.read(|index| holder::of_lost_bucket(index, space)) {
+            return Err(Failure::HeldBy(holder));
+        }
+        let is_unused = || self.operator.read(|index| index.records_of(&self.id.space).next().is_none());
+        if space.metadata.deletion_timestamp.is_some() && is_unused() {
+            return missing("and the Space is being deleted");
         }
         if !space.spec.bucket.create {
             return missing("and bucket.create is false: make it, or set that to true");
@@ -186,30 +243,33 @@ impl Session {
             return missing("and the Space is suspended");
         }
         let info = bucket::create(bucket, space, &self.operator.cluster).await?;
-        let (events, message) = (&self.operator.context.events, format!("made the bucket {}", bucket.name()));
-        events.publish(kube::Resource::object_ref(space, &()), EventReason::BucketCreated, &message);
+        let message = format!("made the bucket {}", bucket.name());
+        self.operator.context.events.publish(space.object_ref(&()), EventReason::BucketCreated, &message);
         Ok(info)
     }
 
-    fn check_sole_user(&self, world: &World, space: &Space, id: &BucketId, info: &BucketInfo) -> Result<(), Failure> {
-        let holder = holder::of_bucket(world, space, id, info, &self.operator.cluster);
+    fn check_sole_user(&self, index: &Index, space: &Space, id: &BucketId, info: &BucketInfo) -> Result<(), Failure> {
+        let holder = holder::of_bucket(index, space, id, info, &self.operator.cluster);
         holder.map_or(Ok(()), |holder| Err(Failure::HeldBy(holder)))
     }
 
     /// Keeps the view current, and returns why it no longer can. Reading and inspecting run side by side, so that on
     /// a slow link neither cuts the other short.
-    async fn follow(&self, mode: ProviderMode, Following { handle, mut tail, read_to }: Following) -> String {
-        let read_to = Mutex::new(read_to);
+    async fn follow(&self, mode: ProviderMode, Following { open, tail, read_to }: &mut Following) -> Problem {
+        let (space, read_to, polls) = (&self.id.space, Mutex::new(*read_to), tail.is_polling());
         let reading = async {
             loop {
-                match tail.next().await {
-                    Ok(FeedEvent::Entry(entry)) => {
-                        *read_to.lock() = entry.revision;
-                        let seen = Seen::of(&entry);
-                        self.operator.world.lock().feed(&self.id, mode, &handle.id, &entry.key, seen);
-                    }
-                    Ok(FeedEvent::CaughtUp) => {}
-                    Err(error) => return error.to_string(),
+                let entry = match tail.next().await {
+                    Ok(FeedEvent::Entry(entry)) => entry,
+                    Ok(FeedEvent::CaughtUp) => continue,
+                    Err(error) => return nats_problem(&error),
+                };
+                *read_to.lock() = entry.revision;
+                // The operator's own writes come back too, and need not be parsed a second time.
+                let known = self.operator.read(|index| Some(index.view(space, mode)?.revision(&entry.key)));
+                if known < Some(entry.revision) {
+                    let seen = KeyEntry::of(&entry);
+                    self.operator.update(|index| index.key_changed(space, mode, &open.id, &entry.key, seen));
                 }
             }
         };
@@ -217,8 +277,9 @@ impl Session {
             loop {
                 sleep(INSPECT_EVERY).await;
                 let read_to = *read_to.lock();
-                if let Err(problem) = self.inspect(&handle, read_to).await {
-                    return problem.message;
+                match self.inspect(open, read_to, polls).await {
+                    Ok(report) => self.operator.update(|index| index.bucket_inspected(space, mode, &open.id, report)),
+                    Err(problem) => return problem,
                 }
             }
         };
@@ -228,36 +289,21 @@ impl Session {
         }
     }
 
-    async fn inspect(&self, handle: &Handle, read_to: Revision) -> Result<(), Problem> {
-        let (space, bucket) = (self.space()?, &handle.bucket);
+    async fn inspect(&self, open: &OpenBucket, read_to: Revision, polls: bool) -> Result<BucketReport, Problem> {
+        let (space, bucket) = (self.space()?, &open.bucket);
         let doubt = |why| Problem::new(Reason::NatsUnavailable, why);
         let info = bucket.info().await.map_err(|error| nats_problem(&error))?.ok_or_else(|| doubt("it was deleted"))?;
-        if bucket::identity(bucket.name().as_str(), &info.created) != handle.id {
+        if bucket::identity(bucket, &info) != open.id {
             return Err(doubt("it was replaced"));
         }
         if info.last_sequence < read_to {
             return Err(doubt("it has lost writes"));
         }
-        if self.check_sole_user(&self.operator.world.lock(), &space, &handle.id, &info).is_err() {
+        if self.operator.read(|index| self.check_sole_user(index, &space, &open.id, &info)).is_err() {
             return Err(doubt("another Space serves it"));
         }
-        let inspection = bucket::inspect(bucket, &info, &space, &self.operator.cluster, self.may_alter(&space)).await;
-        if std::mem::replace(&mut *handle.inspection.lock(), inspection.clone()) != inspection {
-            self.operator.queues.spaces.push(self.id.space.clone());
-        }
-        Ok(())
+        Ok(self.report(bucket, &info, &space, polls).await)
     }
-}
-
-fn down(failure: Failure) -> Reach {
-    let (problem, held_by) = match failure {
-        Failure::Problem(problem) => (problem, None),
-        Failure::HeldBy(holder) => {
-            let message = format!("the Space {holder} serves this bucket already: use that Space, or another bucket");
-            (Problem::new(Reason::BucketInUse, message), Some(holder))
-        }
-    };
-    Reach::Down { problem, held_by, since: Instant::now() }
 }
 
 /// Reads up to the revision that the leader named, and returns how far it got. A consumer may be served by a

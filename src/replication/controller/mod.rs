@@ -83,13 +83,13 @@ pub(crate) async fn run(context: Context, starting: Unready) -> anyhow::Result<(
         controller.requeue_namespace(&name.namespace);
     });
     let running_members = Arc::new(RunningMembers::default());
-    let members = controller.members.clone().run_reporting(
+    let members = controller.members.clone().run(
         CONCURRENCY,
         CONCURRENCY,
         |name| controller.clone().reconcile(running_members.clone(), name),
         |name, panic| controller.set_failed(name, panic.clone()),
     );
-    let statuses = controller.group_states.statuses.clone().run_reporting(
+    let statuses = controller.group_states.statuses.clone().run(
         CONCURRENCY,
         CONCURRENCY,
         |name| controller.clone().write_status(name),

@@ -38,7 +38,7 @@ impl Dependencies {
             space.0.as_ref().map_err(|unreadable| Problem::new(Reason::SpaceNotReady, unreadable.to_string()))?;
         let location = Location {
             bucket: bucket_name(space.spec.name.as_ref().unwrap_or(name), &group.name_any()),
-            create_with_replicas: space.spec.bucket.create.then_some(space.spec.bucket.replicas),
+            settings: space.spec.bucket.clone(),
             login: Login::read(client, space).await?,
         };
         let credentials = spaces.iter().flat_map(|space| match &space.0 {

@@ -9,6 +9,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::input::Input;
+use crate::api::v1alpha1::BucketSpec;
 use crate::api::{Problem, Reason};
 use crate::contract::BucketName;
 use crate::replication::member::{Guard, Publish, Stored};
@@ -27,8 +28,8 @@ const PIN_IN_USE: u32 = 10164;
 pub(crate) struct Location {
     pub(crate) login: Login,
     pub(crate) bucket: BucketName,
-    /// `None` if the Space forbids making buckets.
-    pub(crate) create_with_replicas: Option<i32>,
+    /// The Space's settings for its own bucket, of which `create`, `replicas` and `maxBytes` apply to this one too.
+    pub(crate) settings: BucketSpec,
 }
 
 /// Reads the bucket from the start, again after each failure, until dropped. `connection` outlives one such reader.
@@ -58,9 +59,11 @@ async fn follow(
         None => connection.insert(location.login.connect(Identity::Main).await?).clone(),
     };
     let bucket = Bucket::new(connection, location.bucket.clone());
-    let opened = match (bucket.feed(">").await, location.create_with_replicas) {
-        (Err(error), Some(replicas)) if error.kind() == ErrorKind::NoSuchBucket => create(&bucket, replicas).await,
-        (opened, _) => opened,
+    let opened = match bucket.feed(">").await {
+        Err(error) if error.kind() == ErrorKind::NoSuchBucket && location.settings.create => {
+            create(&bucket, &location.settings).await
+        }
+        opened => opened,
     };
     let mut feed = opened.map_err(|error| problem(&error))?;
     let mut input = Input::FeedOpened(bucket);
@@ -78,14 +81,15 @@ async fn follow(
     Ok(())
 }
 
-async fn create(bucket: &Bucket, replicas: i32) -> Result<store::Feed, store::Error> {
+async fn create(bucket: &Bucket, settings: &BucketSpec) -> Result<store::Feed, store::Error> {
     let stream = bucket.name().stream();
     let config = json!({
         "name": stream,
         "description": "splitkey replication group",
         "subjects": [bucket.name().subject(">")],
         "storage": "file",
-        "num_replicas": replicas,
+        "num_replicas": settings.replicas,
+        "max_bytes": settings.max_bytes.map_or(json!(-1), |limit| json!(limit)),
         "max_msgs_per_subject": 1,
         "discard": "new",
         "allow_msg_ttl": true,

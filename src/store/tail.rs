@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::api::v1alpha1::WatchMode;
+use super::bucket::Bucket;
+use super::entry::Entry;
+use super::error::{Error, ErrorKind};
+use super::feed::{Feed, FeedEvent};
 use crate::contract::Revision;
-use crate::store::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) enum Tail {
+pub(crate) enum Tail {
     Consumer(Box<Feed>),
     Poll(Poller),
 }
 
-pub(super) struct Poller {
+pub(crate) struct Poller {
     bucket: Bucket,
     /// How often the connection had been lost when the snapshot began.
     losses: u64,
@@ -28,25 +30,34 @@ pub(super) struct Poller {
 }
 
 impl Tail {
-    pub(super) async fn open(bucket: &Bucket, mode: WatchMode) -> Result<Self, Error> {
-        Ok(match mode {
-            WatchMode::Consumer => Self::Consumer(Box::new(bucket.feed(">").await?)),
-            WatchMode::Poll => Self::Poll(Poller {
-                bucket: bucket.clone(),
-                losses: losses(bucket),
-                read_to: Revision::NONE,
-                unread: VecDeque::new(),
-                next_poll: None,
-                caught_up: false,
-            }),
+    /// Reads the whole bucket from the stream's leader, one request for each entry, and then asks again once a second.
+    pub(crate) fn poll(bucket: &Bucket) -> Self {
+        Self::Poll(Poller {
+            bucket: bucket.clone(),
+            losses: losses(bucket),
+            read_to: Revision::NONE,
+            unread: VecDeque::new(),
+            next_poll: None,
+            caught_up: false,
         })
     }
 
-    pub(super) async fn next(&mut self) -> Result<FeedEvent, Error> {
+    pub(crate) fn is_polling(&self) -> bool {
+        matches!(self, Self::Poll(_))
+    }
+
+    /// Waits for the next event. Dropping the future loses nothing.
+    pub(crate) async fn next(&mut self) -> Result<FeedEvent, Error> {
         match self {
             Self::Consumer(feed) => feed.next().await,
             Self::Poll(poller) => poller.next().await,
         }
+    }
+}
+
+impl From<Feed> for Tail {
+    fn from(feed: Feed) -> Self {
+        Self::Consumer(Box::new(feed))
     }
 }
 

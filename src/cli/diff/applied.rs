@@ -1,0 +1,278 @@
+//! The files' objects laid over the cluster's, and the changes that follow from that.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+use super::buckets::{Address, Contents, Reader};
+use super::change::{Action, Change, fields};
+use super::forecast::forecast;
+use super::model::{Live, Model, state_of};
+use crate::api::v1alpha1::{RecordKind, Space};
+use crate::api::{ObjectName, annotation};
+use crate::cli::catalog::{Catalog, Declared};
+use crate::cli::cluster::{Cluster, request, resource_of};
+use crate::cli::fleet::{self, Member};
+use crate::cli::manifests::{Manifest, Sort};
+use crate::cli::nats::Route;
+use crate::cli::output::warn;
+use crate::cli::sources::{read_config_maps, value_sources};
+use crate::lifecycle::RecordId;
+use crate::record::kind::spec_of;
+use crate::record::{KindEdit, RecordObject, is_guest};
+
+/// How the buckets are read, and whose writes in them are this cluster's.
+pub(super) struct BucketArgs<'a> {
+    pub(super) route: &'a Route,
+    pub(super) skip: bool,
+    pub(super) cluster_name: Option<&'a str>,
+}
+
+pub(super) struct Applied<'a> {
+    cluster: Option<&'a Cluster>,
+    pub(super) catalog: Catalog,
+    edited_kinds: Vec<EditedKind>,
+    spaces: BTreeMap<ObjectName, Space>,
+    config_maps: BTreeMap<ObjectName, ConfigMap>,
+    records: Vec<RecordObject>,
+    /// The Records that a dry run has merged with their live objects.
+    merged: HashSet<RecordId>,
+    /// To everything but Records.
+    changes: Vec<Change>,
+}
+
+/// A RecordKind whose spec in the files is not the one in force.
+struct EditedKind {
+    name: String,
+    in_force: Declared,
+    /// Its `splitkey.dev/force-schema` in the files.
+    forced: Option<String>,
+}
+
+impl<'a> Applied<'a> {
+    pub(super) async fn onto(cluster: Option<&'a Cluster>) -> Result<Self> {
+        Ok(Self {
+            cluster,
+            catalog: if let Some(cluster) = cluster { Catalog::of(cluster).await? } else { Catalog::core() },
+            edited_kinds: Vec::new(),
+            spaces: BTreeMap::new(),
+            config_maps: BTreeMap::new(),
+            records: Vec::new(),
+            merged: HashSet::new(),
+            changes: Vec::new(),
+        })
+    }
+
+    /// Takes one object as the API server would store it. `merged` says that a dry run made it from the live one.
+    pub(super) async fn take(&mut self, manifest: &Manifest, merged: bool) -> Result<()> {
+        let Manifest { origin, kind, object, .. } = manifest;
+        let name = ObjectName::new(object["metadata"]["namespace"].as_str().unwrap_or_default(), &manifest.name);
+        let annotations = &object["metadata"]["annotations"];
+        let metadata = json!({"name": name.name, "namespace": name.namespace, "annotations": annotations});
+        let unreadable = || format!("{origin}: correct the {kind} {}", manifest.name);
+        let (before, after) = match manifest.sort {
+            Sort::Record | Sort::Typed => {
+                let text = json!({"metadata": metadata, "spec": object["spec"]}).to_string();
+                let record = Member::decode(serde_json::from_str(&text).with_context(unreadable)?, kind)?.object;
+                self.merged.extend(merged.then(|| record.id.clone()));
+                self.records.push(record);
+                return Ok(());
+            }
+            Sort::RecordKind => {
+                let in_force = self.catalog.declared(&name.name).cloned();
+                self.catalog.declare(manifest)?;
+                let before = in_force.as_ref().map(|declared| json!(declared.spec));
+                let after = json!(self.catalog.declared(&name.name).map(|declared| &declared.spec));
+                if let Some(in_force) = in_force.filter(|_| before.as_ref() != Some(&after)) {
+                    let forced = annotations[annotation::FORCE_SCHEMA].as_str().map(str::to_owned);
+                    self.edited_kinds.push(EditedKind { name: name.name.clone(), in_force, forced });
+                }
+                (before, after)
+            }
+            Sort::Space => {
+                let mut space =
+                    Space::new(&name.name, serde_json::from_value(object["spec"].clone()).with_context(unreadable)?);
+                let live = self.live_space(&name).await?;
+                space.metadata = live.as_ref().map_or(space.metadata, |live| live.metadata.clone());
+                space.metadata.namespace = Some(name.namespace.clone());
+                space.metadata.labels =
+                    serde_json::from_value(object["metadata"]["labels"].clone()).with_context(unreadable)?;
+                let after = json!(space.spec);
+                self.spaces.insert(name.clone(), space);
+                (live.map(|live| json!(live.spec)), after)
+            }
+            Sort::ConfigMap => {
+                let parts = json!({"metadata": metadata, "data": object["data"], "binaryData": object["binaryData"]});
+                let mut config_map: ConfigMap = serde_json::from_value(parts).with_context(unreadable)?;
+                // It will be newer than anything that a key has been made from.
+                config_map.metadata.resource_version = Some(u64::MAX.to_string());
+                let data = |config_map: &ConfigMap| json!(config_map.data.clone().unwrap_or_default());
+                let (before, after) =
+                    (self.live_config_maps([name.clone()].into()).await?.first().map(data), data(&config_map));
+                self.config_maps.insert(name.clone(), config_map);
+                (before, after)
+            }
+        };
+        // With no cluster there is nothing to compare these with.
+        self.changes.extend(self.cluster.map(|_| object_change(kind, name, before.as_ref(), &after)));
+        Ok(())
+    }
+
+    pub(super) async fn changes(mut self, args: &BucketArgs<'_>) -> Result<Vec<Change>> {
+        let live = self.live_records().await?;
+        let mut records = std::mem::take(&mut self.records);
+        for record in records.iter_mut().filter(|record| !self.merged.contains(&record.id)) {
+            keep_annotations(record, &live);
+        }
+        for edit in std::mem::take(&mut self.edited_kinds) {
+            self.judge_kind_edit(edit, &records, &live).await?;
+        }
+
+        // An edit of a ConfigMap changes Records that are in no file.
+        let in_files: BTreeSet<_> = records.iter().map(|record| &record.id).collect();
+        let readers = live.members.values().map(|member| &member.object).filter(|object| {
+            let reads_one = object.config_maps().any(|name| self.config_maps.contains_key(&name));
+            reads_one && !in_files.contains(&object.id) && !object.is_terminating()
+        });
+        let records: Vec<_> = records.iter().chain(readers).collect();
+        let as_now: Vec<_> = records.iter().filter_map(|record| live.members.get(&record.id)).collect();
+        let all = records.iter().copied().chain(as_now.iter().map(|member| &member.object));
+        let config_maps = self.live_config_maps(all.flat_map(RecordObject::config_maps).collect()).await?;
+        let before = value_sources(config_maps.clone(), live.members.values());
+        let after = value_sources(config_maps.into_iter().chain(self.config_maps.values().cloned()), []);
+
+        let mut buckets = BTreeMap::new();
+        for address in
+            records.iter().map(|record| (record.space(), record.spec.provider_mode)).collect::<BTreeSet<Address>>()
+        {
+            self.add_live_space(&address.0).await?;
+            let reader =
+                Reader { route: args.route, skip_bucket: args.skip, cluster: self.cluster, spaces: &self.spaces };
+            buckets.insert(address.clone(), reader.read(&address).await?);
+        }
+        // The buckets that Records move out of are not read.
+        for state in as_now.iter().map(|member| state_of(&member.status)) {
+            for location in state.instances().map(|instance| &instance.location) {
+                self.add_live_space(&location.space).await?;
+                buckets.entry((location.space.clone(), location.mode)).or_insert(Contents::Skipped);
+            }
+        }
+        let model = Model {
+            catalog: &self.catalog,
+            spaces: &self.spaces,
+            namespaces: &self.guest_labels(&records).await,
+            buckets: &buckets,
+            live: self.cluster.map(|_| &live),
+            cluster_name: args.cluster_name,
+        };
+        let forecasts = forecast(&model, &records, &before, &after);
+        Ok(self.changes.into_iter().chain(forecasts).collect())
+    }
+
+    /// If the operator would refuse an edit of a kind, says so, and keeps the definition that would stay in force.
+    async fn judge_kind_edit(&mut self, edit: EditedKind, in_files: &[RecordObject], live: &Live) -> Result<()> {
+        let Some((cluster, new)) = self.cluster.zip(self.catalog.declared(&edit.name).cloned()) else { return Ok(()) };
+        let by_name = ListParams::default().fields(&format!("metadata.name={}", edit.name));
+        let Some(kind) = cluster.list(&resource_of::<RecordKind>(), None, &by_name).await?.pop() else { return Ok(()) };
+        let everywhere = fleet::list(cluster, None, &ListParams::default()).await;
+        let members: Vec<&Member> = match &everywhere {
+            Ok(members) => members.iter().collect(),
+            Err(error) => {
+                warn(format_args!("the edit of {} is checked against the files' namespaces only: {error}", edit.name));
+                live.members.values().collect()
+            }
+        };
+        let typed = edit.in_force.spec.resource.as_ref().map(|resource| resource.kind.as_str());
+        let as_applied = |member: &&Member| {
+            let object = in_files.iter().find(|record| record.id == member.object.id).unwrap_or(&member.object);
+            (object.spec.kind == edit.name || Some(object.id.resource()) == typed).then(|| Arc::new(object.clone()))
+        };
+        let records: Vec<_> = members.iter().filter_map(as_applied).collect();
+        let is_stored = spec_of(&kind).is_ok_and(|stored| stored == new.spec);
+        let check = KindEdit {
+            name: &edit.name,
+            old: Some(&edit.in_force.spec),
+            new: &new.spec,
+            generation: kind.metadata.generation.unwrap_or_default() + i64::from(!is_stored),
+            forced: edit.forced.as_deref().or(kind.annotations().get(annotation::FORCE_SCHEMA).map(String::as_str)),
+            records: &records,
+        };
+        let read = records.iter().filter(|_| check.checks_values()).flat_map(|record| record.config_maps());
+        let config_maps =
+            self.live_config_maps(read.collect()).await?.into_iter().chain(self.config_maps.values().cloned());
+        let Err(refusal) = check.check(&value_sources(config_maps, members)) else { return Ok(()) };
+        if let Some(change) = self.changes.iter_mut().find(|it| it.kind == "RecordKind" && it.name == edit.name) {
+            (change.action, change.note) = (Action::Stall, Some(refusal.message));
+        }
+        self.catalog.restore(&edit.name, edit.in_force);
+        Ok(())
+    }
+
+    async fn live_space(&self, name: &ObjectName) -> Result<Option<Space>> {
+        let Some(cluster) = self.cluster else { return Ok(None) };
+        Ok(cluster.get(name).await?)
+    }
+
+    async fn add_live_space(&mut self, name: &ObjectName) -> Result<()> {
+        if !self.spaces.contains_key(name) {
+            let live = self.live_space(name).await?;
+            self.spaces.extend(live.map(|space| (name.clone(), space)));
+        }
+        Ok(())
+    }
+
+    async fn live_config_maps(&self, names: BTreeSet<ObjectName>) -> Result<Vec<ConfigMap>> {
+        let Some(cluster) = self.cluster else { return Ok(Vec::new()) };
+        Ok(read_config_maps(cluster, names).await?)
+    }
+
+    async fn live_records(&self) -> Result<Live> {
+        let Some(cluster) = self.cluster else { return Ok(Live::default()) };
+        let of_records = self.records.iter().map(|object| object.id.namespace().to_owned());
+        let namespaces = of_records.chain(self.config_maps.keys().map(|name| name.namespace.clone())).collect();
+        let mut live = Live { namespaces, members: BTreeMap::new() };
+        for namespace in &live.namespaces {
+            let members = fleet::list(cluster, Some(namespace), &ListParams::default()).await?;
+            live.members.extend(members.into_iter().map(|member| (member.object.id.clone(), member)));
+        }
+        Ok(live)
+    }
+
+    /// The labels of each guest's namespace, where they can be read.
+    async fn guest_labels(&self, records: &[&RecordObject]) -> BTreeMap<String, Option<BTreeMap<String, String>>> {
+        let guests: BTreeSet<_> =
+            records.iter().filter(|record| is_guest(record)).map(|it| it.id.namespace()).collect();
+        let mut labels = BTreeMap::new();
+        for name in guests {
+            let read = async {
+                let api = Api::<Namespace>::all(self.cluster?.client.clone());
+                Some(request("namespaces", api.get(name)).await.ok()?.labels().clone())
+            };
+            labels.insert(name.to_owned(), read.await);
+        }
+        labels
+    }
+}
+
+/// Those that a person added by hand, such as a consent, outlast an apply.
+fn keep_annotations(object: &mut RecordObject, live: &Live) {
+    for (name, value) in live.members.get(&object.id).into_iter().flat_map(|member| &member.object.annotations) {
+        object.annotations.entry(name.clone()).or_insert_with(|| value.clone());
+    }
+}
+
+fn object_change(kind: &str, name: ObjectName, before: Option<&Value>, after: &Value) -> Change {
+    let fields = before.map(|before| fields(Some(before), Some(after)));
+    let action = match &fields {
+        None => Action::Create,
+        Some(fields) if fields.is_empty() => Action::Unchanged,
+        Some(_) => Action::Update,
+    };
+    let ObjectName { namespace, name } = name;
+    Change { action, kind: kind.to_owned(), namespace, name, key: None, note: None, fields: fields.unwrap_or_default() }
+}

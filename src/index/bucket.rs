@@ -1,0 +1,175 @@
+//! What one bucket holds, as its feed and the operator's own writes have told.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::api::Problem;
+use crate::api::v1alpha1::BucketStatus;
+use crate::contract::{Form, Part, RecordKey, Revision, parse_json};
+use crate::lifecycle::{Body, BucketId, Digest, RecordId, SpecEntry, WriterHeaders};
+use crate::record::{WorkerStatus, headers};
+use crate::store::Entry;
+
+/// A bucket is known by the id in its metadata. One that has none is known by the time it was created.
+pub(crate) fn bucket_id(bucket: &BucketStatus) -> BucketId {
+    BucketId(format!("{}@{}", bucket.name, bucket.id.as_ref().unwrap_or(&bucket.created)).into())
+}
+
+/// A key's last entry, reduced to what decisions need. Of a spec's value that is only a digest.
+#[derive(Clone)]
+pub(crate) struct KeyEntry {
+    pub(super) entry: SpecEntry,
+    pub(super) size: usize,
+    /// A live `.status`, unless it concerned no Record when it came.
+    pub(super) status: Option<Arc<Result<WorkerStatus, Problem>>>,
+    /// The part that its headers say that it is.
+    part: Option<Part>,
+}
+
+impl KeyEntry {
+    /// Parses and hashes, so call it before the index is locked.
+    pub(crate) fn of(entry: &Entry) -> Self {
+        Self::new(&entry.key, entry.revision, entry.value.as_deref(), headers::decode(&entry.headers))
+    }
+
+    pub(crate) fn new(
+        key: &str,
+        revision: Revision,
+        value: Option<&[u8]>,
+        writer: Option<(WriterHeaders, Part)>,
+    ) -> Self {
+        let (size, parsed, (writer, part)) = (value.map_or(0, <[u8]>::len), value.map(parse_json), writer.unzip());
+        let body = match &parsed {
+            None => Body::Tombstone,
+            Some(Ok(value)) => Body::Json(Digest::of(value)),
+            Some(Err(_)) => Body::Unreadable,
+        };
+        let status = parsed.filter(|_| is_status(key)).map(|parsed| Arc::new(WorkerStatus::read(key, size, parsed)));
+        Self { entry: SpecEntry { revision, body, writer: writer.map(Arc::new) }, size, status, part }
+    }
+
+    /// A spec that is known only from a Record's status.
+    pub(crate) fn from_digest(revision: Revision, digest: Digest) -> Self {
+        Self {
+            entry: SpecEntry { revision, body: Body::Json(digest), writer: None },
+            size: 0,
+            status: None,
+            part: None,
+        }
+    }
+
+    pub(crate) fn revision(&self) -> Revision {
+        self.entry.revision
+    }
+
+    pub(crate) fn writer(&self) -> Option<&WriterHeaders> {
+        self.entry.writer.as_deref()
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.entry.body != Body::Tombstone
+    }
+
+    /// The writer of a live spec, and its key.
+    fn spec_writer(&self, key: &str) -> Option<(&WriterHeaders, RecordKey)> {
+        let writer = self.writer().filter(|_| self.is_live())?;
+        let key = match self.part? {
+            Part::Spec => RecordKey::from_base(key.strip_suffix(".spec")?, Form::Split),
+            Part::Atomic => RecordKey::from_base(key, Form::Atomic),
+            Part::Status => return None,
+        };
+        Some((writer, key.ok()?))
+    }
+}
+
+fn is_status(key: &str) -> bool {
+    key.rsplit('.').next() == Some("status")
+}
+
+/// A bucket's configuration as it was last read back, against what its Space asks for.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct BucketReport {
+    pub(crate) status: BucketStatus,
+    pub(crate) differences: Vec<String>,
+    /// A change of its settings is due, and waits while the Space is suspended.
+    pub(crate) postponed: bool,
+    /// It is being polled though its Space asks for a consumer, since NATS has none to spare.
+    pub(crate) lacks_consumer: bool,
+    /// The most bytes that one write may have, headers included.
+    pub(crate) max_message: usize,
+}
+
+pub(crate) struct BucketView {
+    id: BucketId,
+    pub(super) report: BucketReport,
+    entries: HashMap<Box<str>, KeyEntry>,
+    /// The live specs whose headers name each Record, in whichever cluster and with whichever UID.
+    by_author: HashMap<RecordId, Vec<RecordKey>>,
+}
+
+impl BucketView {
+    pub(crate) fn new(id: BucketId, report: BucketReport) -> Self {
+        Self { id, report, entries: HashMap::new(), by_author: HashMap::new() }
+    }
+
+    pub(crate) fn id(&self) -> &BucketId {
+        &self.id
+    }
+
+    pub(crate) fn report(&self) -> &BucketReport {
+        &self.report
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&KeyEntry> {
+        self.entries.get(key)
+    }
+
+    pub(crate) fn revision(&self, key: &str) -> Revision {
+        self.get(key).map_or(Revision::NONE, KeyEntry::revision)
+    }
+
+    pub(super) fn keys_written_by(&self, record: &RecordId) -> &[RecordKey] {
+        self.by_author.get(record).map_or(&[], Vec::as_slice)
+    }
+
+    /// The live specs that have an operator's headers.
+    pub(crate) fn operator_specs(&self) -> impl Iterator<Item = (&RecordKey, &WriterHeaders)> {
+        self.by_author.values().flatten().filter_map(|key| Some((key, self.get(&key.spec())?.writer()?)))
+    }
+
+    /// The base keys whose spec an operator has deleted, and whose status is still there.
+    pub(super) fn leftover_statuses(&self) -> impl Iterator<Item = (&str, &WriterHeaders)> {
+        let deleted = self.entries.iter().filter(|(_, spec)| !spec.is_live());
+        deleted.filter_map(|(key, spec)| {
+            let base = key.strip_suffix(".spec")?;
+            self.get(&format!("{base}.status")).filter(|status| status.is_live())?;
+            Some((base, spec.writer()?))
+        })
+    }
+
+    /// Takes the entry unless a later one is known, and says whether it did.
+    pub(crate) fn advance(&mut self, key: &str, entry: KeyEntry) -> bool {
+        let later = entry.revision() > self.revision(key);
+        if later {
+            self.replace(key, Some(entry));
+        }
+        later
+    }
+
+    pub(super) fn replace(&mut self, key: &str, entry: Option<KeyEntry>) {
+        if let Some(before) = self.entries.remove(key)
+            && let Some((writer, written)) = before.spec_writer(key)
+            && let Some(keys) = self.by_author.get_mut(&writer.author.record)
+        {
+            keys.retain(|key| *key != written);
+            if keys.is_empty() {
+                self.by_author.remove(&writer.author.record);
+            }
+        }
+        let Some(entry) = entry else { return };
+        if let Some((writer, written)) = entry.spec_writer(key) {
+            self.by_author.entry(writer.author.record.clone()).or_insert_with(|| Vec::with_capacity(1)).push(written);
+        }
+        self.entries.insert(key.into(), entry);
+    }
+}

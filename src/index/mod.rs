@@ -1,0 +1,39 @@
+//! Everything that the operator knows: Records, Spaces, kinds, and what each bucket holds.
+//!
+//! Nothing here does I/O, and no field is reachable from outside. Each change is a named transition that returns a
+//! [`Wake`]: the work that the change has made due. The operator keeps the index behind one lock. A Record is planned
+//! and its claim noted in one transition, so two Records never both decide that a key is theirs.
+//!
+//! | Transitions | In |
+//! |---|---|
+//! | A Record comes, changes, goes, or has its status written | `records.rs` |
+//! | A Space, a kind, a namespace or a ConfigMap changes | `objects.rs` |
+//! | A bucket opens or is lost, or one of its keys changes | `buckets.rs` |
+//! | A Record is reconciled | `reconcile.rs` |
+
+mod bucket;
+mod buckets;
+mod decision;
+mod deletion;
+mod dependencies;
+mod entry;
+mod graph;
+mod limiter;
+mod objects;
+mod observe;
+mod reconcile;
+mod records;
+mod session;
+mod state;
+mod subscriptions;
+#[cfg(test)]
+mod tests;
+mod wake;
+
+pub(crate) use bucket::{BucketReport, BucketView, KeyEntry, bucket_id};
+pub(crate) use decision::{Attempt, Decision, KeyWrite, Now, Payload};
+pub(crate) use reconcile::StepInputs;
+pub(crate) use records::Source;
+pub(crate) use session::{BucketState, SessionId};
+pub(crate) use state::{Config, Index, KnownKind};
+pub(crate) use wake::{Lane, Target, Wake, Work};

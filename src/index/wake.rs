@@ -1,0 +1,71 @@
+//! The work that a change to the index makes due.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use crate::api::ObjectName;
+use crate::lifecycle::RecordId;
+
+/// Records queue by Space. This is a hash of its name, as a backlog holds several for each Record.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub(crate) struct Lane(u64);
+
+impl Lane {
+    pub(super) fn of(space: &ObjectName) -> Self {
+        Self(BuildHasherDefault::<DefaultHasher>::new().hash_one(space))
+    }
+}
+
+/// A Record, and the lane that it queues in.
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub(crate) lane: Lane,
+    pub(crate) id: RecordId,
+}
+
+/// One piece of work. Those that end in `Soon` may wait a second, so that a burst of causes is handled once.
+#[derive(Clone, Debug)]
+pub(crate) enum Work {
+    Reconcile(Target),
+    ReconcileSoon(Target),
+    WriteFinalizer(Target),
+    WriteStatus(Target),
+    /// Write the status if the step that was just decided turns out to be slow.
+    WriteStatusIfSlow(Target),
+    /// Someone has edited a Record, and will probably edit another.
+    ThrottleApiWrites,
+    ReconcileSpace(ObjectName),
+    ReconcileSpaceSoon(ObjectName),
+    ReconcileKindSoon(String),
+    /// A Record needs the Space's rehearsal bucket, which is not opened before one does.
+    OpenRehearsal(ObjectName),
+    /// What kept the Space from its bucket may have gone.
+    RetrySession(ObjectName),
+    /// No Record reads this ConfigMap any more.
+    ForgetConfigMap(ObjectName),
+}
+
+/// Whom to wake after a transition.
+#[derive(Debug, Default)]
+#[must_use = "a wake-up that is dropped leaves its object out of date"]
+pub(crate) struct Wake(Vec<Work>);
+
+impl Wake {
+    pub(super) fn push(&mut self, work: Work) {
+        self.0.push(work);
+    }
+}
+
+impl Extend<Work> for Wake {
+    fn extend<T: IntoIterator<Item = Work>>(&mut self, work: T) {
+        self.0.extend(work);
+    }
+}
+
+impl IntoIterator for Wake {
+    type Item = Work;
+    type IntoIter = std::vec::IntoIter<Work>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}

@@ -1,0 +1,61 @@
+//! The controllers' work queues, and how soon each kind of work is due.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::api::ObjectName;
+use crate::index::{Lane, Target};
+use crate::lifecycle::RecordId;
+use crate::runtime::{Metrics, Queue};
+
+/// The delay of work that may wait, which folds a burst of causes into one run.
+pub(super) const SOON: Duration = Duration::from_secs(1);
+/// A step that takes longer than this is shown in the status. No status trails its key by more.
+pub(super) const SLOW_STEP: Duration = Duration::from_secs(2);
+/// Roughly what each of a backlog's deliveries takes, and each of its finalizers.
+const ONE_DELIVERY: Duration = Duration::from_micros(100);
+const ONE_FINALIZER: Duration = Duration::from_millis(3);
+/// How many finalizers, and how many statuses, are in flight after an edit. An API server that has many writes in hand
+/// is slow to report the next edit.
+const API_WRITES_AFTER_EDIT: usize = 8;
+/// How long API writes stay throttled after an edit, since more edits usually follow.
+const THROTTLE_FOR: Duration = Duration::from_secs(5);
+
+pub(super) type RecordQueue = Queue<RecordId, Lane>;
+
+pub(super) struct Queues {
+    pub(super) deliveries: Arc<RecordQueue>,
+    pub(super) finalizers: Arc<RecordQueue>,
+    pub(super) statuses: Arc<RecordQueue>,
+    pub(super) spaces: Arc<Queue<ObjectName>>,
+    pub(super) kinds: Arc<Queue<ObjectName>>,
+}
+
+impl Queues {
+    pub(super) fn new(metrics: &Metrics) -> Self {
+        Self {
+            deliveries: Queue::new("deliveries", metrics),
+            finalizers: Queue::new("finalizers", metrics),
+            statuses: Queue::new("statuses", metrics),
+            spaces: Queue::new("spaces", metrics),
+            kinds: Queue::new("kinds", metrics),
+        }
+    }
+
+    pub(super) fn push_status(&self, Target { lane, id }: Target) {
+        self.statuses.push_after(lane, id, self.status_delay(lane));
+    }
+
+    pub(super) fn throttle_api_writes(&self) {
+        for writes in [&self.finalizers, &self.statuses] {
+            writes.throttle(API_WRITES_AFTER_EDIT, THROTTLE_FOR);
+        }
+    }
+
+    /// Statuses wait for the Space's backlog. They would compete with keys that are still to be written, and one that
+    /// follows its finalizer before the API server's cache has caught up costs that server a second try.
+    fn status_delay(&self, lane: Lane) -> Duration {
+        let ahead = |queue: &RecordQueue| u32::try_from(queue.backlog(&lane)).unwrap_or(u32::MAX);
+        (ONE_DELIVERY * ahead(&self.deliveries) + ONE_FINALIZER * ahead(&self.finalizers)).min(SLOW_STEP)
+    }
+}

@@ -1,0 +1,112 @@
+//! What the three controllers share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::budget::Budgets;
+use super::config_maps::ConfigMaps;
+use super::connections::Connections;
+use super::metrics::OperatorMetrics;
+use super::queues::{Queues, SLOW_STEP, SOON};
+use super::typed_crd::Resources;
+use crate::api::{Decoded, ObjectName, Problem};
+use crate::index::{Config, Index, Target, Wake, Work};
+use crate::record::{RecordObject, ValueSources};
+use crate::runtime::Context;
+use crate::runtime::watch::Cache;
+
+pub(crate) struct Options {
+    pub(crate) cluster_name: Option<String>,
+    pub(crate) shard: Option<String>,
+    pub(crate) typed_resources: bool,
+    pub(crate) resync_interval: Duration,
+}
+
+pub(super) struct Operator {
+    pub(super) context: Context,
+    pub(super) options: Options,
+    pub(super) cluster: Arc<str>,
+    index: Mutex<Index>,
+    pub(super) queues: Queues,
+    pub(super) kinds: Cache<Decoded>,
+    pub(super) resources: Resources,
+    pub(super) config_maps: ConfigMaps,
+    pub(super) connections: Connections,
+    pub(super) budgets: Budgets,
+    pub(super) metrics: OperatorMetrics,
+}
+
+impl Operator {
+    pub(super) fn new(options: Options, context: Context, cluster: Arc<str>) -> prometheus::Result<Self> {
+        let (scope, own_shard) = (context.scope.clone(), options.shard.clone());
+        let serves = Box::new(move |shard: Option<&str>| shard == own_shard.as_deref());
+        let watches = Box::new(move |namespace: &str| scope.includes(namespace));
+        Ok(Self {
+            index: Mutex::new(Index::new(Config { cluster: cluster.clone(), serves, watches })),
+            queues: Queues::new(&context.metrics),
+            kinds: Cache::default(),
+            resources: Resources::default(),
+            config_maps: ConfigMaps::new(context.client.clone()),
+            connections: Connections::default(),
+            budgets: Budgets::default(),
+            metrics: OperatorMetrics::new(&context.metrics)?,
+            context,
+            options,
+            cluster,
+        })
+    }
+
+    /// Asks the index a question.
+    pub(super) fn read<T>(&self, query: impl FnOnce(&Index) -> T) -> T {
+        query(&self.index.lock())
+    }
+
+    /// Runs a transition of the index, and queues the work that it has made due.
+    pub(super) fn update(&self, transition: impl FnOnce(&mut Index) -> Wake) {
+        self.update_with(|index| ((), transition(index)));
+    }
+
+    /// The same, for a transition that also has a result.
+    pub(super) fn update_with<T>(&self, transition: impl FnOnce(&mut Index) -> (T, Wake)) -> T {
+        let (result, wake) = transition(&mut self.index.lock());
+        wake.into_iter().for_each(|work| self.dispatch(work));
+        result
+    }
+
+    fn dispatch(&self, work: Work) {
+        let queues = &self.queues;
+        match work {
+            Work::Reconcile(Target { lane, id }) => queues.deliveries.push_in(lane, id),
+            Work::ReconcileSoon(Target { lane, id }) => queues.deliveries.push_after(lane, id, SOON),
+            Work::WriteFinalizer(Target { lane, id }) => queues.finalizers.push_in(lane, id),
+            Work::WriteStatus(target) => queues.push_status(target),
+            Work::WriteStatusIfSlow(Target { lane, id }) => queues.statuses.push_after(lane, id, SLOW_STEP),
+            Work::ThrottleApiWrites => queues.throttle_api_writes(),
+            Work::ReconcileSpace(name) => queues.spaces.push(name),
+            Work::ReconcileSpaceSoon(name) => queues.spaces.push_after((), name, SOON),
+            Work::ReconcileKindSoon(name) => queues.kinds.push_after((), ObjectName::new("", &name), SOON),
+            Work::OpenRehearsal(space) => self.connections.open_rehearsal(&space),
+            Work::RetrySession(space) => self.connections.retry(&space),
+            Work::ForgetConfigMap(name) => self.config_maps.forget(&name),
+        }
+    }
+
+    /// Adds the ConfigMaps that a Record reads to `sources`. Fails only if the API server does.
+    pub(super) async fn read_config_maps(
+        &self,
+        object: &RecordObject,
+        sources: &mut ValueSources,
+    ) -> Result<(), Problem> {
+        for name in object.config_maps() {
+            let read = self.config_maps.get(&name).await;
+            // The Record may have been edited meanwhile, and nothing else would remove this from the cache.
+            if !self.read(|index| index.is_config_map_read(&name)) {
+                self.config_maps.forget(&name);
+            }
+            sources.config_maps.extend(read?.map(|data| (name, data)));
+        }
+        Ok(())
+    }
+}

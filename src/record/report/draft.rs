@@ -1,0 +1,148 @@
+//! What all Records' statuses have in common, and the assembly of a status from its parts.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::v1alpha1::{Claim, Lifecycle, RecordStatus};
+use crate::api::{InfoReason, Problem, Reason, SYNCED};
+use crate::json::JsonText;
+use crate::lifecycle::{Answer, Confirmation};
+use crate::record::object::RecordObject;
+use crate::record::prepared::Prepared;
+use crate::record::status::{CompactStatus, describes_sources};
+use crate::record::stored::{FORMAT, StateFields, stored_revision};
+
+/// Present, and false, while the key of an old instance is due for removal and cannot be removed.
+const CLEANED_UP: &str = "CleanedUp";
+
+/// The reason and message of a true condition, or why it is false.
+pub(super) type Outcome = Result<(InfoReason, &'static str), Problem>;
+
+/// The inputs that every Record's status has.
+pub(crate) struct Report<'a> {
+    pub(crate) prepared: &'a Prepared,
+    pub(crate) resource_version: &'a str,
+    /// The status in the API server, from which conditions keep their times.
+    pub(crate) stored: &'a CompactStatus,
+    /// The last status that was worked out, which may not have been written yet.
+    pub(crate) previous: &'a CompactStatus,
+    pub(crate) downstream: Vec<String>,
+    pub(crate) now: Timestamp,
+}
+
+/// The parts of a status that differ between a Record that writes and one that observes.
+pub(super) struct Draft {
+    pub(super) state: StateFields,
+    pub(super) progress: SpecProgress,
+    pub(super) mirror: Mirror,
+    pub(super) spec_value: Option<JsonText>,
+    pub(super) synced: Outcome,
+    pub(super) cleanup_blocked: Option<Problem>,
+    pub(super) ready: Outcome,
+}
+
+/// How far the Record's own spec has come. All unset for an observer.
+#[derive(Default)]
+pub(super) struct SpecProgress {
+    pub(super) lifecycle: Option<Lifecycle>,
+    pub(super) desired_digest: Option<String>,
+    pub(super) written_at: Option<Time>,
+    pub(super) confirmed: bool,
+    pub(super) confirmed_digest: Option<String>,
+    pub(super) last_confirmed_at: Option<Time>,
+    pub(super) unanswered_since: Option<Time>,
+}
+
+/// The worker's status, as it is shown.
+#[derive(Default)]
+pub(super) struct Mirror {
+    pub(super) value: Option<JsonText>,
+    pub(super) observed_spec_revision: Option<i64>,
+    pub(super) stale: Option<bool>,
+}
+
+impl Mirror {
+    pub(super) fn of(answer: &Answer, stale: bool) -> Self {
+        let observed_spec_revision = stored_revision(answer.observed);
+        Self { value: Some(answer.value.clone()), observed_spec_revision, stale: Some(stale) }
+    }
+}
+
+impl Report<'_> {
+    pub(super) fn finish(self, draft: Draft) -> CompactStatus {
+        let Draft { state, progress, mirror, spec_value, synced, cleanup_blocked, ready } = draft;
+        let object = &self.prepared.object;
+        let mut conditions = self.stored.observation.next(&object.metadata(), self.now);
+        conditions = conditions.outcome(SYNCED, synced.as_ref().copied());
+        if let Some(problem) = &cleanup_blocked {
+            conditions = conditions.outcome(CLEANED_UP, Err(problem));
+        }
+        // Every field is named, with no `..`, so that a new one cannot be forgotten.
+        let fields = RecordStatus {
+            observation: conditions.suspended(object.spec.suspend).ready(ready.as_ref().copied()),
+            lifecycle: progress.lifecycle,
+            current: state.current,
+            old: state.old,
+            retained_through: state.retained_through,
+            provider_version: Some(FORMAT),
+            adopting: state.adopting,
+            spec_written_at: progress.written_at,
+            spec_confirmed: progress.confirmed,
+            unanswered_since: progress.unanswered_since,
+            observed_spec_revision: mirror.observed_spec_revision,
+            stale_projection: mirror.stale,
+            value: None,
+            spec_value: None,
+            desired_digest: progress.desired_digest,
+            observed_source_version: None,
+            spec_fingerprint: None,
+            confirmed_digest: progress.confirmed_digest,
+            last_confirmed_at: progress.last_confirmed_at,
+            bindings: self.prepared.bindings.clone(),
+            downstream: self.downstream,
+        };
+        let mut status = CompactStatus { fields, value: mirror.value, spec_value };
+
+        // A status of release 0.1 lacks these two. It gains them with its next change, so an upgrade writes nothing.
+        let source_version = self.prepared.source_version;
+        if status != *self.stored || !describes_sources(self.stored, self.resource_version, source_version) {
+            status.fields.observed_source_version = source_version.map(|version| version.to_string());
+            status.fields.spec_fingerprint = object.fingerprint.as_ref().map(ToString::to_string);
+        }
+        status
+    }
+}
+
+impl CompactStatus {
+    /// This status, with its conditions replaced by a failure of the reconcile itself.
+    pub(crate) fn failed(&self, object: &RecordObject, problem: &Problem, now: Timestamp) -> Self {
+        let mut status = self.clone();
+        let conditions = self.observation.next(&object.metadata(), now).outcome(SYNCED, Err(problem));
+        status.fields.observation = conditions.ready(Err(problem));
+        status
+    }
+}
+
+/// Whether the spec that the bucket holds is confirmed.
+pub(super) fn readiness(confirmation: &Confirmation<'_>, claim: &Claim, confirmed_before: bool) -> Outcome {
+    let key = claim.key.as_deref().unwrap_or_default();
+    match confirmation {
+        _ if claim.atomic => Ok((InfoReason::Written, "this kind has no status")),
+        Confirmation::Current(answer) => {
+            answer.verdict.clone().map(|()| (InfoReason::Confirmed, "the worker confirmed this spec"))
+        }
+        Confirmation::Nothing if !confirmed_before => {
+            Err(Problem::new(Reason::NeverConfirmed, format!("no worker has answered in {key}.status yet")))
+        }
+        Confirmation::Nothing | Confirmation::Stale(_) => {
+            Err(Problem::new(Reason::AwaitingWorker, "the worker has not confirmed this spec yet"))
+        }
+        Confirmation::Invalid(problem) => Err((*problem).clone()),
+        Confirmation::Ahead(Answer { observed, .. }) => Err(Problem::new(
+            Reason::InvalidStatus,
+            format!(
+                "{key}.status names revision {observed}, which the spec did not have: have the worker answer again"
+            ),
+        )),
+    }
+}
