@@ -7,7 +7,7 @@ use crate::api::v1alpha1::{QualifierGrammar, Record, RecordKindSpec, TypedResour
 use crate::api::{self, TYPED_GROUP};
 use crate::contract::Grammar;
 use crate::lifecycle::Digest;
-use crate::schema::structural;
+use crate::schema::Schema;
 
 /// Selects the CRDs that splitkey made.
 pub(crate) const SELECTOR: &str = "splitkey.dev/typed-resource=true";
@@ -15,6 +15,8 @@ pub(crate) const SELECTOR: &str = "splitkey.dev/typed-resource=true";
 pub(crate) const MADE_FOR: &str = "splitkey.dev/record-kind";
 /// The annotation that says what was asked of the API server, which adds defaults of its own.
 pub(crate) const DIGEST: &str = "splitkey.dev/digest";
+/// The fields of a spec with which its `value` is only a part of the final value.
+const LAYERS: [&str; 2] = ["valueFrom", "bindings"];
 
 pub(crate) fn name(resource: &TypedResource) -> String {
     format!("{}.{TYPED_GROUP}", resource.plural)
@@ -40,10 +42,10 @@ pub(crate) fn build(kind: &str, spec: &RecordKindSpec, resource: &TypedResource)
     let fields = &mut typed["properties"];
     fields.as_object_mut().map(|fields| fields.remove("kind"));
     fields["qualifiers"] = qualifiers;
-    if let Some(schema) = spec.schema.as_ref().and_then(|schemas| schemas.spec.clone()) {
-        let description = schema.get("description").unwrap_or(&fields["value"]["description"]).clone();
-        fields["value"] = structural(schema);
-        fields["value"]["description"] = description;
+    let schema = spec.schema.as_ref().and_then(|schemas| schemas.spec.as_ref());
+    // A kind whose schema cannot be read at all has no definition, and its objects are not served.
+    if let Some(Ok(schema)) = schema.map(|schema| Schema::compile_accepted("schema.spec", schema)) {
+        schema.install(typed, &LAYERS);
     }
 
     let (label, value) = SELECTOR.split_once('=').unwrap_or_default();

@@ -1,5 +1,7 @@
 //! A RecordKind, or a core kind of the contract, made ready to build keys and check values.
 
+mod testing;
+
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -8,9 +10,13 @@ use serde_json::Value;
 use super::object::RecordObject;
 use crate::api::v1alpha1::{self, KeyReuse, QualifierGrammar, RecordKindSpec, StatusTest, Writers};
 use crate::api::{Problem, Reason};
-use crate::contract::{Form, Grammar, Kind, Mediation, Part, Qualifier, RecordKey, Registry, WriteRule};
+use crate::contract::{
+    Form, Grammar, Kind, Mediation, OBSERVED_SPEC_REVISION, Part, Qualifier, RecordKey, Registry, WriteRule,
+};
 use crate::lifecycle::{Desired, Digest, InstanceId, KeyTemplate, ReplaceOnDigests, Rewrite, StatusWriter};
 use crate::schema::Schema;
+
+const SPEC_SCHEMA: &str = "schema.spec";
 
 static CORE: LazyLock<Registry> = LazyLock::new(Registry::core);
 
@@ -28,7 +34,33 @@ pub(crate) struct Definition {
 }
 
 impl Definition {
+    /// Refuses a schema with any keyword or rule that would not be enforced.
     pub(crate) fn new(name: &str, spec: &RecordKindSpec) -> Result<Self, Problem> {
+        Self::with_schemas(name, spec, |field, schema| {
+            let schema = Schema::compile(field, schema)?;
+            match schema.transition_rule().filter(|_| field != SPEC_SCHEMA || spec.resource.is_none()) {
+                None => Ok(schema),
+                Some(rule) => Err(Problem::new(
+                    Reason::InvalidSchema,
+                    format!(
+                        "{field} has the rule {rule}, whose oldSelf exists only for the value of a typed resource: remove it"
+                    ),
+                )),
+            }
+        })
+    }
+
+    /// For the spec in `status.accepted`, which an earlier version may have accepted with keywords that it ignored.
+    #[allow(dead_code, reason = "for `record::kind::in_force`")]
+    pub(crate) fn accepted(name: &str, spec: &RecordKindSpec) -> Result<Self, Problem> {
+        Self::with_schemas(name, spec, |field, schema| Schema::compile_accepted(field, &schema))
+    }
+
+    fn with_schemas(
+        name: &str,
+        spec: &RecordKindSpec,
+        compile: impl Fn(&str, Value) -> Result<Schema, Problem>,
+    ) -> Result<Self, Problem> {
         let qualifiers =
             spec.qualifiers.iter().map(|qualifier| Qualifier::new(&qualifier.name, qualifier.grammar.into()));
         let kind = Kind::third_party(name, if spec.split { Form::Split } else { Form::Atomic }, qualifiers)
@@ -45,13 +77,15 @@ impl Definition {
                 WriteRule::Revivable
             });
         let schemas = spec.schema.clone().unwrap_or_default();
+        let status_schema = schemas.status.map(|schema| compile("schema.status", schema)).transpose()?;
         let mut definition = Self {
             ready_when: spec.ready_when.clone(),
             failed_when: spec.failed_when.clone(),
             instance_qualifier: spec.qualifiers.iter().position(|qualifier| qualifier.from_instance_id),
             replace_on: spec.replace_on.clone(),
-            spec_schema: schemas.spec.map(|schema| Schema::compile("schema.spec", schema)).transpose()?,
-            status_schema: schemas.status.map(|schema| Schema::compile("schema.status", schema)).transpose()?,
+            spec_schema: schemas.spec.map(|schema| compile(SPEC_SCHEMA, schema)).transpose()?,
+            // The contract checks that field, and it is taken out of a status before the schema sees that.
+            status_schema: status_schema.map(|schema| schema.without_requiring(OBSERVED_SPEC_REVISION)),
             ..Self::plain(kind)
         };
         if spec.split && spec.writers.status.as_deref() == Some(Writers::OPERATOR) {
@@ -164,9 +198,24 @@ impl Definition {
         ReplaceOnDigests(self.replace_on.iter().map(digest).collect())
     }
 
-    /// Judges a Record's final value, after every merge and binding.
-    pub(crate) fn admit(&self, _object: &RecordObject, value: &mut Value) -> Result<(), Problem> {
-        self.spec_schema.as_ref().map_or(Ok(()), |schema| schema.check(value)).map_err(|why| {
+    /// Judges a Record's final value, after every merge and binding, and gives it the defaults that are due.
+    pub(crate) fn admit(&self, object: &RecordObject, value: &mut Value) -> Result<(), Problem> {
+        let Some(schema) = &self.spec_schema else { return Ok(()) };
+        let verdict = if object.id.resource() == RecordObject::GENERIC {
+            schema.admit_generic(value)
+        } else {
+            // With no `value` and no document, all that it holds comes from bindings.
+            if let Some(default) =
+                schema.default().filter(|_| object.value.is_none() && object.spec.value_from.is_none())
+            {
+                let bound = std::mem::replace(value, default.clone());
+                if !object.spec.bindings.is_empty() {
+                    json_patch::merge(value, &bound);
+                }
+            }
+            schema.store(value)
+        };
+        verdict.map_err(|why| {
             Problem::new(
                 Reason::InvalidValue,
                 format!("the value does not fit the schema of {}: {why}", self.kind.name()),

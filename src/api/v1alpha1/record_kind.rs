@@ -59,7 +59,7 @@ pub struct RecordKindSpec {
     /// Whether a deleted key may be written again (`AfterDelete`) or is closed for good (`Never`).
     #[serde(default)]
     pub key_reuse: KeyReuse,
-    /// OpenAPI schemas for the two values.
+    /// The schemas of the two values, as for a CRD or in JSON Schema.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub schema: Option<Schemas>,
     /// A test that the worker's status must pass for a Record to be Ready.
@@ -168,7 +168,7 @@ pub enum Mediation {
     Mediated,
 }
 
-/// OpenAPI schemas, in the structural form that CRDs use.
+/// Schemas, written as for a CRD or in JSON Schema.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 pub struct Schemas {
     /// The schema of a Record's value.

@@ -1,6 +1,9 @@
 //! RecordKinds, and the typed resources that they make.
 
+mod differential;
 mod edits;
+mod generate;
+mod schemas;
 mod typed;
 
 use anyhow::ensure;

@@ -49,6 +49,11 @@ impl Names {
     }
 }
 
+/// A property that only the API server refuses.
+fn rule_of_the_wrong_type() -> Value {
+    json!({"rooms": {"type": "integer", "x-kubernetes-validations": [{"rule": "self.startsWith('a')"}]}})
+}
+
 #[tokio::test]
 async fn a_typed_resource_comes_changes_and_goes_with_no_restart() {
     let names = Names::new();
@@ -88,8 +93,8 @@ async fn a_typed_resource_comes_changes_and_goes_with_no_restart() {
     site.edit_kind(names.spec(&grown), "Accepted").await;
     names.deliver(&site, "lobby", json!({"mode": "eco"}), json!({"mode": "eco"})).await;
     site.edit_kind(merged(names.spec(&grown), &json!({"resource": null})), "ResourceInUse").await;
-    let unstructural = names.spec(&merged(grown, &json!({"rooms": {"type": "array"}})));
-    assert_mentions(&site.edit_kind(unstructural, "InvalidSchema").await, &["rooms"]);
+    let refused = names.spec(&merged(grown, &rule_of_the_wrong_type()));
+    assert_mentions(&site.edit_kind(refused, "InvalidSchema").await, &["rooms"]);
 
     site.delete_kind().await;
     site.kind_is("RecordsRemain").await;
@@ -157,8 +162,8 @@ async fn a_crd_that_was_not_made_for_the_kind_is_never_touched() {
 
 #[tokio::test]
 async fn a_kind_whose_first_crd_is_refused_serves_records_and_guards_its_grammar() {
-    let unstructural = Names::new().spec(&json!({"rooms": {"type": "array"}}));
-    let site = Site::with_kind(unstructural).await;
+    let refused = Names::new().spec(&rule_of_the_wrong_type());
+    let site = Site::with_kind(refused).await;
     site.kind_is("InvalidSchema").await;
     site.apply("lobby", json!({})).await;
     site.is_synced("lobby").await;
