@@ -2,20 +2,16 @@
 
 use std::time::Instant;
 
-use futures::{StreamExt, stream};
 use serde_json::json;
-use splitkey::store::{Worker, WorkerEvent};
-use tokio::task::JoinSet;
 
-use crate::harness::{Cmd, Proxy, eventually};
+use crate::harness::{Cmd, Proxy};
 use crate::results::Contender::Policy;
 use crate::results::{Measure, Results};
-use crate::stack::{Finalizers, SPACE, Sensor, Stack, kind, open_bucket, value};
+use crate::stack::{Finalizers, Sensor, Stack, value};
 use crate::tally::{self, Status};
-use crate::{Args, Scenario, usage};
+use crate::{Args, Scenario, devices, usage};
 
 const STATUS_RUNS: usize = 5;
-const CONNECTING_AT_ONCE: usize = 64;
 
 pub(crate) async fn run(args: &Args, results: &mut Results) {
     let stack = Stack::start(Finalizers::ByPolicy).await;
@@ -55,12 +51,7 @@ async fn release(stack: &Stack, number: usize) {
 async fn reconnect(stack: &Stack, count: usize, results: &mut Results) {
     results.add(Policy, Measure::NatsMiBWithoutWorkers, usage::peak_mib(&stack.nats));
     let link = Proxy::start(stack.nats.addr()).await;
-    let connect = async |number| {
-        let bucket = eventually("a device connects", async || open_bucket(&link.nats_url(), SPACE).await).await;
-        Worker::for_record(bucket, kind(), &Sensor(number).qualifiers()).unwrap()
-    };
-    let workers: Vec<_> = stream::iter(0..count).map(connect).buffer_unordered(CONNECTING_AT_ONCE).collect().await;
-    let _devices: JoinSet<()> = workers.into_iter().map(serve).collect();
+    let _devices = devices::start(&link, count).await;
     tally::until(stack, count, Status::is_ready).await;
 
     link.cut();
@@ -76,12 +67,4 @@ async fn reconnect(stack: &Stack, count: usize, results: &mut Results) {
     results.add(Policy, Measure::ReconnectReadySeconds, (ready - began).as_secs_f64());
     results.add(Policy, Measure::ReconnectNatsCpuSeconds, usage::cpu_seconds(&stack.nats) - cpu);
     results.add(Policy, Measure::ReconnectNatsPeakMiB, usage::peak_mib(&stack.nats));
-}
-
-async fn serve(mut worker: Worker) {
-    loop {
-        if let WorkerEvent::Spec(spec) = worker.next().await.unwrap() {
-            worker.answer(&spec, &json!({"state": "ready"})).await.unwrap();
-        }
-    }
 }

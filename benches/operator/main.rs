@@ -8,6 +8,7 @@
 mod backlog;
 mod bare;
 mod cost;
+mod devices;
 mod edits;
 mod fleet;
 mod follow;
@@ -45,6 +46,8 @@ enum Scenario {
     Status,
     /// The fleet's workers reconnect at once
     Reconnect,
+    /// NATS and devices alone: a reconnect of --fleet, and the server's CPU for that and for --large-fleet
+    Devices,
     /// Peak memory with --large-records. Runs only when named
     Large,
 }
@@ -58,7 +61,7 @@ struct Args {
     /// Who runs the scenarios that share the backlog's stack [default: all]
     #[arg(long, value_delimiter = ',')]
     contenders: Vec<Contender>,
-    /// How often backlog, edits, drain and spaces are run, each time on fresh stacks
+    /// How often backlog, edits, drain and spaces are run, each time on fresh stacks, and the steps of devices
     #[arg(long, default_value_t = 3)]
     repeats: usize,
     /// Records in the backlog
@@ -76,6 +79,9 @@ struct Args {
     /// Records in the fleet, each with a worker of its own
     #[arg(long, default_value_t = 5_000)]
     fleet: usize,
+    /// Devices in the larger fleet of the devices scenario
+    #[arg(long, default_value_t = 15_000)]
+    large_fleet: usize,
     /// Records in the large scenario
     #[arg(long, default_value_t = 100_000)]
     large_records: usize,
@@ -132,6 +138,9 @@ async fn measure(args: &Args) {
     }
     if args.wants(Scenario::Status) || args.wants(Scenario::Reconnect) {
         fleet::run(args, results).await;
+    }
+    if args.wants(Scenario::Devices) {
+        devices::run(args, results).await;
     }
     if args.wants(Scenario::Large) {
         backlog::large(args, results).await;

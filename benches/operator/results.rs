@@ -55,6 +55,12 @@ pub(crate) enum Measure {
     ReconnectNatsCpuSeconds,
     NatsMiBWithoutWorkers,
     ReconnectNatsPeakMiB,
+    DevicesAnsweredSeconds,
+    DeviceConnectCpuMs,
+    DeviceChangeCpuMs,
+    LargeDeviceConnectCpuMs,
+    LargeDeviceChangeCpuMs,
+    LargeDevicesNatsPeakMiB,
 }
 
 pub(crate) struct Results {

@@ -58,11 +58,18 @@ const ROWS: &[(&str, Series, Goal)] = &[
     ("One Space unreachable, others' Records/s, against none", (Splitkey, M::OneUnreachablePerSecond),
         RatioAtLeast(0.9, (Splitkey, M::AllReachablePerSecond))),
     ("status --not-ready --by, s", (Policy, M::StatusCommandSeconds), AtMost(2.0)),
-    ("Fleet reconnects, until all have answered, s", (Policy, M::ReconnectAnsweredSeconds), Open),
+    ("Fleet reconnects, until all have answered, s", (Policy, M::ReconnectAnsweredSeconds), AtMost(8.0)),
     ("  until all are Ready, s", (Policy, M::ReconnectReadySeconds), Open),
     ("  NATS server's CPU, s", (Policy, M::ReconnectNatsCpuSeconds), Open),
     ("  NATS server's peak memory, MiB", (Policy, M::ReconnectNatsPeakMiB), Open),
     ("  the same before any worker, MiB", (Policy, M::NatsMiBWithoutWorkers), Open),
+    ("Devices alone reconnect, until all have answered, s", (Splitkey, M::DevicesAnsweredSeconds), AtMost(8.0)),
+    ("NATS server's CPU a device to connect, ms", (Splitkey, M::DeviceConnectCpuMs), Open),
+    ("  in the large fleet", (Splitkey, M::LargeDeviceConnectCpuMs), Open),
+    ("NATS server's CPU a device for a change to all, ms", (Splitkey, M::DeviceChangeCpuMs), Open),
+    ("  in the large fleet, against that", (Splitkey, M::LargeDeviceChangeCpuMs),
+        RatioAtMost(1.25, (Splitkey, M::DeviceChangeCpuMs))),
+    ("NATS server's peak memory with the large fleet, MiB", (Splitkey, M::LargeDevicesNatsPeakMiB), Open),
 ];
 
 /// The rows that were measured.
