@@ -25,8 +25,9 @@ impl Permissions {
         json!({"publish": {"allow": self.publish}, "subscribe": {"allow": self.subscribe}})
     }
 
-    /// Shell commands that add a scoped signing key with these permissions to `nsc`'s current account, issue a user
-    /// under it, and write `<name>.creds`. The key's role and the user are both called `name`.
+    /// A shell script that gives `nsc`'s current account a scoped signing key with these permissions, issues a user
+    /// under it, and writes `<name>.creds`. The key's role and the user are both called `name`. If a key has that role
+    /// already, the script replaces its permissions. It needs `jq`.
     ///
     /// # Errors
     /// If `name` is not a plain identifier.
@@ -38,9 +39,8 @@ impl Permissions {
         let subscribe = self.subscribe.iter().map(|subject| format!("--allow-sub '{subject}'"));
         let flags: Vec<_> = publish.chain(subscribe).collect();
         let mut lines = self.comments();
-        lines.push(format!("nsc edit signing-key --sk generate --role={name} \\\n  {}", flags.join(" \\\n  ")));
-        lines.push(format!("nsc add user --name={name} --private-key={name}"));
-        lines.push(format!("nsc generate creds --name={name} --output-file={name}.creds\n"));
+        // A name cannot hold `@`, so it cannot be taken for the other placeholder.
+        lines.push(include_str!("nsc.template").replace("@NAME@", name).replace("@FLAGS@", &flags.join(" \\\n  ")));
         Ok(lines.join("\n"))
     }
 

@@ -1,5 +1,5 @@
 use crate::contract::{
-    BucketName, Form, Kind, Mediation, Registry,
+    BucketName, Form, KeyPrefix, Kind, Mediation, Registry,
     grants::{Grant, GrantError, Role},
 };
 
@@ -56,17 +56,42 @@ fn a_grant_that_makes_no_sense_is_refused_with_the_reason() {
 }
 
 #[test]
-fn the_nsc_commands_scope_a_signing_key_and_issue_a_user_under_it() {
-    let grant = grant(Role::Worker, door()).for_key(door().key(&["3"]).unwrap()).with_inbox_prefix("_INBOX_3");
-    let permissions = grant.permissions().unwrap();
-    let expected = r"nsc edit signing-key --sk generate --role=door-3 \
-  --allow-pub '$JS.API.CONSUMER.CREATE.KV_b.*.$KV.b.a_door.3.*' \
-  --allow-pub '$KV.b.a_door.3.status' \
-  --allow-pub 'splitkey.alive.b.a_door.3' \
-  --allow-sub '_INBOX_3.>'
-nsc add user --name=door-3 --private-key=door-3
-nsc generate creds --name=door-3 --output-file=door-3.creds
-";
-    assert_eq!(permissions.to_nsc("door-3").unwrap(), expected);
-    assert!(permissions.to_nsc("door 3").is_err());
+fn a_name_that_a_shell_would_interpret_is_refused() {
+    let permissions = grant(Role::Worker, door()).permissions().unwrap();
+    for name in ["door 3", "$(id)", "a\"b", ""] {
+        assert!(permissions.to_nsc(name).is_err(), "{name}");
+    }
+}
+
+#[test]
+fn a_prefix_keeps_wildcards_only_for_the_qualifiers_after_it() {
+    let kind = Kind::split("a.lamp", &["shop", "aisle", "lamp"]).unwrap();
+    let shop = KeyPrefix::parse(&kind, "a_lamp.berlin").unwrap();
+    let expected = [
+        "$JS.API.CONSUMER.CREATE.KV_b.*.$KV.b.a_lamp.berlin.*.*.*",
+        "$JS.FC.*.*.KV_b.*.*",
+        "$JS.FC.KV_b.*.*",
+        "$KV.b.a_lamp.berlin.*.*.status",
+        "splitkey.alive.b.a_lamp.berlin",
+        "splitkey.alive.b.a_lamp.berlin.>",
+    ];
+    assert_eq!(publish(&grant(Role::Worker, kind.clone()).for_prefix(shop.clone())), expected);
+    assert_eq!(
+        grant(Role::Worker, door()).for_prefix(shop.clone()).permissions(),
+        Err(GrantError::ForeignPrefix(shop))
+    );
+    for text in ["a_lam", "a_lamp.", "a_lamp.*", "a_lamp.berlin.>", "a_lamp.berlin.1.2.3", "a_door.3"] {
+        assert_eq!(KeyPrefix::parse(&kind, text), None, "{text}");
+    }
+}
+
+#[test]
+fn only_workers_may_ping_and_only_the_operator_may_listen() {
+    for role in [Role::SpecWriter, Role::StatusWriter, Role::Worker, Role::Reader] {
+        let permissions = grant(role, door()).permissions().unwrap();
+        let has_presence =
+            |subjects: &[String]| subjects.iter().any(|subject| subject.starts_with("splitkey.alive.b."));
+        assert_eq!(has_presence(permissions.publish()), role == Role::Worker, "{role}");
+        assert_eq!(has_presence(permissions.subscribe()), role == Role::SpecWriter, "{role}");
+    }
 }

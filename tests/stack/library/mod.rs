@@ -6,6 +6,7 @@ mod examples;
 mod feed;
 mod grants;
 mod leaf;
+mod nsc;
 mod presence;
 mod records;
 mod scoped_key;
