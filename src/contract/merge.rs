@@ -91,7 +91,7 @@ impl Merge {
 
 /// What a consumer of both halves reports.
 #[derive(Clone, Debug)]
-pub(crate) enum Sighting {
+pub(crate) enum WatchInput {
     Spec(Option<Stored>),
     Status(Option<StoredStatus>),
     EndOfSnapshot,
@@ -99,7 +99,7 @@ pub(crate) enum Sighting {
 
 /// What a watch does about it.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Reaction {
+pub(crate) enum WatchAction {
     Wait,
     Emit(Merged),
     End,
@@ -114,7 +114,7 @@ pub(crate) struct WatchState {
     spec: Option<Stored>,
     status: Option<StoredStatus>,
     phase: Phase,
-    fruitless_resyncs: u32,
+    resyncs_without_progress: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -127,34 +127,34 @@ enum Phase {
 }
 
 impl WatchState {
-    pub(crate) fn see(&mut self, sighting: Sighting) -> Reaction {
-        let ends_snapshot = matches!(sighting, Sighting::EndOfSnapshot);
-        match sighting {
-            Sighting::Spec(None) => return Reaction::End,
-            Sighting::Spec(spec) => self.spec = spec,
-            Sighting::Status(status) => self.status = status,
-            Sighting::EndOfSnapshot => self.phase = Phase::Absent,
+    pub(crate) fn apply(&mut self, input: WatchInput) -> WatchAction {
+        let ends_snapshot = matches!(input, WatchInput::EndOfSnapshot);
+        match input {
+            WatchInput::Spec(None) => return WatchAction::End,
+            WatchInput::Spec(spec) => self.spec = spec,
+            WatchInput::Status(status) => self.status = status,
+            WatchInput::EndOfSnapshot => self.phase = Phase::Absent,
         }
         if self.phase == Phase::Snapshot {
-            return Reaction::Wait;
+            return WatchAction::Wait;
         }
         match Merge::of(self.spec.as_ref(), self.status.as_ref()) {
-            Merge::Absent => Reaction::Wait,
-            Merge::StatusAlone if ends_snapshot => Reaction::Torn,
+            Merge::Absent => WatchAction::Wait,
+            Merge::StatusAlone if ends_snapshot => WatchAction::Torn,
             // A spec that is overwritten before its turn is never delivered. Only a snapshot can tell that from a tear.
-            Merge::StatusAlone | Merge::StatusAhead => Reaction::Resync,
+            Merge::StatusAlone | Merge::StatusAhead => WatchAction::Resync,
             Merge::Whole(record) => {
                 if std::mem::replace(&mut self.phase, Phase::Changes) == Phase::Changes {
-                    self.fruitless_resyncs = 0;
+                    self.resyncs_without_progress = 0;
                 }
-                Reaction::Emit(record)
+                WatchAction::Emit(record)
             }
         }
     }
 
     /// Forgets the last consumer's view. Returns whether `budget` allows another.
     pub(crate) fn resync(&mut self, budget: u32) -> bool {
-        *self = Self { fruitless_resyncs: self.fruitless_resyncs.saturating_add(1), ..Self::default() };
-        self.fruitless_resyncs <= budget
+        *self = Self { resyncs_without_progress: self.resyncs_without_progress.saturating_add(1), ..Self::default() };
+        self.resyncs_without_progress <= budget
     }
 }

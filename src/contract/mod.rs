@@ -42,7 +42,7 @@ pub use grammar::{Grammar, Qualifier};
 pub use key::{Form, KeyError, Part, RecordKey};
 pub use kind::{Kind, KindError, Mediation, WriteRule};
 pub use merge::{Merge, Merged, Stored, StoredStatus};
-pub(crate) use merge::{Reaction, Sighting, WatchState};
+pub(crate) use merge::{WatchAction, WatchInput, WatchState};
 pub(crate) use plain_json::parse_json;
 #[cfg(feature = "kubernetes")]
 pub(crate) use plain_json::{PlainJson, RESERVED_NAME};

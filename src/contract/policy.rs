@@ -26,12 +26,12 @@ impl Kind {
     }
 
     /// Whether each key names the only value that it may hold.
-    pub(crate) fn certifies_itself(&self) -> bool {
+    pub(crate) fn is_keyed_by_digest(&self) -> bool {
         self.token() == "policy"
     }
 
     /// Whether `value` may be stored under `key`.
-    pub(crate) fn certifies(&self, key: &RecordKey, value: &Value) -> bool {
-        !self.certifies_itself() || digest(value).is_ok_and(|digest| key.base().rsplit('.').next() == Some(&digest))
+    pub(crate) fn key_matches_value(&self, key: &RecordKey, value: &Value) -> bool {
+        !self.is_keyed_by_digest() || digest(value).is_ok_and(|digest| key.base().rsplit('.').next() == Some(&digest))
     }
 }

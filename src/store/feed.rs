@@ -53,11 +53,11 @@ pub struct Feed {
     messages: Subscriber,
     link: watch::Receiver<Link>,
     losses: u64,
-    patience: Duration,
+    silence_limit: Duration,
     last_heard: Instant,
     progress: Progress,
     /// The subject on which the server waits to hear that it may send more.
-    owed_reply: Option<String>,
+    flow_control_reply: Option<String>,
     reply_denial: BoxFuture<'static, Error>,
     failure: Option<Error>,
 }
@@ -77,10 +77,10 @@ impl Feed {
             messages,
             link,
             losses,
-            patience: pace.heartbeat.saturating_mul(MISSED_HEARTBEATS),
+            silence_limit: pace.heartbeat.saturating_mul(MISSED_HEARTBEATS),
             last_heard: Instant::now(),
             progress: Progress::new(snapshot_size),
-            owed_reply: None,
+            flow_control_reply: None,
             reply_denial: std::future::pending().boxed(),
             failure: None,
         })
@@ -103,7 +103,7 @@ impl Feed {
             if self.progress.take_caught_up() {
                 return Ok(FeedEvent::CaughtUp);
             }
-            self.send_owed_reply().await?;
+            self.send_flow_control_reply().await?;
             let message = self.receive().await?;
             match message.reply.as_deref().and_then(Delivery::parse) {
                 Some(delivery) => {
@@ -125,8 +125,8 @@ impl Feed {
             error = link::lost(&mut self.link, self.losses) => return Err(error),
             error = &mut self.reply_denial => return Err(error),
             message = self.messages.next() => message.ok_or_else(|| broken("the connection was closed"))?,
-            () = tokio::time::sleep(self.patience.saturating_sub(self.last_heard.elapsed())) => {
-                return Err(broken(format!("nothing was heard for {:?}", self.patience)));
+            () = tokio::time::sleep(self.silence_limit.saturating_sub(self.last_heard.elapsed())) => {
+                return Err(broken(format!("nothing was heard for {:?}", self.silence_limit)));
             }
         };
         self.last_heard = Instant::now();
@@ -139,19 +139,19 @@ impl Feed {
         }
         let header = |name: &str| message.headers.as_ref()?.get(name).map(async_nats::HeaderValue::as_str);
         if let Some(reply) = message.reply.as_deref().or_else(|| header("Nats-Consumer-Stalled")) {
-            self.owed_reply = Some(reply.to_owned());
+            self.flow_control_reply = Some(reply.to_owned());
         } else if let Some(sent) = header("Nats-Last-Consumer").and_then(|count| count.parse().ok()) {
             self.progress.idle(sent)?;
         }
         Ok(())
     }
 
-    async fn send_owed_reply(&mut self) -> Result<(), Error> {
-        if let Some(subject) = self.owed_reply.clone() {
+    async fn send_flow_control_reply(&mut self) -> Result<(), Error> {
+        if let Some(subject) = self.flow_control_reply.clone() {
             let connection = self.bucket.connection();
             self.reply_denial = connection.denial_of(&subject).boxed();
             connection.client().publish(subject, Bytes::new()).await.map_err(broken)?;
-            self.owed_reply = None;
+            self.flow_control_reply = None;
         }
         Ok(())
     }
@@ -234,7 +234,7 @@ struct Progress {
 
 #[derive(Debug, PartialEq, Eq)]
 enum Phase {
-    Snapshot { size: u64, idled: bool },
+    Snapshot { size: u64, had_heartbeat: bool },
     SnapshotEnded,
     Changes,
 }
@@ -243,7 +243,7 @@ impl Progress {
     fn new(size: u64) -> Self {
         Self {
             received: 0,
-            phase: if size == 0 { Phase::SnapshotEnded } else { Phase::Snapshot { size, idled: false } },
+            phase: if size == 0 { Phase::SnapshotEnded } else { Phase::Snapshot { size, had_heartbeat: false } },
         }
     }
 
@@ -253,7 +253,7 @@ impl Progress {
         // Counting alone would end too soon: a key that is overwritten before its turn moves to the back of the queue.
         if let Phase::Snapshot { size, .. } = self.phase {
             let ended = delivery.pending == 0 && self.received >= size;
-            self.phase = if ended { Phase::SnapshotEnded } else { Phase::Snapshot { size, idled: false } };
+            self.phase = if ended { Phase::SnapshotEnded } else { Phase::Snapshot { size, had_heartbeat: false } };
         }
         Ok(())
     }
@@ -262,8 +262,9 @@ impl Progress {
     /// can cross the start of delivery, so it takes two.
     fn idle(&mut self, sent: u64) -> Result<(), Error> {
         self.expect_sent(sent)?;
-        if let Phase::Snapshot { size, idled } = self.phase {
-            self.phase = if idled { Phase::SnapshotEnded } else { Phase::Snapshot { size, idled: true } };
+        if let Phase::Snapshot { size, had_heartbeat } = self.phase {
+            self.phase =
+                if had_heartbeat { Phase::SnapshotEnded } else { Phase::Snapshot { size, had_heartbeat: true } };
         }
         Ok(())
     }

@@ -48,7 +48,7 @@ pub(super) struct Monitor {
 /// A publish that the broker may yet deny, under either spelling of its subject.
 #[derive(Debug)]
 struct Publish {
-    spellings: [String; 2],
+    subjects: [String; 2],
     denied: oneshot::Sender<String>,
 }
 
@@ -80,9 +80,9 @@ impl Monitor {
     }
 
     /// Receives the subject, as the broker spells it, if it denies the publish that is about to be made.
-    pub(super) fn expect_publish(&self, spellings: [String; 2]) -> oneshot::Receiver<String> {
+    pub(super) fn expect_publish(&self, subjects: [String; 2]) -> oneshot::Receiver<String> {
         let (denied, denial) = oneshot::channel();
-        self.publishes().push(Publish { spellings, denied });
+        self.publishes().push(Publish { subjects, denied });
         denial
     }
 
@@ -98,7 +98,7 @@ impl Monitor {
         if let Some(subject) = denied("Violation for Publish to") {
             // Each denial ends one request, so that there are never more denials under way than requests.
             let mut publishes = self.publishes();
-            if let Some(oldest) = publishes.iter().position(|publish| publish.spellings.contains(&subject)) {
+            if let Some(oldest) = publishes.iter().position(|publish| publish.subjects.contains(&subject)) {
                 publishes.remove(oldest).denied.send(subject).ok();
             }
         } else if let Some(subject) = denied("Violation for Subscription to") {

@@ -87,7 +87,7 @@ impl Records {
     pub async fn create(&self, key: &RecordKey, part: Part, value: &impl Serialize) -> Result<Revision, Error> {
         let (name, value) = (self.name_of(key, part)?, self.encode(key, part, value)?);
         match self.bucket.write_entry(&name, Revision::NONE, HeaderMap::new(), value).await {
-            Err(lost) if lost.kind() == ErrorKind::Conflict && self.kind.certifies_itself() => {
+            Err(lost) if lost.kind() == ErrorKind::Conflict && self.kind.is_keyed_by_digest() => {
                 match self.read_from_leader(key, part).await? {
                     KeyState::Live(first) => Ok(first.revision),
                     KeyState::Absent | KeyState::Deleted(_) => Err(lost),
@@ -248,7 +248,7 @@ impl Records {
         if part == Part::Status {
             observed_spec_revision(&value).map_err(|error| invalid(&error))?;
         }
-        if !self.kind.certifies(key, &value) {
+        if !self.kind.key_matches_value(key, &value) {
             return Err(invalid(&"the value has another digest than its key names"));
         }
         Ok(value.to_string().into())
@@ -256,7 +256,7 @@ impl Records {
 
     fn decode(&self, key: &RecordKey, entry: &Entry) -> Result<Option<Stored>, Error> {
         match as_json(entry)? {
-            Some(stored) if !self.kind.certifies(key, &stored.value) => {
+            Some(stored) if !self.kind.key_matches_value(key, &stored.value) => {
                 Err(Error::new(ErrorKind::Internal, format!("{key} holds a value with another digest than it names")))
             }
             stored => Ok(stored),

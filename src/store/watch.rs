@@ -4,14 +4,14 @@ use super::{
     Bucket, Error, ErrorKind, Feed, FeedEvent,
     records::{as_json, as_status, torn},
 };
-use crate::contract::{Merged, Part, Reaction, RecordKey, Sighting, WatchState};
+use crate::contract::{Merged, Part, RecordKey, WatchAction, WatchInput, WatchState};
 
 /// One split record as it is, and then after each change. [`Records::watch`](super::Records::watch) opens one.
 #[derive(Debug)]
 pub struct RecordWatch {
     bucket: Bucket,
     key: RecordKey,
-    patience: Duration,
+    reconnect_timeout: Duration,
     resync_budget: u32,
     /// `None` between two consumers.
     feed: Option<Feed>,
@@ -20,9 +20,22 @@ pub struct RecordWatch {
 }
 
 impl RecordWatch {
-    pub(super) async fn open(bucket: Bucket, key: RecordKey, patience: Duration, budget: u32) -> Result<Self, Error> {
+    pub(super) async fn open(
+        bucket: Bucket,
+        key: RecordKey,
+        reconnect_timeout: Duration,
+        budget: u32,
+    ) -> Result<Self, Error> {
         let feed = Some(bucket.record_feed(&key).await?);
-        Ok(Self { bucket, key, patience, resync_budget: budget, feed, state: WatchState::default(), ending: None })
+        Ok(Self {
+            bucket,
+            key,
+            reconnect_timeout,
+            resync_budget: budget,
+            feed,
+            state: WatchState::default(),
+            ending: None,
+        })
     }
 
     /// The next view of the record, or `None` once its spec is deleted. While the record does not exist, this waits.
@@ -52,12 +65,12 @@ impl RecordWatch {
                     continue;
                 }
             };
-            match self.sighting(event)?.map_or(Reaction::Wait, |sighting| self.state.see(sighting)) {
-                Reaction::Wait => {}
-                Reaction::Emit(record) => return Ok(Some(record)),
-                Reaction::End => return Ok(None),
-                Reaction::Torn => return Err(torn(&self.key)),
-                Reaction::Resync => self.resync("its status answers a later spec than the bucket holds")?,
+            match self.input_for(event)?.map_or(WatchAction::Wait, |input| self.state.apply(input)) {
+                WatchAction::Wait => {}
+                WatchAction::Emit(record) => return Ok(Some(record)),
+                WatchAction::End => return Ok(None),
+                WatchAction::Torn => return Err(torn(&self.key)),
+                WatchAction::Resync => self.resync("its status answers a later spec than the bucket holds")?,
             }
         }
     }
@@ -67,18 +80,18 @@ impl RecordWatch {
             feed
         } else {
             // If the link stays down, opening the feed says so.
-            self.bucket.connection().await_link(self.patience).await;
+            self.bucket.connection().await_link(self.reconnect_timeout).await;
             self.bucket.record_feed(&self.key).await?
         };
         Ok(self.feed.insert(feed))
     }
 
-    fn sighting(&self, event: FeedEvent) -> Result<Option<Sighting>, Error> {
-        let FeedEvent::Entry(entry) = event else { return Ok(Some(Sighting::EndOfSnapshot)) };
+    fn input_for(&self, event: FeedEvent) -> Result<Option<WatchInput>, Error> {
+        let FeedEvent::Entry(entry) = event else { return Ok(Some(WatchInput::EndOfSnapshot)) };
         Ok(match self.key.part_of(&entry.key) {
-            Some(Part::Spec) => Some(Sighting::Spec(as_json(&entry)?)),
+            Some(Part::Spec) => Some(WatchInput::Spec(as_json(&entry)?)),
             Some(Part::Status) => {
-                Some(Sighting::Status(as_json(&entry)?.map(|stored| as_status(&entry.key, stored)).transpose()?))
+                Some(WatchInput::Status(as_json(&entry)?.map(|stored| as_status(&entry.key, stored)).transpose()?))
             }
             Some(Part::Atomic) | None => None,
         })

@@ -1,7 +1,7 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
-use crate::contract::{Merge, Merged, Reaction, Revision, Sighting, Stored, StoredStatus, WatchState};
+use crate::contract::{Merge, Merged, Revision, Stored, StoredStatus, WatchAction, WatchInput, WatchState};
 
 fn spec(revision: u64) -> Stored {
     Stored { value: json!(revision), revision: Revision::new(revision) }
@@ -11,9 +11,9 @@ fn status(revision: u64, observed: u64) -> StoredStatus {
     Stored { value: json!({"observedSpecRevision": observed}), ..spec(revision) }.try_into().unwrap()
 }
 
-fn after(sightings: impl IntoIterator<Item = Sighting>) -> Reaction {
+fn after(inputs: impl IntoIterator<Item = WatchInput>) -> WatchAction {
     let mut state = WatchState::default();
-    sightings.into_iter().map(|sighting| state.see(sighting)).last().unwrap()
+    inputs.into_iter().map(|input| state.apply(input)).last().unwrap()
 }
 
 #[test]
@@ -29,24 +29,24 @@ fn every_pair_of_halves_merges_as_the_contract_says() {
 
 #[test]
 fn a_status_without_a_spec_is_torn_only_at_the_end_of_a_snapshot() {
-    let alone = || Sighting::Status(Some(status(2, 1)));
-    assert_eq!(after([alone()]), Reaction::Wait);
-    assert_eq!(after([alone(), Sighting::EndOfSnapshot]), Reaction::Torn);
-    assert_eq!(after([Sighting::EndOfSnapshot, alone()]), Reaction::Resync);
+    let alone = || WatchInput::Status(Some(status(2, 1)));
+    assert_eq!(after([alone()]), WatchAction::Wait);
+    assert_eq!(after([alone(), WatchInput::EndOfSnapshot]), WatchAction::Torn);
+    assert_eq!(after([WatchInput::EndOfSnapshot, alone()]), WatchAction::Resync);
 }
 
 #[test]
 fn a_deleted_spec_ends_a_watch_even_in_its_snapshot() {
-    assert_eq!(after([Sighting::Status(Some(status(2, 1))), Sighting::Spec(None)]), Reaction::End);
+    assert_eq!(after([WatchInput::Status(Some(status(2, 1))), WatchInput::Spec(None)]), WatchAction::End);
 }
 
 #[test]
 fn only_a_change_after_the_snapshot_restores_the_resync_budget() {
     let mut state = WatchState::default();
     let mut consumer = |changes: u64| {
-        state.see(Sighting::EndOfSnapshot);
+        state.apply(WatchInput::EndOfSnapshot);
         for revision in 1..=changes {
-            state.see(Sighting::Spec(Some(spec(revision))));
+            state.apply(WatchInput::Spec(Some(spec(revision))));
         }
         state.resync(2)
     };
@@ -74,15 +74,15 @@ impl Model {
         }
     }
 
-    fn deliver(&mut self) -> Option<Sighting> {
-        let spec = self.spec.clone().map(|spec| (spec.revision.get(), Sighting::Spec(Some(spec))));
-        let status = self.status.clone().map(|(revision, status)| (revision, Sighting::Status(status)));
+    fn deliver(&mut self) -> Option<WatchInput> {
+        let spec = self.spec.clone().map(|spec| (spec.revision.get(), WatchInput::Spec(Some(spec))));
+        let status = self.status.clone().map(|(revision, status)| (revision, WatchInput::Status(status)));
         let pending = spec.into_iter().chain(status).filter(|(revision, _)| *revision > self.cursor);
-        let Some((revision, sighting)) = pending.min_by_key(|(revision, _)| *revision) else {
-            return (!std::mem::replace(&mut self.caught_up, true)).then_some(Sighting::EndOfSnapshot);
+        let Some((revision, input)) = pending.min_by_key(|(revision, _)| *revision) else {
+            return (!std::mem::replace(&mut self.caught_up, true)).then_some(WatchInput::EndOfSnapshot);
         };
         self.cursor = revision;
-        Some(sighting)
+        Some(input)
     }
 }
 
@@ -97,18 +97,18 @@ fn a_watch_under_interleaved_writers_never_steps_back_or_shows_a_status_ahead_an
                 model.write(rng);
                 continue;
             }
-            match model.deliver().map_or(Reaction::Wait, |sighting| state.see(sighting)) {
-                Reaction::Wait => {}
-                Reaction::Emit(view) => {
+            match model.deliver().map_or(WatchAction::Wait, |input| state.apply(input)) {
+                WatchAction::Wait => {}
+                WatchAction::Emit(view) => {
                     assert!(view.status.iter().all(|status| status.observed_spec_revision <= view.spec.revision));
                     assert!(shown.iter().all(|before| before.spec.revision <= view.spec.revision), "seed {seed}");
                     shown = Some(view);
                 }
-                Reaction::Resync => {
+                WatchAction::Resync => {
                     state.resync(u32::MAX);
                     (model.cursor, model.caught_up, resyncs) = (0, false, resyncs + 1);
                 }
-                ended @ (Reaction::End | Reaction::Torn) => panic!("seed {seed}: {ended:?}"),
+                ended @ (WatchAction::End | WatchAction::Torn) => panic!("seed {seed}: {ended:?}"),
             }
         }
         let current = Merge::of(model.spec.as_ref(), model.status.and_then(|(_, status)| status).as_ref());

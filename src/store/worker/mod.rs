@@ -1,10 +1,10 @@
 //! The other end of a record: take each spec, act on it, answer.
 
-mod ledger;
+mod cache;
 mod lookup;
-mod memory;
 mod presence;
 mod spec;
+mod state;
 mod status;
 mod watch;
 
@@ -17,9 +17,9 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use self::{
-    ledger::{Ledger, RevisionWentBack, StatusSource, StatusStep, Step},
-    memory::Memory,
+    cache::SpecCache,
     presence::Pinger,
+    state::{RevisionWentBack, StatusSource, StatusStep, Step, WorkerState},
     status::{Content, KnownStatus},
     watch::{Changes, Retry, Watch},
 };
@@ -32,7 +32,7 @@ use crate::contract::{
 pub use spec::Spec;
 
 /// How long to wait for the write that won a compare-and-set to show in the feed, before taking a new snapshot.
-const WINNER_SHOWS_WITHIN: Duration = Duration::from_secs(2);
+const CONFLICT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The server's own lower limit.
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
 
@@ -96,14 +96,14 @@ pub struct Worker {
     prefix: KeyPrefix,
     pace: Pace,
     pinger: Option<Pinger>,
-    memory: Option<Memory>,
-    ledger: Ledger,
+    cache: Option<SpecCache>,
+    state: WorkerState,
     watch: Watch,
     /// Failures since the worker last had nothing to do, and the last one that it told of.
     failures: usize,
     reported: Option<Error>,
     /// When to stop waiting for the winners of lost writes.
-    winners_due: Instant,
+    conflict_deadline: Instant,
 }
 
 impl Worker {
@@ -149,11 +149,11 @@ impl Worker {
             prefix,
             pace,
             pinger: None,
-            memory: None,
-            ledger: Ledger::new(source),
+            cache: None,
+            state: WorkerState::new(source),
             failures: 0,
             reported: None,
-            winners_due: Instant::now(),
+            conflict_deadline: Instant::now(),
         })
     }
 
@@ -183,13 +183,13 @@ impl Worker {
     /// # Errors
     /// If the directory cannot be made or listed.
     pub fn remember_in(mut self, directory: impl Into<PathBuf>) -> std::io::Result<Self> {
-        let memory = Memory::open(directory.into(), self.bucket.name().clone())?;
-        for spec in memory.recall()? {
+        let cache = SpecCache::open(directory.into(), self.bucket.name().clone())?;
+        for spec in cache.load()? {
             if self.locate(&spec.key().spec()).is_some() {
-                self.ledger.recall(spec);
+                self.state.add_cached(spec);
             }
         }
-        Ok(Self { memory: Some(memory), ..self })
+        Ok(Self { cache: Some(cache), ..self })
     }
 
     /// Waits for the next event, and meanwhile writes what is owed. Dropping the future loses nothing.
@@ -203,8 +203,8 @@ impl Worker {
                 Ok(Some(event)) => return Ok(event),
                 Ok(None) => {}
                 Err(error) => {
-                    self.start_over();
-                    if !time_may_mend(&error) {
+                    self.restart_watch();
+                    if !is_transient(&error) {
                         return Err(error);
                     }
                     if self.reported.replace(error.clone()).as_ref() != Some(&error) {
@@ -222,18 +222,18 @@ impl Worker {
     /// [`Invalid`](ErrorKind::Invalid) if the status is not a JSON object, [`TooLarge`](ErrorKind::TooLarge), or
     /// [`PermissionDenied`](ErrorKind::PermissionDenied).
     pub async fn answer(&mut self, spec: &Spec, status: &impl Serialize) -> Result<Answered, Error> {
-        if !self.ledger.answer(spec, stamped(spec, status)?) {
+        if !self.state.answer(spec, with_observed_revision(spec, status)?) {
             return Ok(Answered::Superseded);
         }
         if matches!(self.watch, Watch::Current(_))
             && let Err(error) = self.store_answer(spec.key()).await
         {
-            if !time_may_mend(&error) {
+            if !is_transient(&error) {
                 return Err(error);
             }
-            self.start_over();
+            self.restart_watch();
         }
-        Ok(if self.ledger.is_answered(spec.key()) { Answered::Stored } else { Answered::Queued })
+        Ok(if self.state.is_answered(spec.key()) { Answered::Stored } else { Answered::Queued })
     }
 
     /// Does one thing: a step that the ledger asks for, or else a wait for news.
@@ -242,12 +242,12 @@ impl Worker {
         while let Watch::Current(feed) = &mut self.watch
             && let Some(event) = feed.next().now_or_never()
         {
-            self.take(event?);
+            self.apply_event(event?);
         }
         let step = match self.watch {
-            Watch::Current(_) => self.ledger.next_step(),
+            Watch::Current(_) => self.state.next_step(),
             // Once the bucket has failed to answer, what is remembered is the best there is.
-            Watch::Closed(_) if self.failures > 0 => self.ledger.next_step(),
+            Watch::Closed(_) if self.failures > 0 => self.state.next_step(),
             Watch::Closed(_) | Watch::Snapshot(_) => None,
         };
         match step {
@@ -260,21 +260,21 @@ impl Worker {
     async fn perform(&mut self, step: Step) -> Result<Option<WorkerEvent>, Error> {
         match step {
             Step::HandOver(spec) => {
-                if let Some(memory) = &self.memory {
-                    memory.keep(&spec).await;
+                if let Some(cache) = &self.cache {
+                    cache.save(&spec).await;
                 }
-                self.ledger.handed_over(spec.clone());
+                self.state.handed_over(spec.clone());
                 return Ok(Some(WorkerEvent::Spec(spec)));
             }
-            Step::TellDeleted(key) => {
-                self.ledger.told_deleted(&key);
+            Step::ReportDeletion(key) => {
+                self.state.deletion_reported(&key);
                 return Ok(Some(WorkerEvent::Deleted(key)));
             }
             Step::Forget(key) => {
-                if let Some(memory) = &self.memory {
-                    memory.forget(&key).await;
+                if let Some(cache) = &self.cache {
+                    cache.remove(&key).await;
                 }
-                self.ledger.forget(&key);
+                self.state.forget(&key);
             }
             Step::Status(key, step) => self.perform_on_status(&key, step).await?,
         }
@@ -284,7 +284,7 @@ impl Worker {
     /// Tries to store a record's answer now. If another writer has answered in between, the rest is left to `next`.
     async fn store_answer(&mut self, key: &RecordKey) -> Result<(), Error> {
         let mut has_written = false;
-        while let Some(step) = self.ledger.status_step(key) {
+        while let Some(step) = self.state.status_step(key) {
             let writes = matches!(step, StatusStep::Write { .. });
             if has_written && !writes {
                 break;
@@ -298,17 +298,15 @@ impl Worker {
     async fn perform_on_status(&mut self, record: &RecordKey, step: StatusStep) -> Result<(), Error> {
         let key = record.part(Part::Status)?;
         match step {
-            StatusStep::Probe => Ok(self.ledger.probed(record, lookup::probe_revision(&self.bucket, &key).await)?),
+            StatusStep::Probe => Ok(self.state.probed(record, lookup::probe_revision(&self.bucket, &key).await)?),
             StatusStep::Read => match lookup::read_entry(&self.bucket, &key).await {
                 Ok(entry) => {
                     let known =
                         |entry: Entry| KnownStatus::current(entry.revision, Content::parse(entry.value.as_deref()));
-                    Ok(self.ledger.read(record, entry.map(known).unwrap_or_default())?)
+                    Ok(self.state.status_was_read(record, entry.map(known).unwrap_or_default())?)
                 }
                 // An account may allow each device just the one consumer. A needless write is better than no answer.
-                Err(error) if error.broker_code() == Some(TOO_MANY_CONSUMERS) && self.ledger.skip_read(record) => {
-                    Ok(())
-                }
+                Err(error) if error.broker_code() == Some(TOO_MANY_CONSUMERS) && self.state.skip_read(record) => Ok(()),
                 Err(error) => Err(error),
             },
             StatusStep::Write { expected, value } => self.write(record, expected, value).await,
@@ -322,14 +320,15 @@ impl Worker {
             None => self.bucket.delete_entry(&key, expected, headers).await,
         };
         match written {
-            Ok(revision) => self.ledger.wrote(record, revision, value),
+            Ok(revision) => self.state.wrote(record, revision, value),
             Err(error) if error.kind() == ErrorKind::Conflict => {
-                self.ledger.lost(record, lookup::revision_in(&error).filter(|&revision| revision != expected))?;
-                self.winners_due = Instant::now() + WINNER_SHOWS_WITHIN;
+                self.state
+                    .write_conflicted(record, lookup::revision_in(&error).filter(|&revision| revision != expected))?;
+                self.conflict_deadline = Instant::now() + CONFLICT_TIMEOUT;
             }
             Err(error) => {
                 if error.kind() == ErrorKind::TooLarge {
-                    self.ledger.withdraw_answer(record);
+                    self.state.withdraw_answer(record);
                 }
                 return Err(error);
             }
@@ -341,36 +340,36 @@ impl Worker {
         match &mut self.watch {
             Watch::Closed(retry) => {
                 retry.wait(self.bucket.connection()).await;
-                let filter = match self.ledger.source() {
+                let filter = match self.state.source() {
                     StatusSource::Watch => self.prefix.pattern(),
                     StatusSource::Lookup => format!("{}{}", self.prefix, Part::Spec.suffix()),
                 };
                 self.watch = Watch::Snapshot(Feed::open(&self.bucket, &filter, self.pace).await?);
             }
-            Watch::Current(feed) if self.ledger.awaits_winner() => {
-                match timeout_at(self.winners_due, feed.next()).await {
-                    Ok(event) => self.take(event?),
-                    Err(_) => self.start_over(),
+            Watch::Current(feed) if self.state.has_conflicts() => {
+                match timeout_at(self.conflict_deadline, feed.next()).await {
+                    Ok(event) => self.apply_event(event?),
+                    Err(_) => self.restart_watch(),
                 }
             }
             Watch::Current(feed) => {
                 (self.failures, self.reported) = (0, None);
                 let event = feed.next().await?;
-                self.take(event);
+                self.apply_event(event);
             }
             Watch::Snapshot(feed) => {
                 let event = feed.next().await?;
-                self.take(event);
+                self.apply_event(event);
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, event: FeedEvent) {
+    fn apply_event(&mut self, event: FeedEvent) {
         match event {
             FeedEvent::Entry(Entry { key, revision, value, .. }) => match self.locate(&key) {
-                Some((key, Part::Status)) => self.ledger.saw_status(key, revision, value.as_deref()),
-                Some((key, _)) => self.ledger.saw_spec(key, revision, value),
+                Some((key, Part::Status)) => self.state.saw_status(key, revision, value.as_deref()),
+                Some((key, _)) => self.state.saw_spec(key, revision, value),
                 None => {}
             },
             FeedEvent::CaughtUp => {
@@ -390,10 +389,10 @@ impl Worker {
         Some((record, parsed.part))
     }
 
-    fn start_over(&mut self) {
+    fn restart_watch(&mut self) {
         self.watch = Watch::Closed(Retry::after(retry_delay(self.failures), self.bucket.connection()));
         self.failures += 1;
-        self.ledger.lose_sight();
+        self.state.watch_closed();
     }
 }
 
@@ -406,11 +405,11 @@ impl From<RevisionWentBack> for Error {
     }
 }
 
-fn time_may_mend(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::NoSuchBucket | ErrorKind::Broker)
 }
 
-fn stamped(spec: &Spec, status: &impl Serialize) -> Result<Value, Error> {
+fn with_observed_revision(spec: &Spec, status: &impl Serialize) -> Result<Value, Error> {
     let invalid = |cause: &dyn std::fmt::Display| {
         Error::new(ErrorKind::Invalid, format!("cannot answer {}: {cause}", spec.key()))
     };

@@ -8,7 +8,7 @@ use super::presence::{Pinger, PingingFeed};
 use crate::store::{Connection, Error, Feed, FeedEvent, Link};
 
 /// How long a link that is down gets to come up, before the worker says so and turns to what it remembers.
-const LINK_COMES_WITHIN: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) enum Watch {
@@ -41,7 +41,7 @@ impl Retry {
     pub(super) async fn wait(self, connection: &Connection) {
         let mut link = connection.link_changes();
         timeout_at(self.at, link.wait_for(|link| link.connected && *link != self.link)).await.ok();
-        connection.await_link(LINK_COMES_WITHIN.saturating_sub(self.at.elapsed())).await;
+        connection.await_link(CONNECT_TIMEOUT.saturating_sub(self.at.elapsed())).await;
     }
 }
 

@@ -12,7 +12,7 @@ use crate::contract::{RecordKey, Revision};
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
     HandOver(Spec),
-    TellDeleted(RecordKey),
+    ReportDeletion(RecordKey),
     /// The program has dealt with the deletion.
     Forget(RecordKey),
     Status(RecordKey, StatusStep),
@@ -43,29 +43,29 @@ pub(super) enum StatusSource {
 pub(super) struct RevisionWentBack;
 
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
+pub(super) struct WorkerState {
     source: StatusSource,
     /// What the present watch has shown. It goes with the watch, since revisions hold only within one bucket.
     specs: HashMap<RecordKey, SeenSpec>,
     statuses: HashMap<RecordKey, KnownStatus>,
     /// Where the program stands with each record. This outlives watches.
-    held: HashMap<RecordKey, Held>,
+    program: HashMap<RecordKey, ProgramState>,
     /// The records for which there may be a step.
-    due: BTreeSet<RecordKey>,
+    dirty: BTreeSet<RecordKey>,
     /// The records whose status was written by someone else, at a revision that the watch has yet to show.
-    outrun: HashSet<RecordKey>,
+    conflicted: HashSet<RecordKey>,
 }
 
 #[derive(Debug)]
 enum SeenSpec {
     Live(Spec),
-    Deleted { told: bool },
+    Deleted { reported: bool },
 }
 
 #[derive(Debug)]
-enum Held {
+enum ProgramState {
     /// From an earlier run, and not handed over in this one.
-    Recalled(Spec),
+    Cached(Spec),
     HandedOver(Spec, Option<Answer>),
     Deleted,
 }
@@ -78,23 +78,23 @@ struct Answer {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Delivery {
-    Owed,
+    Pending,
     /// Written under an earlier watch, so perhaps to a bucket that is gone.
-    InDoubt,
+    Unverified,
     /// Not written again, whatever the watch shows: two workers must not fight, and a status that is deleted is the
     /// first half of a record's deletion.
-    Done,
+    Stored,
 }
 
 impl Answer {
     /// Whether `known` makes writing this answer needless. Any answer to the spec does for one that was written before.
     fn is_covered_by(&self, known: &KnownStatus, spec: &Spec) -> bool {
         let stored = known.answer_to(spec.revision);
-        stored.is_some_and(|stored| self.delivery == Delivery::InDoubt || *stored == self.status)
+        stored.is_some_and(|stored| self.delivery == Delivery::Unverified || *stored == self.status)
     }
 }
 
-impl Ledger {
+impl WorkerState {
     pub(super) fn new(source: StatusSource) -> Self {
         Self { source, ..Self::default() }
     }
@@ -103,16 +103,16 @@ impl Ledger {
         self.source
     }
 
-    pub(super) fn recall(&mut self, spec: Spec) {
-        self.due.insert(spec.key.clone());
-        self.held.insert(spec.key.clone(), Held::Recalled(spec));
+    pub(super) fn add_cached(&mut self, spec: Spec) {
+        self.dirty.insert(spec.key.clone());
+        self.program.insert(spec.key.clone(), ProgramState::Cached(spec));
     }
 
     pub(super) fn saw_spec(&mut self, key: RecordKey, revision: Revision, value: Option<Bytes>) {
         let spec = value.map(|value| Spec { key: key.clone(), revision, value });
-        self.specs.insert(key.clone(), spec.map_or(SeenSpec::Deleted { told: false }, SeenSpec::Live));
-        self.doubt_status(&key);
-        self.due.insert(key);
+        self.specs.insert(key.clone(), spec.map_or(SeenSpec::Deleted { reported: false }, SeenSpec::Live));
+        self.mark_status_unchecked(&key);
+        self.dirty.insert(key);
     }
 
     /// Takes a status from the watch.
@@ -120,8 +120,8 @@ impl Ledger {
         // The watch repeats this worker's own writes, later than their acknowledgements.
         if self.statuses.get(&key).is_none_or(|known| revision > known.revision) {
             self.statuses.insert(key.clone(), KnownStatus::current(revision, Content::parse(value)));
-            self.outrun.remove(&key);
-            self.due.insert(key);
+            self.conflicted.remove(&key);
+            self.dirty.insert(key);
         }
     }
 
@@ -136,17 +136,17 @@ impl Ledger {
             }
             None => known.freshness = Freshness::Outdated,
         }
-        self.settle(key);
+        self.mark_stored_if_present(key);
         Ok(())
     }
 
     /// Takes the result of a read.
-    pub(super) fn read(&mut self, key: &RecordKey, found: KnownStatus) -> Result<(), RevisionWentBack> {
+    pub(super) fn status_was_read(&mut self, key: &RecordKey, found: KnownStatus) -> Result<(), RevisionWentBack> {
         if self.statuses.get(key).is_some_and(|known| known.is_contradicted_by(found.revision)) {
             return Err(RevisionWentBack);
         }
         self.statuses.insert(key.clone(), found);
-        self.settle(key);
+        self.mark_stored_if_present(key);
         Ok(())
     }
 
@@ -156,60 +156,60 @@ impl Ledger {
         known.map(|known| known.content = Content::Live(Value::Null)).is_some()
     }
 
-    pub(super) fn lose_sight(&mut self) {
+    pub(super) fn watch_closed(&mut self) {
         self.specs.clear();
-        self.outrun.clear();
+        self.conflicted.clear();
         match self.source {
             StatusSource::Watch => self.statuses.clear(),
             StatusSource::Lookup => {
                 self.statuses.values_mut().for_each(|known| known.freshness = Freshness::FromEarlierWatch);
             }
         }
-        for held in self.held.values_mut() {
-            if let Held::HandedOver(_, Some(Answer { delivery: delivery @ Delivery::Done, .. })) = held {
-                *delivery = Delivery::InDoubt;
+        for given in self.program.values_mut() {
+            if let ProgramState::HandedOver(_, Some(Answer { delivery: delivery @ Delivery::Stored, .. })) = given {
+                *delivery = Delivery::Unverified;
             }
         }
     }
 
     /// The next thing to do. It stays the same until the ledger is told that it was done.
     pub(super) fn next_step(&mut self) -> Option<Step> {
-        while let Some(key) = self.due.first().cloned() {
-            self.settle(&key);
+        while let Some(key) = self.dirty.first().cloned() {
+            self.mark_stored_if_present(&key);
             if let Some(step) = self.step_for(&key) {
                 return Some(step);
             }
-            self.due.pop_first();
+            self.dirty.pop_first();
         }
         None
     }
 
     pub(super) fn handed_over(&mut self, spec: Spec) {
-        self.held.insert(spec.key.clone(), Held::HandedOver(spec, None));
+        self.program.insert(spec.key.clone(), ProgramState::HandedOver(spec, None));
     }
 
-    pub(super) fn told_deleted(&mut self, key: &RecordKey) {
-        self.specs.insert(key.clone(), SeenSpec::Deleted { told: true });
-        self.held.insert(key.clone(), Held::Deleted);
+    pub(super) fn deletion_reported(&mut self, key: &RecordKey) {
+        self.specs.insert(key.clone(), SeenSpec::Deleted { reported: true });
+        self.program.insert(key.clone(), ProgramState::Deleted);
     }
 
     pub(super) fn forget(&mut self, key: &RecordKey) {
-        self.held.remove(key);
+        self.program.remove(key);
     }
 
     /// Takes an answer, unless its spec is known to have been replaced or deleted.
     pub(super) fn answer(&mut self, spec: &Spec, status: Value) -> bool {
-        let still_stands = match self.specs.get(&spec.key) {
+        let is_current = match self.specs.get(&spec.key) {
             Some(SeenSpec::Live(live)) => live == spec,
             Some(SeenSpec::Deleted { .. }) => false,
             None => true,
         };
-        match self.held.get_mut(&spec.key) {
-            Some(Held::HandedOver(held, answer)) if held == spec && still_stands => {
-                *answer = Some(Answer { status, delivery: Delivery::Owed });
-                self.due.insert(spec.key.clone());
-                self.doubt_status(&spec.key);
-                self.settle(&spec.key);
+        match self.program.get_mut(&spec.key) {
+            Some(ProgramState::HandedOver(given, answer)) if given == spec && is_current => {
+                *answer = Some(Answer { status, delivery: Delivery::Pending });
+                self.dirty.insert(spec.key.clone());
+                self.mark_status_unchecked(&spec.key);
+                self.mark_stored_if_present(&spec.key);
                 true
             }
             _ => false,
@@ -217,26 +217,29 @@ impl Ledger {
     }
 
     pub(super) fn withdraw_answer(&mut self, key: &RecordKey) {
-        if let Some(Held::HandedOver(_, answer)) = self.held.get_mut(key) {
+        if let Some(ProgramState::HandedOver(_, answer)) = self.program.get_mut(key) {
             *answer = None;
         }
     }
 
     pub(super) fn is_answered(&self, key: &RecordKey) -> bool {
-        matches!(self.held.get(key), Some(Held::HandedOver(_, Some(Answer { delivery: Delivery::Done, .. }))))
+        matches!(
+            self.program.get(key),
+            Some(ProgramState::HandedOver(_, Some(Answer { delivery: Delivery::Stored, .. })))
+        )
     }
 
     /// The next step towards storing the record's answer, or towards deleting the status of a deleted record.
     pub(super) fn status_step(&self, key: &RecordKey) -> Option<StatusStep> {
-        if self.outrun.contains(key) {
+        if self.conflicted.contains(key) {
             return None;
         }
         let never_written = KnownStatus::default();
         let known = self.statuses.get(key).unwrap_or(&never_written);
         let (expected, unread) = (known.revision, known.content == Content::Unread);
-        match (self.specs.get(key)?, self.held.get(key)) {
-            (SeenSpec::Live(live), Some(Held::HandedOver(held, Some(answer))))
-                if live == held && answer.delivery != Delivery::Done =>
+        match (self.specs.get(key)?, self.program.get(key)) {
+            (SeenSpec::Live(live), Some(ProgramState::HandedOver(given, Some(answer))))
+                if live == given && answer.delivery != Delivery::Stored =>
             {
                 // A status that is older than the spec cannot be an answer to it, so it need not be read.
                 Some(if known.freshness == Freshness::Outdated || (unread && expected > live.revision) {
@@ -258,30 +261,34 @@ impl Ledger {
     }
 
     pub(super) fn wrote(&mut self, key: &RecordKey, revision: Revision, value: Option<Value>) {
-        if let Some(Held::HandedOver(_, Some(answer))) = self.held.get_mut(key) {
-            answer.delivery = Delivery::Done;
+        if let Some(ProgramState::HandedOver(_, Some(answer))) = self.program.get_mut(key) {
+            answer.delivery = Delivery::Stored;
         }
         // Whatever the revision: a lower one means a replaced bucket, which the watch is about to notice.
         self.statuses.insert(key.clone(), KnownStatus::current(revision, value.map_or(Content::Absent, Content::Live)));
     }
 
     /// Takes a lost compare-and-set, with the status's revision if the refusal named it.
-    pub(super) fn lost(&mut self, key: &RecordKey, revision: Option<Revision>) -> Result<(), RevisionWentBack> {
+    pub(super) fn write_conflicted(
+        &mut self,
+        key: &RecordKey,
+        revision: Option<Revision>,
+    ) -> Result<(), RevisionWentBack> {
         match self.source {
             StatusSource::Watch => {
-                self.outrun.insert(key.clone());
+                self.conflicted.insert(key.clone());
                 Ok(())
             }
             StatusSource::Lookup => self.probed(key, revision),
         }
     }
 
-    pub(super) fn awaits_winner(&self) -> bool {
-        !self.outrun.is_empty()
+    pub(super) fn has_conflicts(&self) -> bool {
+        !self.conflicted.is_empty()
     }
 
     /// Notes that a status which is not watched may have changed since it was last seen.
-    fn doubt_status(&mut self, key: &RecordKey) {
+    fn mark_status_unchecked(&mut self, key: &RecordKey) {
         if self.source == StatusSource::Lookup
             && let Some(known) = self.statuses.get_mut(key)
         {
@@ -290,31 +297,33 @@ impl Ledger {
     }
 
     /// Marks an answer as done if the bucket already holds what it needs to.
-    fn settle(&mut self, key: &RecordKey) {
+    fn mark_stored_if_present(&mut self, key: &RecordKey) {
         if let Some(SeenSpec::Live(live)) = self.specs.get(key)
             && let Some(known) = self.statuses.get(key).filter(|known| known.freshness == Freshness::Current)
-            && let Some(Held::HandedOver(held, Some(answer))) = self.held.get_mut(key)
-            && live == held
+            && let Some(ProgramState::HandedOver(given, Some(answer))) = self.program.get_mut(key)
+            && live == given
             && answer.is_covered_by(known, live)
         {
-            answer.delivery = Delivery::Done;
+            answer.delivery = Delivery::Stored;
         }
     }
 
     fn step_for(&self, key: &RecordKey) -> Option<Step> {
         let on_status = |step| Step::Status(key.clone(), step);
         let never_probed = self.source == StatusSource::Lookup && !self.statuses.contains_key(key);
-        match (self.specs.get(key), self.held.get(key)) {
-            (_, Some(Held::Deleted)) => Some(Step::Forget(key.clone())),
+        match (self.specs.get(key), self.program.get(key)) {
+            (_, Some(ProgramState::Deleted)) => Some(Step::Forget(key.clone())),
             (Some(_), _) if never_probed => Some(on_status(StatusStep::Probe)),
-            (Some(SeenSpec::Live(live)), Some(Held::HandedOver(held, _))) if live == held => {
+            (Some(SeenSpec::Live(live)), Some(ProgramState::HandedOver(given, _))) if live == given => {
                 self.status_step(key).map(on_status)
             }
-            (Some(SeenSpec::Live(spec)), _) | (None, Some(Held::Recalled(spec))) => Some(Step::HandOver(spec.clone())),
-            (Some(SeenSpec::Deleted { told: false }), Some(_)) => Some(Step::TellDeleted(key.clone())),
-            (Some(SeenSpec::Deleted { told }), _) => match self.status_step(key)? {
+            (Some(SeenSpec::Live(spec)), _) | (None, Some(ProgramState::Cached(spec))) => {
+                Some(Step::HandOver(spec.clone()))
+            }
+            (Some(SeenSpec::Deleted { reported: false }), Some(_)) => Some(Step::ReportDeletion(key.clone())),
+            (Some(SeenSpec::Deleted { reported }), _) => match self.status_step(key)? {
                 // A status shows that an earlier run took the spec, and may have left something to tear down.
-                StatusStep::Write { .. } if !told => Some(Step::TellDeleted(key.clone())),
+                StatusStep::Write { .. } if !reported => Some(Step::ReportDeletion(key.clone())),
                 step => Some(on_status(step)),
             },
             (None, _) => None,

@@ -27,18 +27,18 @@ struct SpecFile {
 }
 
 #[derive(Debug)]
-pub(super) struct Memory {
+pub(super) struct SpecCache {
     directory: PathBuf,
     bucket: BucketName,
 }
 
-impl Memory {
+impl SpecCache {
     pub(super) fn open(directory: PathBuf, bucket: BucketName) -> io::Result<Self> {
         fs::create_dir_all(&directory)?;
         Ok(Self { directory, bucket })
     }
 
-    pub(super) fn recall(&self) -> io::Result<Vec<Spec>> {
+    pub(super) fn load(&self) -> io::Result<Vec<Spec>> {
         let mut specs = Vec::new();
         for entry in fs::read_dir(&self.directory)? {
             let path = entry?.path();
@@ -53,7 +53,7 @@ impl Memory {
     }
 
     /// What is not even text could be no use to the program, and leaves the spec before it in place.
-    pub(super) async fn keep(&self, spec: &Spec) {
+    pub(super) async fn save(&self, spec: &Spec) {
         let Ok(value) = String::from_utf8(spec.value.to_vec()) else { return };
         let (bucket, key) = (self.bucket.to_string(), spec.key.to_string());
         let file = SpecFile { version: VERSION, bucket, key, revision: spec.revision, value };
@@ -65,7 +65,7 @@ impl Memory {
         }
     }
 
-    pub(super) async fn forget(&self, key: &RecordKey) {
+    pub(super) async fn remove(&self, key: &RecordKey) {
         match tokio::fs::remove_file(self.path_of(key)).await {
             Err(error) if error.kind() != io::ErrorKind::NotFound => warn!(%key, %error, "cannot forget the spec"),
             _ => {}
