@@ -47,7 +47,7 @@ pub struct Merged {
     pub stale_projection: bool,
 }
 
-/// What a pair of halves amounts to.
+/// The result of combining a spec and a status.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Merge {
     /// Neither is live.
@@ -61,7 +61,7 @@ pub enum Merge {
 }
 
 impl Merge {
-    /// Judges a pair. A half that is deleted, or was never written, is `None`.
+    /// Combines a spec and a status. A half that is deleted, or was never written, is `None`.
     ///
     /// ```
     /// use serde_json::json;
@@ -89,7 +89,7 @@ impl Merge {
     }
 }
 
-/// What a consumer of both halves reports.
+/// An event from the consumer on a record's spec and status.
 #[derive(Clone, Debug)]
 pub(crate) enum WatchInput {
     Spec(Option<Stored>),
@@ -97,7 +97,7 @@ pub(crate) enum WatchInput {
     EndOfSnapshot,
 }
 
-/// What a watch does about it.
+/// What a watch does after an input.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum WatchAction {
     Wait,
@@ -141,7 +141,8 @@ impl WatchState {
         match Merge::of(self.spec.as_ref(), self.status.as_ref()) {
             Merge::Absent => WatchAction::Wait,
             Merge::StatusAlone if ends_snapshot => WatchAction::Torn,
-            // A spec that is overwritten before its turn is never delivered. Only a snapshot can tell that from a tear.
+            // The consumer skips a spec that is overwritten before delivery. Only a new snapshot shows whether that
+            // happened, or the spec is really missing.
             Merge::StatusAlone | Merge::StatusAhead => WatchAction::Resync,
             Merge::Whole(record) => {
                 if std::mem::replace(&mut self.phase, Phase::Changes) == Phase::Changes {

@@ -1,4 +1,4 @@
-//! `policy` keys certify themselves: the last qualifier is the digest of the value.
+//! `policy` keys, whose last qualifier is the digest of their value.
 
 use serde_json::Value;
 

@@ -1,5 +1,5 @@
 //! One ordered push consumer. A pull consumer would need the right to pull from every consumer of the stream, since
-//! permissions cannot tell whose a consumer is.
+//! permissions cannot tell who owns a consumer.
 
 use std::{fmt, time::Duration};
 
@@ -15,22 +15,22 @@ use crate::contract::Revision;
 
 const MISSED_HEARTBEATS: u32 = 3;
 
-/// How a consumer is paced. It has no `rate_limit_bps`, under which an entry near `max_payload` stops it for good.
+/// A consumer's timing and flow control. `rate_limit_bps` is never set: an entry near `max_payload` would stall it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pace {
     pub(super) heartbeat: Duration,
     pub(super) flow_control: bool,
-    /// How long the server keeps the consumer once nobody listens. Dropped feeds go this way, which needs no permission.
+    /// How long the server keeps the consumer once nobody listens. This removes dropped feeds with no permission.
     pub(super) inactive_threshold: Duration,
 }
 
 impl Pace {
     pub(super) const BULK: Self =
         Self { heartbeat: Duration::from_secs(2), flow_control: true, inactive_threshold: Duration::from_secs(5) };
-    /// There may be thousands of these, on thin links.
+    /// For one record. Heartbeats are rarer, since there may be thousands of these on slow links.
     pub(super) const SINGLE: Self = Self { heartbeat: Duration::from_secs(5), flow_control: false, ..Self::BULK };
-    /// A device's lasting watch. Its consumer outlives any outage of a leaf node's link that is too short for the device
-    /// to notice, so that delivery goes on as soon as the link heals.
+    /// A device's lasting watch. Its consumer outlives any outage of a leaf node's link that is too short for the
+    /// device to notice, so that delivery goes on as soon as the link heals.
     pub(super) const DEVICE: Self =
         Self { inactive_threshold: Self::SINGLE.heartbeat.saturating_mul(MISSED_HEARTBEATS), ..Self::SINGLE };
 }
@@ -56,7 +56,7 @@ pub struct Feed {
     silence_limit: Duration,
     last_heard: Instant,
     progress: Progress,
-    /// The subject on which the server waits to hear that it may send more.
+    /// The reply subject of a flow control request that has not been answered yet.
     flow_control_reply: Option<String>,
     reply_denial: BoxFuture<'static, Error>,
     failure: Option<Error>,
@@ -194,7 +194,7 @@ async fn create_consumer(bucket: &Bucket, filter: &str, pace: Pace, inbox: &str)
     let operation = format!("CONSUMER.CREATE.{stream}.{name}.{filter}");
     match bucket.connection().api::<Created>(&operation, &json!({"stream_name": stream, "config": config})).await {
         Ok(created) => Ok(created.num_pending.saturating_add(created.delivered.consumer_seq)),
-        // The name is new at each attempt. Without it, the same trouble reads the same each time.
+        // The consumer's name is new at each attempt, so it is left out to let callers recognise a repeated error.
         Err(error) => Err(error.reworded(|message| message.replace(&name, "*"))),
     }
 }
@@ -258,8 +258,8 @@ impl Progress {
         Ok(())
     }
 
-    /// A heartbeat. If entries that were counted have vanished, this is the only sign that none is left. One heartbeat
-    /// can cross the start of delivery, so it takes two.
+    /// Takes a heartbeat. If counted entries were removed before delivery, only heartbeats show that the snapshot is
+    /// over. It takes two in a row, since the first may have been sent before delivery began.
     fn idle(&mut self, sent: u64) -> Result<(), Error> {
         self.expect_sent(sent)?;
         if let Phase::Snapshot { size, had_heartbeat } = self.phase {

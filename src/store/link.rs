@@ -11,7 +11,8 @@ use tokio::sync::{oneshot, watch};
 
 use super::{Error, ErrorKind};
 
-/// The client queues 128 events and drops the rest. With fewer requests than that in flight, no denial is lost.
+/// The most requests in flight on one connection. The client queues 128 events and drops the rest, so with more a
+/// denial could be lost.
 pub(super) const MAX_IN_FLIGHT: usize = 100;
 
 /// The state of a connection's link to its server.
@@ -31,7 +32,7 @@ pub(super) struct DeniedSubscription {
     pub(super) at: Instant,
 }
 
-/// What stands in the way of every request on the present link.
+/// Refusals by the server that make every request on the present link fail.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Obstacles {
     pub(super) login_refused: bool,
@@ -45,7 +46,7 @@ pub(super) struct Monitor {
     publishes: Mutex<Vec<Publish>>,
 }
 
-/// A publish that the broker may yet deny, under either spelling of its subject.
+/// A publish that the broker may yet deny. It has two subjects: with and without the JetStream domain's prefix.
 #[derive(Debug)]
 struct Publish {
     subjects: [String; 2],
@@ -79,7 +80,7 @@ impl Monitor {
         }
     }
 
-    /// Receives the subject, as the broker spells it, if it denies the publish that is about to be made.
+    /// Receives the subject, as the broker names it, if it denies the publish that is about to be made.
     pub(super) fn expect_publish(&self, subjects: [String; 2]) -> oneshot::Receiver<String> {
         let (denied, denial) = oneshot::channel();
         self.publishes().push(Publish { subjects, denied });

@@ -117,7 +117,7 @@ impl Records {
         if expected == Revision::NONE {
             return Err(Error::new(ErrorKind::Invalid, format!("updating {name} takes the revision that was read")));
         }
-        // The broker would take a tombstone's revision like any other.
+        // The broker accepts a write that is pinned to a tombstone, so the rule against revival is checked here.
         if !rule.allows_revival()
             && let Some(Entry { value: None, revision, .. }) = self.bucket.read_entry(&name).await?
             && revision == expected

@@ -52,7 +52,7 @@ impl SpecCache {
         Ok(specs)
     }
 
-    /// What is not even text could be no use to the program, and leaves the spec before it in place.
+    /// Writes the spec to its file. One that is not UTF-8 cannot be JSON, so it is skipped and the previous one stays.
     pub(super) async fn save(&self, spec: &Spec) {
         let Ok(value) = String::from_utf8(spec.value.to_vec()) else { return };
         let (bucket, key) = (self.bucket.to_string(), spec.key.to_string());
@@ -72,7 +72,7 @@ impl SpecCache {
         }
     }
 
-    /// `None` is a spec of another bucket.
+    /// Reads one file. Returns `None` if its spec belongs to another bucket.
     fn read(&self, path: &Path) -> io::Result<Option<Spec>> {
         let SpecFile { version, bucket, key, revision, value } = serde_json::from_slice(&fs::read(path)?)?;
         if version != VERSION {
@@ -82,13 +82,13 @@ impl SpecCache {
         Ok((bucket == self.bucket.as_str()).then(|| Spec { key, revision, value: value.into() }))
     }
 
-    /// Named by a hash, as a key can be too long for a file's name, or differ from another only in case.
+    /// The file is named by a hash, as a key can be too long for a file's name, or differ from another only in case.
     fn path_of(&self, key: &RecordKey) -> PathBuf {
         self.directory.join(hex::encode(Sha256::digest(self.bucket.subject(key.base())))).with_extension(EXTENSION)
     }
 }
 
-/// A power cut leaves either the old content or the new.
+/// Replaces a file atomically, so that a power cut leaves either the old content or the new.
 fn replace(directory: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
     if fs::read(path).is_ok_and(|present| present == content) {
         return Ok(());

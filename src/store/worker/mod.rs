@@ -1,6 +1,7 @@
-//! The other end of a record: take each spec, act on it, answer.
+//! The worker API: it hands each spec to the program, and stores the program's answer as the status.
 
 mod cache;
+mod event;
 mod lookup;
 mod presence;
 mod spec;
@@ -29,41 +30,19 @@ use super::{
 use crate::contract::{
     Form, InvalidStatus, KeyPrefix, Kind, OBSERVED_SPEC_REVISION, ParsedKey, Part, RecordKey, Revision,
 };
+pub use event::{Answered, WorkerEvent};
 pub use spec::Spec;
 
 /// How long to wait for the write that won a compare-and-set to show in the feed, before taking a new snapshot.
 const CONFLICT_TIMEOUT: Duration = Duration::from_secs(2);
-/// The server's own lower limit.
+/// The shortest heartbeat interval that the server accepts.
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
-
-/// What a [`Worker`] has to tell.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum WorkerEvent {
-    /// A record has a spec that this worker has not been given yet. Act on it, then [answer](Worker::answer).
-    Spec(Spec),
-    /// A record's spec was deleted. Its status is removed when you ask for the next event. Until that has worked, a
-    /// new watch tells of the deletion again.
-    Deleted(RecordKey),
-    /// The bucket is missing or out of reach. The worker keeps trying, so this is only for the log.
-    Waiting(Error),
-}
-
-/// What became of an answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Answered {
-    /// The bucket holds it.
-    Stored,
-    /// It could not be written now. [`Worker::next`] writes it when it can.
-    Queued,
-    /// It was dropped, as the record has a newer spec or none.
-    Superseded,
-}
 
 /// Serves one record, the records under a key prefix, or all records of a kind.
 ///
 /// - Each record's present spec is handed over at the start, and again when it changes. Of several changes in a row
-///   only the last may be seen, so a spec should say what is to be, not what to do.
-/// - Lost links and a missing or replaced bucket are waited out, and an answer that they cost is written again.
+///   only the last may be seen, so a spec should describe a state, not an action.
+/// - It waits while the link is down or the bucket is missing, and writes an answer again if it was lost meanwhile.
 /// - Only a tombstone counts as a deletion: a bucket that comes back empty tears nothing down.
 /// - An answer that the bucket already holds is not written.
 ///
@@ -99,10 +78,11 @@ pub struct Worker {
     cache: Option<SpecCache>,
     state: WorkerState,
     watch: Watch,
-    /// Failures since the worker last had nothing to do, and the last one that it told of.
+    /// Failures since the worker was last idle, which set the pause before the next watch.
     failures: usize,
+    /// The last error that was reported as `Waiting`, so that it is not repeated.
     reported: Option<Error>,
-    /// When to stop waiting for the winners of lost writes.
+    /// When to restart the watch, if it has not yet shown the write that won a compare-and-set.
     conflict_deadline: Instant,
 }
 
@@ -169,8 +149,8 @@ impl Worker {
     /// seconds, and kept between a second and an hour. A worker for a prefix or a kind speaks for all its records.
     ///
     /// A task sends the first ping as soon as a watch has caught up, and goes on while your program is busy between two
-    /// calls of [`next`](Self::next). It stops when the watch breaks, until `next` has opened a new one. If the user may
-    /// not publish pings, that is logged once through `tracing`, and all else works as before.
+    /// calls of [`next`](Self::next). It stops when the watch breaks, until `next` has opened a new one. If the user
+    /// may not publish pings, that is logged once through `tracing`, and all else works as before.
     #[must_use]
     pub fn with_presence(mut self, every: Duration) -> Self {
         self.pinger = Some(Pinger::new(&self.bucket, &self.prefix, every));
@@ -178,7 +158,7 @@ impl Worker {
     }
 
     /// Keeps each record's last spec in `directory`, and hands it over after a restart if the bucket cannot supply
-    /// one. A file that cannot be read or written is logged and passed over, since the worker can do without it.
+    /// one. A file that cannot be read or written is logged and skipped, since the worker can do without it.
     ///
     /// # Errors
     /// If the directory cannot be made or listed.
@@ -192,10 +172,10 @@ impl Worker {
         Ok(Self { cache: Some(cache), ..self })
     }
 
-    /// Waits for the next event, and meanwhile writes what is owed. Dropping the future loses nothing.
+    /// Waits for the next event, and meanwhile writes queued answers. Dropping the future loses nothing.
     ///
     /// # Errors
-    /// Only what time will not mend, such as [`PermissionDenied`](ErrorKind::PermissionDenied). Calling again tries
+    /// Only errors that need a person, such as [`PermissionDenied`](ErrorKind::PermissionDenied). Calling again tries
     /// again, after a pause.
     pub async fn next(&mut self) -> Result<WorkerEvent, Error> {
         loop {
@@ -236,7 +216,7 @@ impl Worker {
         Ok(if self.state.is_answered(spec.key()) { Answered::Stored } else { Answered::Queued })
     }
 
-    /// Does one thing: a step that the ledger asks for, or else a wait for news.
+    /// Does one thing: the next step that the state calls for, or else a wait for the watch.
     async fn advance(&mut self) -> Result<Option<WorkerEvent>, Error> {
         // Reading ahead skips specs that have already been replaced.
         while let Watch::Current(feed) = &mut self.watch
@@ -246,7 +226,7 @@ impl Worker {
         }
         let step = match self.watch {
             Watch::Current(_) => self.state.next_step(),
-            // Once the bucket has failed to answer, what is remembered is the best there is.
+            // Cached specs are handed over only after an attempt to watch has failed.
             Watch::Closed(_) if self.failures > 0 => self.state.next_step(),
             Watch::Closed(_) | Watch::Snapshot(_) => None,
         };
@@ -256,7 +236,7 @@ impl Worker {
         }
     }
 
-    /// The ledger repeats a step until it is told that the step is done, which makes this safe to cancel.
+    /// The state repeats a step until it is told that the step is done, which makes this safe to cancel.
     async fn perform(&mut self, step: Step) -> Result<Option<WorkerEvent>, Error> {
         match step {
             Step::HandOver(spec) => {

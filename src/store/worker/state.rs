@@ -1,4 +1,4 @@
-//! What a worker knows, and what follows from it. No I/O happens here.
+//! What a worker knows about its records, and the next step that follows from that. No I/O happens here.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -45,10 +45,10 @@ pub(super) struct RevisionWentBack;
 #[derive(Debug, Default)]
 pub(super) struct WorkerState {
     source: StatusSource,
-    /// What the present watch has shown. It goes with the watch, since revisions hold only within one bucket.
+    /// The specs that the present watch has shown. They go with it, since revisions hold only within one bucket.
     specs: HashMap<RecordKey, SeenSpec>,
     statuses: HashMap<RecordKey, KnownStatus>,
-    /// Where the program stands with each record. This outlives watches.
+    /// What the program has been given for each record, and what it answered. This outlives watches.
     program: HashMap<RecordKey, ProgramState>,
     /// The records for which there may be a step.
     dirty: BTreeSet<RecordKey>,
@@ -64,7 +64,7 @@ enum SeenSpec {
 
 #[derive(Debug)]
 enum ProgramState {
-    /// From an earlier run, and not handed over in this one.
+    /// Loaded from disk, and not yet handed over in this run.
     Cached(Spec),
     HandedOver(Spec, Option<Answer>),
     Deleted,
@@ -81,8 +81,8 @@ enum Delivery {
     Pending,
     /// Written under an earlier watch, so perhaps to a bucket that is gone.
     Unverified,
-    /// Not written again, whatever the watch shows: two workers must not fight, and a status that is deleted is the
-    /// first half of a record's deletion.
+    /// Not written again under this watch, even if the status changes. Two workers would overwrite each other for
+    /// ever, and the operator deletes a record's status before its spec.
     Stored,
 }
 
@@ -172,7 +172,7 @@ impl WorkerState {
         }
     }
 
-    /// The next thing to do. It stays the same until the ledger is told that it was done.
+    /// The next thing to do. It stays the same until its result is recorded.
     pub(super) fn next_step(&mut self) -> Option<Step> {
         while let Some(key) = self.dirty.first().cloned() {
             self.mark_stored_if_present(&key);
@@ -264,7 +264,7 @@ impl WorkerState {
         if let Some(ProgramState::HandedOver(_, Some(answer))) = self.program.get_mut(key) {
             answer.delivery = Delivery::Stored;
         }
-        // Whatever the revision: a lower one means a replaced bucket, which the watch is about to notice.
+        // The revision is taken even if it is lower. That means a replaced bucket, which the watch is about to notice.
         self.statuses.insert(key.clone(), KnownStatus::current(revision, value.map_or(Content::Absent, Content::Live)));
     }
 
@@ -296,7 +296,7 @@ impl WorkerState {
         }
     }
 
-    /// Marks an answer as done if the bucket already holds what it needs to.
+    /// Marks an answer as stored if the bucket already holds it.
     fn mark_stored_if_present(&mut self, key: &RecordKey) {
         if let Some(SeenSpec::Live(live)) = self.specs.get(key)
             && let Some(known) = self.statuses.get(key).filter(|known| known.freshness == Freshness::Current)
