@@ -1,21 +1,19 @@
 //! Reads the files that people give to `kubectl apply`.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use super::output::warn;
 use crate::api::{GROUP, TYPED_GROUP, VERSION};
-use crate::contract::PlainJson;
-use crate::document::yaml_fault;
+use crate::document::kubectl::{self, MAX_FILE_BYTES};
 
-/// Room for a `List` of 50,000 Records as kubectl prints them.
-const MAX_NODES: usize = 20_000_000;
-const MAX_BYTES: usize = 256 << 20;
-/// The deepest value, inside an object, inside a `List`.
-const MAX_DEPTH: usize = crate::json::MAX_DEPTH + 8;
+/// The most warnings that one file gets.
+const WARNINGS_SHOWN: usize = 20;
 
 /// One object that concerns splitkey.
 pub(super) struct Manifest {
@@ -50,53 +48,84 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
     let mut manifests = Vec::new();
     for path in paths {
         if path == Path::new("-") {
-            parse("standard input", &mut io::stdin(), &mut manifests)?;
+            manifests.extend(parse("standard input", io::stdin())?);
             continue;
         }
         for file in files_at(path).with_context(|| format!("cannot read {}", path.display()))? {
             let name = file.display().to_string();
-            parse(&name, &mut File::open(&file).with_context(|| format!("cannot read {name}"))?, &mut manifests)?;
+            manifests.extend(parse(&name, File::open(&file).with_context(|| format!("cannot read {name}"))?)?);
         }
     }
     Ok(manifests)
 }
 
+/// Like kubectl, it does not look into the folders in a folder.
 fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
     let mut files = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json"));
+    let has_extension =
+        |file: &Path| [".yaml", ".yml", ".json"].iter().any(|end| file.to_string_lossy().ends_with(end));
+    files.retain(|file| has_extension(file) && !file.is_dir());
     files.sort();
     Ok(files)
 }
 
-fn parse(file: &str, reader: &mut impl Read, manifests: &mut Vec<Manifest>) -> Result<()> {
-    // YAML 1.1, as kubectl reads it: `on` is true, and `010` is 8.
-    let budget = serde_saphyr::budget! {
-        max_nodes: MAX_NODES,
-        max_events: 2 * MAX_NODES,
-        max_depth: MAX_DEPTH,
-        max_total_scalar_bytes: MAX_BYTES,
-        max_reader_input_bytes: Some(MAX_BYTES),
-    };
-    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false, budget: budget };
-    for (index, document) in serde_saphyr::read_with_options(reader, options).enumerate() {
-        let PlainJson(document) = document.map_err(|error| anyhow!("{file} {}", yaml_fault(&error)))?;
-        collect(&format!("{file}, document {}", index + 1), document, manifests)?;
+fn parse(file: &str, reader: impl Read) -> Result<Vec<Manifest>> {
+    let mut bytes = Vec::new();
+    reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {file}"))?;
+    ensure!(bytes.len() <= MAX_FILE_BYTES, "{file} is larger than {} MiB: split it", MAX_FILE_BYTES >> 20);
+    // As in kubectl: UTF-16 if a byte order mark says so, and U+FFFD for bytes that are no character.
+    let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    if is_damaged {
+        warn(format_args!("{file} is not all {}, and kubectl puts U+FFFD for the rest: save it so", encoding.name()));
     }
-    Ok(())
+    let (mut manifests, mut warnings) = (Vec::new(), Vec::new());
+    for (index, document) in kubectl::read(&text).with_context(|| file.to_owned())?.into_iter().enumerate() {
+        if document.value.is_null() {
+            continue;
+        }
+        let mut found = Vec::new();
+        collect(&format!("{file}, document {}", index + 1), "", document.value, &mut found)?;
+        let pointers: HashSet<&str> = found.iter().map(|(pointer, _)| pointer.as_str()).collect();
+        let is_ours =
+            |at: &str| pointers.contains(at) || at.match_indices('/').any(|(end, _)| pointers.contains(&at[..end]));
+        warnings.extend(document.warnings.into_iter().filter(|warning| is_ours(&warning.pointer)));
+        manifests.extend(found.into_iter().map(|(_, manifest)| manifest));
+    }
+    for warning in warnings.iter().take(WARNINGS_SHOWN) {
+        warn(format_args!("{file}: {}", warning.fault));
+    }
+    if warnings.len() > WARNINGS_SHOWN {
+        warn(format_args!("{file}: {} more warnings are left out", warnings.len() - WARNINGS_SHOWN));
+    }
+    Ok(manifests)
 }
 
-fn collect(origin: &str, mut object: Value, manifests: &mut Vec<Manifest>) -> Result<()> {
-    if let Some(Value::Array(items)) = object.get_mut("items").map(Value::take) {
-        let mut items = items.into_iter().enumerate();
-        return items.try_for_each(|(index, item)| collect(&format!("{origin}, item {}", index + 1), item, manifests));
-    }
-    let (Some(api_version), Some(kind)) = (object["apiVersion"].as_str(), object["kind"].as_str()) else {
-        ensure!(object.is_null(), "{origin} is not a Kubernetes object: give it apiVersion and kind");
-        return Ok(());
+/// Adds the object, or the items of a list, each with its JSON pointer in the document.
+fn collect(origin: &str, pointer: &str, mut object: Value, found: &mut Vec<(String, Manifest)>) -> Result<()> {
+    let items = object.get_mut("items").map(Value::take);
+    let text = |name: &str| object[name].as_str().filter(|text| !text.is_empty());
+    let (Some(api_version), Some(kind)) = (text("apiVersion"), text("kind")) else {
+        bail!("{origin} is not a Kubernetes object: give it apiVersion and kind");
     };
+    match items {
+        None => {}
+        Some(Value::Null) => return Ok(()),
+        Some(Value::Array(items)) => {
+            return items.into_iter().enumerate().try_for_each(|(index, mut item)| {
+                // The API server's own lists, such as a ConfigMapList, state the type once for all items.
+                if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
+                    item["apiVersion"] = api_version.into();
+                    item["kind"] = kind.strip_suffix("List").unwrap_or(kind).into();
+                }
+                collect(&format!("{origin}, item {}", index + 1), &format!("{pointer}/items/{index}"), item, found)
+            });
+        }
+        Some(_) => bail!("{origin}: kubectl takes it for a list, as it has items: make items a list, or remove it"),
+    }
+    check_metadata_types(&object["metadata"]).with_context(|| format!("{origin}: kubectl refuses the {kind}"))?;
     let sort = match (api_version.split_once('/').unwrap_or(("", api_version)), kind) {
         (("", "v1"), "ConfigMap") => Sort::ConfigMap,
         ((GROUP, VERSION), "RecordKind") => Sort::RecordKind,
@@ -108,7 +137,27 @@ fn collect(origin: &str, mut object: Value, manifests: &mut Vec<Manifest>) -> Re
         _ => return Ok(()),
     };
     let name = object["metadata"]["name"].as_str().with_context(|| format!("{origin}: give it a metadata.name"))?;
-    manifests.push(Manifest { origin: origin.to_owned(), sort, kind: kind.to_owned(), name: name.to_owned(), object });
+    let manifest = Manifest { origin: origin.to_owned(), sort, kind: kind.to_owned(), name: name.to_owned(), object };
+    found.push((pointer.to_owned(), manifest));
+    Ok(())
+}
+
+/// kubectl checks these in objects of every kind, before it sends any request.
+fn check_metadata_types(metadata: &Value) -> Result<()> {
+    ensure!(metadata.is_object() || metadata.is_null(), "metadata is not a map");
+    for field in ["name", "generateName", "namespace"] {
+        let value = &metadata[field];
+        ensure!(value.is_string() || value.is_null(), "metadata.{field} is not text: quote it");
+    }
+    ["labels", "annotations"].iter().try_for_each(|field| check_texts(&format!("metadata.{field}"), &metadata[field]))
+}
+
+/// Checks a field that Kubernetes declares as a map of strings.
+pub(super) fn check_texts(path: &str, map: &Value) -> Result<()> {
+    ensure!(map.is_object() || map.is_null(), "{path} is not a map");
+    for (name, value) in map.as_object().into_iter().flatten() {
+        ensure!(value.is_string() || value.is_null(), "{path}.{name} is not text: quote it");
+    }
     Ok(())
 }
 
@@ -118,10 +167,8 @@ mod tests {
 
     use super::*;
 
-    fn objects(mut bytes: &[u8]) -> Result<Vec<Value>> {
-        let mut manifests = Vec::new();
-        parse("file", &mut bytes, &mut manifests)?;
-        Ok(manifests.into_iter().map(|manifest| manifest.object).collect())
+    fn objects(bytes: &[u8]) -> Result<Vec<Value>> {
+        Ok(parse("file", bytes)?.into_iter().map(|manifest| manifest.object).collect())
     }
 
     #[test]
@@ -151,14 +198,15 @@ mod tests {
     fn what_kubectl_would_refuse_is_refused_with_its_place() {
         let deep = "[".repeat(100_000);
         let cases = [
-            ("a: [1", "file is not valid JSON or YAML"),
-            (&deep, "file is not valid JSON or YAML"),
+            ("a: 1\n---\na: b: c", "file: line 3: this is not valid JSON or YAML"),
+            (&deep, "levels deep"),
+            ("apiVersion: v1\nkind: Pod\nmetadata: {labels: {ring: 1}}", "metadata.labels.ring is not text"),
             ("apiVersion: v1\nkind: Pod\n---\njust text", "file, document 2 is not a Kubernetes object"),
             ("apiVersion: splitkey.dev/v1\nkind: Record", "there is no Record in splitkey.dev/v1"),
             ("apiVersion: v1\nkind: ConfigMap", "give it a metadata.name"),
         ];
         for (text, expected) in cases {
-            let error = objects(text.as_bytes()).unwrap_err().to_string();
+            let error = format!("{:#}", objects(text.as_bytes()).unwrap_err());
             assert!(error.contains(expected), "{error}");
         }
     }

@@ -51,7 +51,6 @@ impl Definition {
     }
 
     /// For the spec in `status.accepted`, which an earlier version may have accepted with keywords that it ignored.
-    #[allow(dead_code, reason = "for `record::kind::in_force`")]
     pub(crate) fn accepted(name: &str, spec: &RecordKindSpec) -> Result<Self, Problem> {
         Self::with_schemas(name, spec, |field, schema| Schema::compile_accepted(field, &schema))
     }

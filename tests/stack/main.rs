@@ -13,6 +13,7 @@ mod harness_checks;
 mod install;
 mod isolation;
 mod kinds;
+mod kustomize;
 mod library;
 mod network;
 mod outside_text;

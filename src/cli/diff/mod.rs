@@ -2,21 +2,25 @@
 
 mod admission;
 mod applied;
+mod apply;
 mod buckets;
 mod change;
+mod dry_run;
 mod forecast;
+mod metadata;
 mod model;
 mod simulation;
+mod stored;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
-use self::admission::Admission;
 use self::applied::{Applied, BucketArgs};
+use self::stored::{Applier, ApplyArgs, Stored};
 use super::cluster::ClusterArgs;
-use super::manifests::{self, Sort};
+use super::manifests::{self, Manifest, Sort};
 use super::nats::Route;
 use super::output::Output;
 use super::people::Exit;
@@ -27,9 +31,8 @@ pub(super) struct Args {
     /// A YAML or JSON file, a folder of them, or - for standard input; may be repeated
     #[arg(short, long = "filename", env = "SPLITKEY_FILENAME", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// The files will be applied on the server's side, which keeps the nulls in a value
-    #[arg(long, env = "SPLITKEY_SERVER_SIDE")]
-    server_side: bool,
+    #[command(flatten)]
+    apply: ApplyArgs,
     /// Judge by Records' statuses, and do not read NATS. Keys that others wrote then go unseen
     #[arg(long, env = "SPLITKEY_SKIP_BUCKET", conflicts_with = "servers")]
     skip_bucket: bool,
@@ -52,21 +55,31 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let namespace = current.map_or("default", String::as_str);
 
     let mut applied = Applied::onto(cluster.as_ref()).await?;
-    let mut manifests = manifests;
-    manifests.sort_by_key(|manifest| manifest.sort);
-    let (mut admission, mut origins) = (Admission::new(args.server_side), HashMap::new());
-    for mut manifest in manifests {
-        let own = manifest.object["metadata"]["namespace"].as_str().filter(|own| !own.is_empty()).unwrap_or(namespace);
-        let name = ObjectName::new(if manifest.sort == Sort::RecordKind { "" } else { own }, &manifest.name);
-        manifest.object["metadata"]["namespace"] = name.namespace.clone().into();
-        if let Some(first) = origins.insert((manifest.kind.clone(), name.clone()), manifest.origin.clone()) {
-            bail!("{}: the {} {name} is also in {first}: keep one", manifest.origin, manifest.kind);
+    let mut applier = Applier::new(cluster.as_ref(), &args.apply, &applied.catalog);
+    // Kinds come first, as a typed object cannot be read without its own.
+    let (kinds, others) = with_namespaces(manifests, namespace)?.into_iter().partition(|it| it.sort == Sort::RecordKind);
+    for batch in [kinds, others] {
+        for Stored { manifest, by_dry_run } in applier.store(batch, &applied.catalog).await? {
+            applied.take(&manifest, by_dry_run).await?;
         }
-        admission.admit(&mut manifest, &applied.catalog)?;
-        applied.take(&manifest, false).await?;
     }
     let cluster_name = args.cluster_name.as_deref().filter(|name| !name.is_empty());
     let changes = applied.changes(&BucketArgs { route: &args.route, skip: args.skip_bucket, cluster_name }).await?;
     args.output.show(&changes, || change::for_people(&changes, namespace))?;
     Ok(changes.iter().map(|change| change.action.exit()).max().unwrap_or(Exit::Yes))
+}
+
+/// Gives each manifest the namespace that it will be applied in, and refuses an object that is there twice.
+fn with_namespaces(mut manifests: Vec<Manifest>, current: &str) -> Result<Vec<Manifest>> {
+    let mut origins = HashMap::new();
+    for manifest in &mut manifests {
+        let own = manifest.object["metadata"]["namespace"].as_str().filter(|own| !own.is_empty()).unwrap_or(current);
+        let name = ObjectName::new(if manifest.sort == Sort::RecordKind { "" } else { own }, &manifest.name);
+        manifest.object["metadata"]["namespace"] = name.namespace.clone().into();
+        if let Some(first) = origins.insert((manifest.kind.clone(), name.clone()), manifest.origin.clone()) {
+            bail!("{}: the {} {name} is also in {first}: keep one", manifest.origin, manifest.kind);
+        }
+    }
+    manifests.sort_by_key(|manifest| manifest.sort);
+    Ok(manifests)
 }

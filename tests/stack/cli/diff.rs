@@ -1,5 +1,8 @@
 //! `diff`, whose forecasts are checked against what the operator then does.
 
+mod dry_run;
+mod files;
+
 use super::*;
 use crate::harness::Nats;
 
@@ -41,7 +44,8 @@ async fn diff_foretells_what_applying_does_and_writes_nothing() {
     let table = ending(3, user.running(offline(&format!("diff -f {file}")))).await.stdout;
     assert_row(&table, &format!("update record/edited {} /target: 21 -> 22", site.key("edited")));
     assert_row(&table, &format!("replace record/moved {} {} is deleted once", site.key("there"), site.key("moved")));
-    assert_eq!((user.requests().writes().count(), site.last_revision().await), (0, before));
+    let writes = user.requests().writes().matching(|request| !request.uri.contains("dryRun=All"));
+    assert_eq!((writes.count(), site.last_revision().await), (0, before));
 
     site.ns.kubectl(&["apply", "-f", &file]).await;
     for (name, _, _, reason) in &cases {

@@ -85,3 +85,18 @@ async fn one_config_map_changes_a_ring_and_a_broken_one_changes_nothing() {
     site.is("plain", "Confirmed").await;
     assert_eq!(site.last_revision().await, before);
 }
+
+#[tokio::test]
+async fn a_document_that_cannot_be_carried_exactly_leaves_the_key_alone() {
+    let site = Site::start().await;
+    config_map(&site, json!({"value": "mode: 0640\nhour: 08"})).await;
+    site.apply("a", json!({"valueFrom": {"configMapKeyRef": {"name": "ring", "key": "value"}}, "value": null})).await;
+    site.holds("a", Some(json!({"mode": 640, "hour": 8}))).await;
+    site.is_synced("a").await;
+
+    let before = site.last_revision().await;
+    config_map(&site, json!({"value": "mode: 0600\npassword: !secret broker_login"})).await;
+    let status = site.is("a", "InvalidSource").await;
+    assert!(message(&status.observation).contains("line 2: the tag !secret"), "{status:?}");
+    assert_eq!((site.spec("a").await, site.last_revision().await), (Some(json!({"mode": 640, "hour": 8})), before));
+}
