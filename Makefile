@@ -2,6 +2,8 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/splitkey
 BIN := $(CACHE)/bin
 # Everything but the AWS SDKs, which take longer to compile than all the rest.
 LEAN := --no-default-features --features kubernetes
+AGENT := --no-default-features --features agent
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 IMAGE ?= splitkey:$(shell sed -n 's/^appVersion: //p' charts/splitkey/Chart.yaml)
 CONTAINER_TOOL ?= docker
 # Most of a test's time is spent waiting for a server, so more run at once than a small machine has cores.
@@ -14,7 +16,7 @@ FUZZ_SECONDS ?= 180
 GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy*.yaml
 
 .DEFAULT_GOAL := help
-.PHONY: bench chaos fuzz image check-image check-install
+.PHONY: agent-deb bench chaos fuzz image check-image check-install
 .PHONY: help run run-fleet run-drift tools test lint lint-rust lint-scripts lint-chart generate check-generated
 
 help: ## List the targets
@@ -57,6 +59,7 @@ lint-rust:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
 	cargo clippy --locked $(LEAN) -- --deny warnings
+	cargo clippy --locked $(AGENT) -- --deny warnings
 	cargo clippy --locked --no-default-features --lib -- --deny warnings
 	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --lib
 
@@ -64,7 +67,7 @@ lint-scripts: tools
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy --strict $$(git ls-files '*.py')
-	$(BIN)/shellcheck .ci/run $$(git ls-files '*.sh')
+	$(BIN)/shellcheck .ci/run $$(git ls-files '*.sh' packaging/debian)
 
 lint-chart: tools
 	$(BIN)/helm lint --strict charts/splitkey --values tests/stack/install/everything.yaml
@@ -79,6 +82,10 @@ check-generated: generate ## Fail if that changes or adds a file
 
 image: ## Build the container image, as IMAGE, with CONTAINER_TOOL
 	$(CONTAINER_TOOL) build --tag $(IMAGE) .
+
+agent-deb: ## Build the agent's Debian package, in the target folder
+	cargo build --locked $(AGENT) --profile agent --bin splitkey-agent
+	packaging/deb.sh $(TARGET_DIR)/agent/splitkey-agent $(TARGET_DIR)
 
 check-image: ## Build the image's final stage with buildah, and do the main job from inside it
 	@python3 hack/check_package.py image

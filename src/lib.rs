@@ -8,6 +8,9 @@
 pub mod contract;
 pub mod store;
 
+#[cfg(feature = "agent")]
+#[doc(hidden)]
+pub mod agent;
 #[cfg(feature = "kubernetes")]
 pub mod api;
 mod certificate;

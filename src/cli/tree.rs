@@ -91,7 +91,7 @@ impl<'a> Graph<'a> {
     fn of(members: &'a [Member]) -> Self {
         let (mut upstream, mut downstream) = (Edges::new(), Edges::new());
         for object in members.iter().map(|member| &member.object) {
-            for dependency in object.dependencies() {
+            for dependency in object.dependencies().iter().cloned() {
                 upstream.entry(object.id.clone()).or_default().insert(dependency.clone());
                 downstream.entry(dependency).or_default().insert(object.id.clone());
             }

@@ -6,7 +6,11 @@ use crate::api::{Decoded, Fields, Problem, Reason};
 
 /// The definition that Records are served by: the last one accepted, or a new kind's own.
 pub(crate) fn in_force(object: &Decoded) -> Result<Definition, Problem> {
-    Definition::new(object.metadata.name.as_deref().unwrap_or_default(), &spec_in_force(object)?)
+    let name = object.metadata.name.as_deref().unwrap_or_default();
+    match status_of(object).accepted {
+        Some(accepted) => Definition::accepted(name, &accepted),
+        None => Definition::new(name, &spec_of(object)?),
+    }
 }
 
 pub(crate) fn spec_in_force(object: &Decoded) -> Result<RecordKindSpec, Problem> {

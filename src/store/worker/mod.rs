@@ -179,20 +179,22 @@ impl Worker {
     /// again, after a pause.
     pub async fn next(&mut self) -> Result<WorkerEvent, Error> {
         loop {
-            match self.advance().await {
-                Ok(Some(event)) => return Ok(event),
-                Ok(None) => {}
-                Err(error) => {
-                    self.restart_watch();
-                    if !is_transient(&error) {
-                        return Err(error);
-                    }
-                    if self.reported.replace(error.clone()).as_ref() != Some(&error) {
-                        return Ok(WorkerEvent::Waiting(error));
-                    }
-                }
+            if let Some(event) = self.step().await? {
+                return Ok(event);
             }
         }
+    }
+
+    /// One round of [`next`](Self::next), which may end without an event, for example when it has stored an answer.
+    pub(crate) async fn step(&mut self) -> Result<Option<WorkerEvent>, Error> {
+        self.advance().await.or_else(|error| {
+            self.start_over();
+            if !is_transient(&error) {
+                return Err(error);
+            }
+            let is_new = self.reported.replace(error.clone()).as_ref() != Some(&error);
+            Ok(is_new.then_some(WorkerEvent::Waiting(error)))
+        })
     }
 
     /// Sets the record's status to `status`, with the spec's revision as its `observedSpecRevision`. A spec may be
@@ -382,6 +384,26 @@ impl From<RevisionWentBack> for Error {
             ErrorKind::Unavailable,
             "the status is at an earlier revision than before: the bucket may be a new one",
         )
+    }
+}
+
+/// For the agent, which keeps its own state and rolls a change back if its answer is not stored.
+#[cfg(feature = "agent")]
+impl Worker {
+    /// Reports a tombstone even if the record has no status and this worker never held its spec.
+    pub(crate) fn reporting_every_deletion(mut self) -> Self {
+        self.state.reports_every_deletion = true;
+        self
+    }
+
+    /// Whether the bucket holds the record's last answer.
+    pub(crate) fn is_answered(&self, key: &RecordKey) -> bool {
+        self.state.is_answered(key)
+    }
+
+    /// Drops the record's last answer, so that it is not written later.
+    pub(crate) fn withdraw_answer(&mut self, key: &RecordKey) {
+        self.state.withdraw_answer(key);
     }
 }
 

@@ -45,6 +45,8 @@ pub(super) struct RevisionWentBack;
 #[derive(Debug, Default)]
 pub(super) struct WorkerState {
     source: StatusSource,
+    /// Whether a tombstone is reported even if nothing shows that the program ever had the spec.
+    pub(super) reports_every_deletion: bool,
     /// The specs that the present watch has shown. They go with it, since revisions hold only within one bucket.
     specs: HashMap<RecordKey, SeenSpec>,
     statuses: HashMap<RecordKey, KnownStatus>,
@@ -320,7 +322,7 @@ impl WorkerState {
             (Some(SeenSpec::Live(spec)), _) | (None, Some(ProgramState::Cached(spec))) => {
                 Some(Step::HandOver(spec.clone()))
             }
-            (Some(SeenSpec::Deleted { reported: false }), Some(_)) => Some(Step::ReportDeletion(key.clone())),
+            (Some(SeenSpec::Deleted { reported: false }), given) if given.is_some() || self.reports_every_deletion => Some(Step::ReportDeletion(key.clone())),
             (Some(SeenSpec::Deleted { reported }), _) => match self.status_step(key)? {
                 // A status shows that an earlier run took the spec, and may have left something to tear down.
                 StatusStep::Write { .. } if !reported => Some(Step::ReportDeletion(key.clone())),

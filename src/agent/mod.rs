@@ -1,0 +1,24 @@
+//! The stock agent: it turns one Record's spec into files, runs commands, and answers.
+//!
+//! ```text
+//! NATS ◀─▶ link ◀─▶ driver ◀─▶ machine      every decision, with no I/O
+//!                      ├─────▶ disk         the state, and the files
+//!                      └─────▶ command      apply, check, once and teardown
+//! ```
+//!
+//! Everything runs on one thread. Disk calls block it on purpose: a disk that hangs then trips systemd's watchdog.
+
+mod answer;
+mod cli;
+mod command;
+mod config;
+mod disk;
+mod driver;
+mod link;
+mod machine;
+mod plan;
+mod render;
+mod state;
+mod systemd;
+
+pub use cli::main;

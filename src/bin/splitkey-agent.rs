@@ -1,0 +1,5 @@
+//! The `splitkey-agent` binary, which keeps a device's files in step with one Record.
+
+fn main() -> std::process::ExitCode {
+    splitkey::agent::main()
+}
