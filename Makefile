@@ -16,7 +16,7 @@ FUZZ_SECONDS ?= 180
 GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy*.yaml
 
 .DEFAULT_GOAL := help
-.PHONY: agent-deb bench chaos fuzz image check-image check-install
+.PHONY: agent-deb bench chaos fuzz image check-api check-image check-install
 .PHONY: help run run-fleet run-drift tools test lint lint-rust lint-scripts lint-chart generate check-generated
 
 help: ## List the targets
@@ -79,6 +79,9 @@ generate: tools ## Rewrite the CRDs, the chart's copy of them and the Helm-free 
 check-generated: generate ## Fail if that changes or adds a file
 	git diff --exit-code -- $(GENERATED)
 	! git ls-files --others -- $(GENERATED) | grep .
+
+check-api: ## Fail if the library's API breaks a program written for the last release
+	@python3 hack/check_api.py
 
 image: ## Build the container image, as IMAGE, with CONTAINER_TOOL
 	$(CONTAINER_TOOL) build --tag $(IMAGE) .

@@ -155,6 +155,27 @@ class NatsRelease(Source):
         return {self.binary: folder / "nats-server"}
 
 
+@dataclass
+class Crate(Source):
+    """A program from crates.io. It is built unoptimised, which takes a fraction of the time."""
+
+    name: str
+    version: str
+
+    def title(self) -> str:
+        return f"{self.name} {self.version} from crates.io (some minutes)"
+
+    def unpack(self, folder: Path) -> None:
+        # The crate's own manifest may ask for optimised dependencies.
+        profile = ["--debug", "--config=profile.dev.debug=false", '--config=profile.dev.package."*".opt-level=0']
+        places = [f"--root={folder}", f"--target-dir={folder / 'target'}"]
+        capture("cargo", "install", "--locked", *profile, *places, f"{self.name}@{self.version}")
+        shutil.rmtree(folder / "target")
+
+    def programs(self, folder: Path) -> dict[str, Path]:
+        return {self.name: folder / "bin" / self.name}
+
+
 def on_debian() -> bool:
     return sys.platform == "linux" and platform.freedesktop_os_release()["ID"] == "debian"
 

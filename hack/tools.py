@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from common import BIN, CACHE, run_main, say, step
-from sources import RATTLER, Conda, Debian, NatsRelease, PyPI, Source, on_debian
+from sources import RATTLER, Conda, Crate, Debian, NatsRelease, PyPI, Source, on_debian
 
 NATS = "2.15.1"
 # Older than the contract's floor, so that tests can see it refused.
@@ -56,6 +56,11 @@ def for_aws() -> Source:
 
 def for_kopf() -> Source:
     return PyPI("kopf", ["kopf==1.45.2", "kubernetes==37.0.3", "nats-py==2.17.0"], ["kopf"])
+
+
+def for_api_check() -> Source:
+    """It reads rustdoc's JSON, whose format changes, so a newer Rust may need a newer version."""
+    return Crate("cargo-semver-checks", "0.51.0")
 
 
 @contextmanager
