@@ -106,6 +106,10 @@ impl Cluster {
         self.plane.port.addr()
     }
 
+    pub(crate) fn etcd_addr(&self) -> SocketAddr {
+        self.plane.etcd_ports[0].addr()
+    }
+
     pub(crate) fn admin(&self) -> &User {
         &self.admin
     }

@@ -25,7 +25,8 @@ pub(super) struct ControlPlane {
     pub(super) etcd: Process,
     pub(super) dir: PathBuf,
     pub(super) port: Port,
-    _etcd_ports: [Port; 2],
+    /// For clients, and for peers.
+    pub(super) etcd_ports: [Port; 2],
 }
 
 impl ControlPlane {
@@ -37,7 +38,7 @@ impl ControlPlane {
         let [client_url, peer_url] = etcd_ports.each_ref().map(|port| format!("http://{}", port.addr()));
         let etcd = etcd(&client_url, &peer_url).current_dir(&dir).spawn();
         let api_server = api_server(&client_url, &port, options).current_dir(&dir).spawn();
-        Self { api_server, etcd, dir, port, _etcd_ports: etcd_ports }
+        Self { api_server, etcd, dir, port, etcd_ports }
     }
 
     pub(super) fn audit_log(&self) -> PathBuf {

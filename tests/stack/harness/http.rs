@@ -3,19 +3,29 @@
 use std::net::SocketAddr;
 
 use anyhow::{Result, ensure};
-use axum::http::Request;
+use axum::http::{Method, Request};
 use kube::client::Body;
 
 /// The body of a successful GET. Any other status is an error that shows the status and the body.
 pub(crate) async fn http_get(addr: SocketAddr, path: &str) -> Result<String> {
+    send(Method::GET, addr, path, String::new()).await
+}
+
+/// The same for a POST.
+pub(crate) async fn http_post(addr: SocketAddr, path: &str, body: String) -> Result<String> {
+    send(Method::POST, addr, path, body).await
+}
+
+async fn send(method: Method, addr: SocketAddr, path: &str, body: String) -> Result<String> {
     let mut config = kube::Config::new(format!("http://{addr}").parse()?);
     config.default_retry = false;
     // No TLS is spoken, so spare the client from loading the system's roots.
     config.root_cert = Some(Vec::new());
-    let response = client(config).send(Request::get(path).body(Body::from(Vec::new()))?).await?;
+    let request = Request::builder().method(&method).uri(path).body(Body::from(body.into_bytes()))?;
+    let response = client(config).send(request).await?;
     let status = response.status();
     let body = String::from_utf8(response.into_body().collect_bytes().await?.into())?;
-    ensure!(status.is_success(), "GET {path}: {status}: {body}");
+    ensure!(status.is_success(), "{method} {path}: {status}: {body}");
     Ok(body)
 }
 

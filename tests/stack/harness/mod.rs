@@ -58,7 +58,7 @@ mod wait;
 
 pub(crate) use audit::{Request, Requests};
 pub(crate) use cluster::{Cluster, ClusterOptions};
-pub(crate) use http::http_get;
+pub(crate) use http::{http_get, http_post};
 pub(crate) use namespace::Namespace;
 pub(crate) use nats::{HubAndLeaf, Nats, NatsCluster, NatsOptions};
 pub(crate) use port::Port;
