@@ -84,7 +84,10 @@ impl Catalog {
         let mut catalog = Self::core();
         for object in cluster.list(&resource_of::<RecordKind>(), None, &ListParams::default()).await? {
             let terminating = object.metadata.deletion_timestamp.is_some();
-            spec_in_force(&object).and_then(|spec| catalog.insert(&object.name_any(), spec, terminating)).ok();
+            let (name, Ok(spec)) = (object.name_any(), spec_in_force(&object)) else { continue };
+            if let Ok(definition) = Definition::accepted(&name, &spec).map(Arc::new) {
+                catalog.declared.insert(name, Declared { spec, definition, terminating });
+            }
         }
         Ok(catalog)
     }

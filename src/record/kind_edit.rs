@@ -60,7 +60,7 @@ impl KindEdit<'_> {
 
     /// What the new schema would do to existing Records.
     fn harm(&self, old: &RecordKindSpec, new: &Definition, sources: &ValueSources) -> Option<String> {
-        let old_definition = Definition::new(self.name, old).ok();
+        let old_definition = Definition::accepted(self.name, old).ok();
         for record in self.records.iter().filter(|record| !record.spec.observe_only) {
             let Ok(mut value) = compose(record, sources).map(|composed| composed.value) else { continue };
             let fitted = old_definition.as_ref().is_none_or(|old| old.admit(record, &mut value.clone()).is_ok());

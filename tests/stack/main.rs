@@ -19,5 +19,6 @@ mod library;
 mod network;
 mod outside_text;
 mod records;
+mod release;
 mod replication;
 mod spaces;

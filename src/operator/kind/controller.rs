@@ -73,7 +73,11 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
     let ready = outcome.as_ref().map(|()| (InfoReason::Accepted, "Records are served by this spec"));
     let next = RecordKindStatus {
         observation: previous.observation.next(&object.metadata, Timestamp::now()).suspended(suspended).ready(ready),
-        keys: kind.accepted.as_ref().and_then(|spec| Definition::new(&name.name, spec).ok()).map(|it| it.pattern()),
+        keys: kind
+            .accepted
+            .as_ref()
+            .and_then(|spec| Definition::accepted(&name.name, spec).ok())
+            .map(|it| it.pattern()),
         accepted: kind.accepted,
     };
     let resource = ApiResource::erase::<RecordKind>(&());

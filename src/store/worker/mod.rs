@@ -9,29 +9,29 @@ mod state;
 mod status;
 mod watch;
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use async_nats::HeaderMap;
+pub use event::{Answered, WorkerEvent};
 use futures::FutureExt;
 use serde::Serialize;
 use serde_json::Value;
+pub use spec::Spec;
 use tokio::time::{Instant, timeout_at};
 
-use self::{
-    cache::SpecCache,
-    presence::Pinger,
-    state::{RevisionWentBack, StatusSource, StatusStep, Step, WorkerState},
-    status::{Content, KnownStatus},
-    watch::{Changes, Retry, Watch},
-};
-use super::{
-    Bucket, Entry, Error, ErrorKind, Feed, FeedEvent, error::TOO_MANY_CONSUMERS, feed::Pace, link::retry_delay,
-};
+use self::cache::SpecCache;
+use self::presence::Pinger;
+use self::state::{RevisionWentBack, StatusSource, StatusStep, Step, WorkerState};
+use self::status::{Content, KnownStatus};
+use self::watch::{Changes, Retry, Watch};
+use super::error::TOO_MANY_CONSUMERS;
+use super::feed::Pace;
+use super::link::retry_delay;
+use super::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent};
 use crate::contract::{
     Form, InvalidStatus, KeyPrefix, Kind, OBSERVED_SPEC_REVISION, ParsedKey, Part, RecordKey, Revision,
 };
-pub use event::{Answered, WorkerEvent};
-pub use spec::Spec;
 
 /// How long to wait for the write that won a compare-and-set to show in the feed, before taking a new snapshot.
 const CONFLICT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -188,7 +188,7 @@ impl Worker {
     /// One round of [`next`](Self::next), which may end without an event, for example when it has stored an answer.
     pub(crate) async fn step(&mut self) -> Result<Option<WorkerEvent>, Error> {
         self.advance().await.or_else(|error| {
-            self.start_over();
+            self.restart_watch();
             if !is_transient(&error) {
                 return Err(error);
             }

@@ -15,7 +15,7 @@ use super::files::{items, parse, released, resources, text};
 use super::interfaces::{assert_crd_kept, assert_metrics_kept};
 use super::restore::{Restored, Revisions};
 use crate::fixture::serve;
-use crate::harness::{Namespace, Request, Role, consistently, eventually, eventually_eq};
+use crate::harness::{Namespace, Request, Role, consistently, eventually_eq};
 
 /// A running replicator writes these whatever it finds.
 const HEARTBEATS: [&str; 2] = ["$KV.splitkey_group_demo_fleet.member.", "$KV.splitkey_group_demo_fleet.lease"];
