@@ -4,14 +4,13 @@
 //! NATS_URL=nats://127.0.0.1:4222 SPACE=demo cargo run --no-default-features --example thermostat
 //! ```
 
-use std::{env, error::Error};
+use std::env;
+use std::error::Error;
 
 use serde::Deserialize;
 use serde_json::json;
-use splitkey::{
-    contract::{BucketName, Kind},
-    store::{Bucket, ConnectOptions, Connection, Worker, WorkerEvent},
-};
+use splitkey::contract::{BucketName, Kind};
+use splitkey::store::{Bucket, ConnectOptions, Connection, Worker, WorkerEvent};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Deserialize)]

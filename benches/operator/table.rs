@@ -2,11 +2,11 @@
 
 use std::io::Write;
 
+use Goal::{AtLeast, AtMost, Open, RatioAtLeast, RatioAtMost};
 use tabwriter::TabWriter;
 
 use crate::results::Contender::{Bare, Kopf, Policy, Splitkey};
 use crate::results::{Contender, Measure as M, Results};
-use Goal::{AtLeast, AtMost, Open, RatioAtLeast, RatioAtMost};
 
 type Series = (Contender, M);
 

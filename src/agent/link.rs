@@ -66,7 +66,7 @@ impl<'a> Link<'a> {
     async fn connect(&self) -> anyhow::Result<(Worker, Connection)> {
         let Config { nats, bucket, kind, key, presence, .. } = self.config;
         let options = nats.options()?.name(format!("splitkey-agent {key}"));
-        let connection = Connection::open(&nats.servers, options, nats.js_domain.as_deref()).await?;
+        let connection = Connection::open_explained(&nats.servers, options, nats.js_domain.as_deref()).await?;
         let qualifiers: Vec<_> = key.base().split('.').skip(1).collect();
         let worker = Worker::for_record(Bucket::new(connection.clone(), bucket.clone()), kind.clone(), &qualifiers)?;
         Ok((presence.iter().copied().fold(worker.reporting_every_deletion(), Worker::with_presence), connection))

@@ -10,6 +10,7 @@ use super::annotation;
 use super::reason::{ConditionStatus, InfoReason, Reason, Severity};
 use crate::text::printable;
 
+pub(crate) const ONLINE: &str = "Online";
 pub(crate) const READY: &str = "Ready";
 pub(crate) const RECONCILING: &str = "Reconciling";
 pub(crate) const STALLED: &str = "Stalled";
@@ -70,6 +71,23 @@ impl Observation {
     /// Whether the condition of this type is reported with this reason.
     pub(crate) fn has_reason(&self, type_: &str, reason: Reason) -> bool {
         self.condition(type_).is_some_and(|condition| condition.reason == reason.as_str())
+    }
+
+    /// Sets one condition, as the last, and leaves the others as they are.
+    pub(crate) fn with(&self, type_: &str, reason: InfoReason, message: &str, now: Timestamp) -> Self {
+        let mut next = self.clone();
+        next.conditions.retain(|condition| condition.type_ != type_);
+        let mut next = NextObservation { previous: self, next, now }.set(type_, reason, message).next;
+        next.conditions.shrink_to_fit();
+        next
+    }
+
+    /// Takes over a condition that something other than the reconcile sets, as the last.
+    pub(crate) fn keeping(mut self, condition: Option<&Condition>) -> Self {
+        let kept = condition.map(|it| Condition { observed_generation: self.observed_generation, ..it.clone() });
+        self.conditions.reserve_exact(kept.iter().len());
+        self.conditions.extend(kept);
+        self
     }
 
     /// Starts the observation that follows this one. A condition that is not set again is dropped.

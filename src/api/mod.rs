@@ -13,12 +13,10 @@ mod released;
 pub(crate) mod schema;
 pub mod v1alpha1;
 
+pub(crate) use condition::{ONLINE, Problem, READY, STALLED, SYNCED, stored_time};
+pub(crate) use decoded::{Decoded, Fields, RawJson};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
-
-pub(crate) use crate::text::printable;
-pub(crate) use condition::{Problem, READY, STALLED, SYNCED, stored_time};
-pub(crate) use decoded::{Decoded, Fields, RawJson};
 pub use names::{FINALIZER, GROUP, SHARD_LABEL, TYPED_GROUP, VERSION};
 pub(crate) use reason::{EventReason, InfoReason, Reason};
 pub(crate) use reference::ObjectName;
@@ -33,6 +31,8 @@ pub use v1alpha1::{
     Schemas, SecretSource, SpaceRef, StatusRef, StatusTest, TemplateFrom, TlsSpec, TypedResource, Unverified,
     UnverifiedReason, ValueFrom, WatchMode, Writers,
 };
+
+pub(crate) use crate::text::printable;
 
 /// The definitions of splitkey's own resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {

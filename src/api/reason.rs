@@ -164,6 +164,7 @@ reasons! {
         DriftFound,
         InSync,
         Observed,
+        PingReceived,
         Published,
         Replicating,
         StackAbsent,
@@ -173,6 +174,7 @@ reasons! {
     False {
         NoDrift,
         NotHardened,
+        PingsMissed,
     }
     Unknown {
         NotObserved,
@@ -220,6 +222,7 @@ reasons! {
         NotHardened,
         NotOwned,
         Overwritten,
+        PresenceDenied,
         RecordLeftBehind,
         Refused,
         Released,

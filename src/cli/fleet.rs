@@ -7,7 +7,7 @@ use kube::api::{ApiResource, GroupVersionKind, ListParams};
 use super::cluster::{Cluster, ClusterArgs, Unread, optional, request, resource_of};
 use super::output::warn;
 use crate::api::v1alpha1::{Record, RecordStatus, SpaceRef};
-use crate::api::{Decoded, Fields, ObjectName, READY, TYPED_GROUP, VERSION, printable};
+use crate::api::{Decoded, Fields, ONLINE, ObjectName, READY, TYPED_GROUP, VERSION, printable};
 use crate::lifecycle::RecordId;
 use crate::record::{RecordObject, Summary};
 
@@ -115,6 +115,12 @@ impl Member {
 
     pub(super) fn summary(&self) -> Summary {
         if self.is_seen() { Summary::of(&self.status) } else { Summary::Pending }
+    }
+
+    /// The reason and message of `Online`, if that is false.
+    pub(super) fn offline(&self) -> Option<(&str, &str)> {
+        let online = self.status.observation.condition(ONLINE).filter(|online| online.status == "False")?;
+        Some((&online.reason, &online.message))
     }
 
     /// The reason and message of `Ready`.

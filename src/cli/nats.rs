@@ -174,7 +174,7 @@ impl Route {
         let has_login = self.servers.iter().any(|url| url.contains('@'));
         ensure!(!has_login, "a login in --server's URL is not used: give it by --token, or --user and --password");
         let options = self.login()?.options()?.name("splitkey command line");
-        let connection = Connection::open(&self.servers, options, self.js_domain.as_deref()).await;
+        let connection = Connection::open_explained(&self.servers, options, self.js_domain.as_deref()).await;
         Ok(Access { bucket: Bucket::new(connection.map_err(|error| explain(&error))?, bucket), polls: self.poll })
     }
 

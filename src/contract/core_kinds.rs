@@ -1,11 +1,9 @@
 //! The kinds that the contract itself defines. Everything known about them derives from this table.
 
-use super::{
-    Form::{self, Atomic, Split},
-    Grammar::{self, Ep, Hex, Id, Own, Pool, Tgt, Uid},
-    Kind, Mediation, Qualifier,
-    WriteRule::{self, CreateOnly, CreateThenDelete, NeverDeleted, Revivable},
-};
+use super::Form::{self, Atomic, Split};
+use super::Grammar::{self, Ep, Hex, Id, Own, Pool, Tgt, Uid};
+use super::WriteRule::{self, CreateOnly, CreateThenDelete, NeverDeleted, Revivable};
+use super::{Kind, Mediation, Qualifier};
 
 type Named = (&'static str, Grammar);
 

@@ -1,8 +1,10 @@
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Grammar, grammar::is_id_char};
+use super::Grammar;
+use super::grammar::is_id_char;
 
 /// The longest base key. With its bucket and an inbox it must fit the 4,096 bytes that a server allows a protocol
 /// line, as a longer line costs the whole connection.

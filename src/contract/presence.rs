@@ -1,6 +1,7 @@
 //! Presence: the ping by which a worker shows that it is online, and the core NATS subject that carries it.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
@@ -23,9 +24,24 @@ pub(crate) fn filter(bucket: &BucketName) -> String {
     subject(bucket, ">")
 }
 
+/// A ping as it was received.
+#[cfg_attr(not(feature = "kubernetes"), allow(dead_code, reason = "only the operator listens"))]
+pub(crate) struct Ping {
+    /// A base key, or a prefix of whole tokens.
+    pub(crate) key: String,
+    pub(crate) every: Duration,
+}
+
+#[cfg_attr(not(feature = "kubernetes"), allow(dead_code, reason = "only the operator listens"))]
+impl Ping {
+    /// `None` if the message is not a ping for this bucket.
+    pub(crate) fn parse(bucket: &BucketName, subject: &str, payload: &[u8]) -> Option<Self> {
+        Some(Self { every: parse_ping(payload)?, key: key_of(bucket, subject)?.to_owned() })
+    }
+}
+
 /// The base key or prefix that a subject names, if it is well formed and belongs to this bucket.
-#[allow(dead_code, reason = "the operator does not listen for pings yet")]
-pub(crate) fn key_of<'a>(bucket: &BucketName, subject: &'a str) -> Option<&'a str> {
+fn key_of<'a>(bucket: &BucketName, subject: &'a str) -> Option<&'a str> {
     let key = subject.strip_prefix(SUBJECT_PREFIX)?.strip_prefix(bucket.as_str())?.strip_prefix('.')?;
     RecordKey::from_base(key, Form::Split).is_ok().then_some(key)
 }
@@ -41,8 +57,7 @@ pub(crate) fn ping(every: Duration) -> Vec<u8> {
 }
 
 /// The interval that a ping announces, or `None` if the payload is not a ping.
-#[allow(dead_code, reason = "the operator does not listen for pings yet")]
-pub(crate) fn parse_ping(payload: &[u8]) -> Option<Duration> {
+fn parse_ping(payload: &[u8]) -> Option<Duration> {
     #[derive(Deserialize)]
     struct Ping {
         every: f64,

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::bucket::{BucketReport, BucketView, KeyEntry};
 use super::decision::{KeyWrite, Payload};
 use super::limiter::DeletionLimiter;
+use super::senders::Senders;
 use super::session::{BucketState, SessionId, SpaceSession};
 use super::state::Index;
 use super::subscriptions::Topic;
@@ -27,6 +28,8 @@ impl Index {
             uid,
             live: BucketState::Opening,
             rehearsal: BucketState::Opening,
+            live_senders: Senders::default(),
+            rehearsal_senders: Senders::default(),
             limiter: earlier.map_or_else(|| DeletionLimiter::resumed(space), |earlier| earlier.limiter),
         };
         self.sessions.insert(name.clone(), session);

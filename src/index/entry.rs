@@ -7,7 +7,7 @@ use kube::api::ObjectMeta;
 
 use super::subscriptions::TopicId;
 use super::wake::{Lane, Target};
-use crate::api::v1alpha1::{Claim, RecordStatus};
+use crate::api::v1alpha1::{Claim, ProviderMode, RecordStatus};
 use crate::api::{ObjectName, SYNCED};
 use crate::record::{CompactStatus, RecordObject};
 
@@ -131,6 +131,16 @@ impl RecordEntry {
 
     pub(super) fn holds_keys_in(&self, space: &ObjectName) -> bool {
         self.claims().any(|(claimed, _)| claimed == *space)
+    }
+
+    /// The base key whose pings concern it: the one that it holds or observes.
+    pub(super) fn presence_key(&self) -> Option<(ObjectName, ProviderMode, &str)> {
+        let (current, spec) = (&self.latest.current, &self.object.spec);
+        if spec.observe_only {
+            return Some((self.object.space(), spec.provider_mode, current.key.as_deref()?));
+        }
+        let (space, key) = key_of(current).filter(|_| current.instance_id.is_some())?;
+        Some((space, current.provider_mode.unwrap_or_default(), key))
     }
 
     /// Whether its status claims or shows this key.

@@ -9,6 +9,7 @@
 //! | A Record comes, changes, goes, or has its status written | `records.rs` |
 //! | A Space, a kind, a namespace or a ConfigMap changes | `objects.rs` |
 //! | A bucket opens or is lost, or one of its keys changes | `buckets.rs` |
+//! | A worker pings, or falls silent | `presence.rs` |
 //! | A Record is reconciled | `reconcile.rs` |
 
 mod bucket;
@@ -21,8 +22,10 @@ mod graph;
 mod limiter;
 mod objects;
 mod observe;
+mod presence;
 mod reconcile;
 mod records;
+mod senders;
 mod session;
 mod state;
 mod subscriptions;

@@ -300,6 +300,7 @@ impl Index {
                 self.readiness_changed(id, wake);
             }
         }
+        self.check_presence(id, now, wake);
         Some(Outcome { confirmed_after, ..Decision::Stop(recheck).into() })
     }
 

@@ -8,6 +8,7 @@ use kube::api::ObjectMeta;
 use serde_json::Value;
 
 use super::entry::{Freshness, RecordEntry, Times, claims_of, key_of};
+use super::senders::prefixes;
 use super::state::Index;
 use super::subscriptions::Topic;
 use super::wake::{Lane, Wake, Work};
@@ -304,6 +305,9 @@ impl Index {
         let looked_at = looked_at.iter().map(|location| (location.space.clone(), location.key.base()));
         for (space, key) in entry.claims().chain(shown.map(|key| (space.clone(), key))).chain(looked_at) {
             topics.extend([subscriptions.id(Topic::Space(&space)), subscriptions.id(Topic::Key(&space, key))]);
+        }
+        if let Some((space, _, key)) = entry.presence_key() {
+            topics.extend(prefixes(key).map(|prefix| subscriptions.id(Topic::Prefix(&space, prefix))));
         }
         topics.sort_unstable();
         topics.dedup();

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::bucket::BucketView;
 use super::limiter::DeletionLimiter;
+use super::senders::Senders;
 use crate::api::v1alpha1::{ProviderMode, Space};
 use crate::api::{ObjectName, Problem};
 
@@ -23,6 +24,8 @@ pub(crate) struct SpaceSession {
     pub(super) uid: Option<String>,
     pub(super) live: BucketState,
     pub(super) rehearsal: BucketState,
+    pub(super) live_senders: Senders,
+    pub(super) rehearsal_senders: Senders,
     pub(super) limiter: DeletionLimiter,
 }
 
@@ -58,6 +61,20 @@ impl SpaceSession {
         match mode {
             ProviderMode::Live => &mut self.live,
             ProviderMode::Local => &mut self.rehearsal,
+        }
+    }
+
+    pub(super) fn senders(&self, mode: ProviderMode) -> &Senders {
+        match mode {
+            ProviderMode::Live => &self.live_senders,
+            ProviderMode::Local => &self.rehearsal_senders,
+        }
+    }
+
+    pub(super) fn senders_mut(&mut self, mode: ProviderMode) -> &mut Senders {
+        match mode {
+            ProviderMode::Live => &mut self.live_senders,
+            ProviderMode::Local => &mut self.rehearsal_senders,
         }
     }
 }

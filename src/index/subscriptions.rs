@@ -14,6 +14,8 @@ pub(super) enum Topic<'a> {
     Kind(&'a str),
     /// A base key, in either of a Space's buckets.
     Key(&'a ObjectName, &'a str),
+    /// The first tokens of a base key, for which one ping may speak.
+    Prefix(&'a ObjectName, &'a str),
     /// Its subscribers are the Records that depend on this one.
     Record(&'a RecordId),
     /// Its subscribers are the Records that are bound to this one's status.

@@ -31,6 +31,8 @@ pub(crate) enum Work {
     WriteStatus(Target),
     /// Write the status if the step that was just decided turns out to be slow.
     WriteStatusIfSlow(Target),
+    /// Show that a Record's worker has come or gone, once no other API write waits.
+    UpdatePresence(Target),
     /// Someone has edited a Record, and will probably edit another.
     ThrottleApiWrites,
     ReconcileSpace(ObjectName),

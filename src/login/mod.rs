@@ -4,7 +4,6 @@ mod input;
 mod tls;
 
 use async_nats::ConnectOptions;
-
 pub(crate) use input::{Input, Invalid};
 pub(crate) use tls::Tls;
 

@@ -6,7 +6,7 @@ use prometheus::{Histogram, IntCounterVec, IntGaugeVec, Result};
 use crate::api::ObjectName;
 use crate::api::v1alpha1::ProviderMode;
 use crate::index::Index;
-use crate::record::Summary;
+use crate::record::{Presence, Summary};
 use crate::runtime::Metrics;
 
 pub(super) struct OperatorMetrics {
@@ -61,6 +61,8 @@ impl OperatorMetrics {
 /// The gauges that are read off the index at each scrape.
 pub(super) struct Gauges {
     records: IntGaugeVec,
+    online: IntGaugeVec,
+    offline: IntGaugeVec,
     oldest_unconfirmed: IntGaugeVec,
     connected: IntGaugeVec,
     orphaned: IntGaugeVec,
@@ -72,6 +74,12 @@ impl Gauges {
         let by_space = |name, help| metrics.gauge(name, help, &["space"]);
         Ok(Self {
             records: metrics.gauge("splitkey_records", "Records, by condition.", &["space", "kind", "condition"])?,
+            online: metrics.gauge("splitkey_records_online", "Records whose worker pings.", &["space", "kind"])?,
+            offline: metrics.gauge(
+                "splitkey_records_offline",
+                "Records whose worker has stopped pinging.",
+                &["space", "kind"],
+            )?,
             oldest_unconfirmed: by_space(
                 "splitkey_oldest_unconfirmed_spec_age_seconds",
                 "How long the Space's oldest spec has waited for its worker.",
@@ -83,7 +91,8 @@ impl Gauges {
     }
 
     pub(super) fn refresh(&self, index: &Index) {
-        for gauge in [&self.records, &self.oldest_unconfirmed, &self.connected, &self.orphaned, &self.deletions_held] {
+        let Self { records, online, offline, oldest_unconfirmed, connected, orphaned, deletions_held } = self;
+        for gauge in [records, online, offline, oldest_unconfirmed, connected, orphaned, deletions_held] {
             gauge.reset();
         }
         let now = Timestamp::now();
@@ -107,6 +116,9 @@ impl Gauges {
             let kind = if index.knows_kind(&spec.kind) { spec.kind.as_str() } else { "unknown" };
             let summary = Summary::of(entry.status());
             self.records.with_label_values(&[&space, kind, summary.label()]).inc();
+            let is_offline = Presence::shown_in(entry.status()).map(Presence::is_offline);
+            online.with_label_values(&[&space, kind]).add((is_offline == Some(false)).into());
+            offline.with_label_values(&[&space, kind]).add((is_offline == Some(true)).into());
             if let Some(written) = summary.unconfirmed_since(entry.status()) {
                 let oldest = self.oldest_unconfirmed.with_label_values(&[&space]);
                 oldest.set(oldest.get().max(now.as_second() - written.as_second()));

@@ -20,6 +20,8 @@ const ONE_FINALIZER: Duration = Duration::from_millis(3);
 const API_WRITES_AFTER_EDIT: usize = 8;
 /// How long API writes stay throttled after an edit, since more edits usually follow.
 const THROTTLE_FOR: Duration = Duration::from_secs(5);
+/// Enough waiting API writes to keep those in flight supplied.
+const SHORT_BACKLOG: usize = 16;
 
 pub(super) type RecordQueue = Queue<RecordId, Lane>;
 
@@ -27,6 +29,8 @@ pub(super) struct Queues {
     pub(super) deliveries: Arc<RecordQueue>,
     pub(super) finalizers: Arc<RecordQueue>,
     pub(super) statuses: Arc<RecordQueue>,
+    /// Records whose worker has come or gone. They join the other queues only while those are short.
+    pub(super) presence: Arc<RecordQueue>,
     pub(super) spaces: Arc<Queue<ObjectName>>,
     pub(super) kinds: Arc<Queue<ObjectName>>,
 }
@@ -37,6 +41,7 @@ impl Queues {
             deliveries: Queue::new("deliveries", metrics),
             finalizers: Queue::new("finalizers", metrics),
             statuses: Queue::new("statuses", metrics),
+            presence: Queue::new("presence", metrics),
             spaces: Queue::new("spaces", metrics),
             kinds: Queue::new("kinds", metrics),
         }
@@ -44,6 +49,13 @@ impl Queues {
 
     pub(super) fn push_status(&self, Target { lane, id }: Target) {
         self.statuses.push_after(lane, id, self.status_delay(lane));
+    }
+
+    /// Resolves once so few API writes wait that one more would hold up nobody.
+    pub(super) async fn api_writes_caught_up(&self) {
+        while self.finalizers.depth() + self.statuses.depth() >= SHORT_BACKLOG {
+            tokio::time::sleep(ONE_FINALIZER).await;
+        }
     }
 
     pub(super) fn throttle_api_writes(&self) {

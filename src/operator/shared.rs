@@ -83,6 +83,7 @@ impl Operator {
             Work::WriteFinalizer(Target { lane, id }) => queues.finalizers.push_in(lane, id),
             Work::WriteStatus(target) => queues.push_status(target),
             Work::WriteStatusIfSlow(Target { lane, id }) => queues.statuses.push_after(lane, id, SLOW_STEP),
+            Work::UpdatePresence(Target { lane, id }) => queues.presence.push_in(lane, id),
             Work::ThrottleApiWrites => queues.throttle_api_writes(),
             Work::ReconcileSpace(name) => queues.spaces.push(name),
             Work::ReconcileSpaceSoon(name) => queues.spaces.push_after((), name, SOON),

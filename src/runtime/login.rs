@@ -27,6 +27,8 @@ pub(crate) enum Identity {
     Main,
     /// For writes to `.status` keys.
     Status,
+    /// The main login, on a connection that carries only presence pings.
+    Presence,
 }
 
 impl Login {
@@ -62,8 +64,12 @@ impl Login {
             inbox_prefix: self.nats.inbox_prefix.clone(),
         };
         let options = login.options().map_err(|error| Problem::new(Reason::InvalidSecret, error.to_string()))?;
-        let options = options.name(&self.client_name);
-        let opened = Connection::open(&self.nats.servers, options, self.nats.js_domain.as_deref()).await;
+        let (servers, domain) = (&self.nats.servers, self.nats.js_domain.as_deref());
+        let opened = if identity == Identity::Presence {
+            Connection::open_for_pings(servers, options.name(format!("{} presence", self.client_name)), domain).await
+        } else {
+            Connection::open_explained(servers, options.name(&self.client_name), domain).await
+        };
         opened.map_err(|error| match (error.kind(), auth) {
             (ErrorKind::AuthenticationFailed, Some(secret)) => Problem::new(
                 Reason::AuthenticationFailed,

@@ -71,6 +71,11 @@ where
         self.state.lock().throttled = Some((total, Instant::now() + period));
     }
 
+    /// How many keys wait in all lanes.
+    pub(crate) fn depth(&self) -> usize {
+        self.state.lock().waiting
+    }
+
     /// How many keys wait in a lane.
     pub(crate) fn backlog(&self, lane: &Lane) -> usize {
         self.state.lock().lanes.get(lane).map_or(0, |backlog| backlog.waiting.len())

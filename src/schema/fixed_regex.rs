@@ -15,4 +15,5 @@ macro_rules! is_match {
     };
 }
 
-pub(super) use {compiled, is_match};
+pub(super) use compiled;
+pub(super) use is_match;

@@ -1,16 +1,17 @@
-use async_nats::{
-    HeaderMap,
-    header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE,
-    jetstream::{message::StreamMessage, stream::RawMessage},
-};
+use async_nats::HeaderMap;
+use async_nats::header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
+use async_nats::jetstream::message::StreamMessage;
+use async_nats::jetstream::stream::RawMessage;
 use bytes::Bytes;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{
-    BucketInfo, BucketSettings, Connection, Entry, Error, ErrorKind, Feed, entry::KV_OPERATION,
-    error::NO_MESSAGE_FOUND, feed::Pace, settings::StreamInfo,
-};
+use super::entry::KV_OPERATION;
+use super::error::NO_MESSAGE_FOUND;
+use super::feed::Pace;
+use super::settings::StreamInfo;
+use super::{BucketInfo, BucketSettings, Connection, Entry, Error, ErrorKind, Feed};
 use crate::contract::{BucketName, RecordKey, Revision};
 
 /// A [`Bucket::poll`] ends at this many entries, or once their values come to this size.

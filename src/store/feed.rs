@@ -1,14 +1,17 @@
 //! One ordered push consumer. A pull consumer would need the right to pull from every consumer of the stream, since
 //! permissions cannot tell who owns a consumer.
 
-use std::{fmt, time::Duration};
+use std::fmt;
+use std::time::Duration;
 
 use async_nats::{Message, StatusCode, Subscriber};
 use bytes::Bytes;
-use futures::{FutureExt, StreamExt, future::BoxFuture};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::{sync::watch, time::Instant};
+use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::{Bucket, Entry, Error, ErrorKind, Link, link};
 use crate::contract::Revision;

@@ -1,9 +1,8 @@
 //! What the client reports out of band: the state of its link, and the subjects that the broker denies.
 
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
-};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use async_nats::{ClientError, ConnectErrorKind, Event, ServerError};
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -14,6 +13,9 @@ use super::{Error, ErrorKind};
 /// The most requests in flight on one connection. The client queues 128 events and drops the rest, so with more a
 /// denial could be lost.
 pub(super) const MAX_IN_FLIGHT: usize = 100;
+
+/// The most denied subscriptions that are remembered. Each attempt at a feed has a subject of its own.
+const MAX_DENIALS: usize = 16;
 
 /// The state of a connection's link to its server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,13 +38,16 @@ pub(super) struct DeniedSubscription {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Obstacles {
     pub(super) login_refused: bool,
-    pub(super) subscription: Option<DeniedSubscription>,
+    /// The latest denial of each subject.
+    subscriptions: Vec<DeniedSubscription>,
 }
 
 #[derive(Debug)]
 pub(super) struct Monitor {
     pub(super) link: watch::Sender<Link>,
     pub(super) obstacles: watch::Sender<Obstacles>,
+    /// How often messages may have been missed, because the link was lost or a subscription was full.
+    pub(super) gaps: AtomicU64,
     publishes: Mutex<Vec<Publish>>,
 }
 
@@ -58,6 +63,7 @@ impl Monitor {
         Self {
             link: watch::Sender::new(Link { connected: false, losses: 0 }),
             obstacles: watch::Sender::default(),
+            gaps: AtomicU64::new(0),
             publishes: Mutex::default(),
         }
     }
@@ -68,7 +74,9 @@ impl Monitor {
                 self.obstacles.send_replace(Obstacles::default());
                 self.link.send_modify(|link| link.connected = true);
             }
+            Event::SlowConsumer(_) => drop(self.gaps.fetch_add(1, Ordering::Relaxed)),
             Event::Disconnected | Event::Closed => {
+                self.gaps.fetch_add(1, Ordering::Relaxed);
                 self.link.send_modify(|link| *link = Link { connected: false, losses: link.losses + 1 });
             }
             Event::ClientError(ClientError::Other(cause)) => {
@@ -103,8 +111,29 @@ impl Monitor {
                 publishes.remove(oldest).denied.send(subject).ok();
             }
         } else if let Some(subject) = denied("Violation for Subscription to") {
-            let denied = DeniedSubscription { subject, at: Instant::now() };
-            self.obstacles.send_modify(|obstacles| obstacles.subscription = Some(denied));
+            self.obstacles.send_modify(|Obstacles { subscriptions, .. }| {
+                subscriptions.retain(|denied| denied.subject != subject);
+                if subscriptions.len() == MAX_DENIALS {
+                    subscriptions.remove(0);
+                }
+                subscriptions.push(DeniedSubscription { subject, at: Instant::now() });
+            });
+        }
+    }
+
+    /// Resolves with the latest such denial on the present link, once there is one.
+    pub(super) async fn subscription_denial(
+        &self,
+        matches: impl Fn(&DeniedSubscription) -> bool,
+    ) -> DeniedSubscription {
+        let mut obstacles = self.obstacles.subscribe();
+        loop {
+            let found = obstacles.borrow_and_update().subscriptions.iter().rev().find(|it| matches(it)).cloned();
+            if let Some(denied) = found {
+                return denied;
+            }
+            // The sender lives in `self`, so this cannot fail.
+            obstacles.changed().await.ok();
         }
     }
 

@@ -15,6 +15,8 @@ mod entry;
 mod error;
 mod feed;
 mod link;
+#[cfg(feature = "kubernetes")]
+mod pings;
 mod records;
 mod settings;
 #[cfg(feature = "kubernetes")]
@@ -29,6 +31,8 @@ pub use entry::Entry;
 pub use error::{Error, ErrorKind};
 pub use feed::{Feed, FeedEvent};
 pub use link::Link;
+#[cfg(feature = "kubernetes")]
+pub(crate) use pings::{PingCheck, Pings};
 pub use records::{KeyState, Records};
 pub use settings::{BucketInfo, BucketSettings, Weakness};
 #[cfg(feature = "kubernetes")]

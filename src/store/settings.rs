@@ -1,6 +1,7 @@
 //! The stream behind a records bucket: how the contract wants it, and how the server says it is.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

@@ -1,9 +1,7 @@
 use std::time::Duration;
 
-use super::{
-    Bucket, Error, ErrorKind, Feed, FeedEvent,
-    records::{as_json, as_status, torn},
-};
+use super::records::{as_json, as_status, torn};
+use super::{Bucket, Error, ErrorKind, Feed, FeedEvent};
 use crate::contract::{Merged, Part, RecordKey, WatchAction, WatchInput, WatchState};
 
 /// One split record as it is, and then after each change. [`Records::watch`](super::Records::watch) opens one.

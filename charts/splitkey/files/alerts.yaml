@@ -53,6 +53,13 @@ groups:
         annotations:
           summary: A spec in {{ $labels.space }} has waited over an hour for its worker.
           runbook: Find the Records that are Synced but not Ready, and check their workers' links and grants.
+      - alert: SplitkeyWorkersOffline
+        expr: sum by (space, kind) (splitkey_records_offline) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Workers of {{ $labels.kind }} in {{ $labels.space }} have stopped pinging.
+          runbook: List them with `splitkey status --offline`, and check their power and their links to NATS.
       - alert: SplitkeyForeignWrite
         expr: sum by (outcome) (increase(splitkey_conflicts_total{outcome=~"halted|reverted"}[15m])) > 0
         labels: {severity: warning}

@@ -14,8 +14,6 @@ mod record_status;
 mod replication_group;
 mod space;
 
-pub use super::condition::Observation;
-pub use super::reference::{ConfigMapKeyRef, LocalRef, SecretSource, SpaceRef};
 pub use byte_size::ByteSize;
 pub(crate) use drift_watch::DRIFTED;
 pub use drift_watch::{
@@ -34,3 +32,6 @@ pub use replication_group::{
 pub use space::{
     BucketSpec, BucketStatus, MaxDeletions, NatsSpec, OrphanedKeys, Space, SpaceSpec, SpaceStatus, TlsSpec, WatchMode,
 };
+
+pub use super::condition::Observation;
+pub use super::reference::{ConfigMapKeyRef, LocalRef, SecretSource, SpaceRef};

@@ -79,6 +79,14 @@ pub struct RecordStatus {
     /// When that value was confirmed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_confirmed_at: Option<Time>,
+    /// While `Online` is false, when the worker was last heard. If it fell silent while no operator was listening, when
+    /// the operator began to listen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_seen_at: Option<Time>,
+    /// While `Online` is true, the longest interval that the worker's pings have announced. An operator that has just
+    /// started judges its silence by this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub presence_interval_seconds: Option<i64>,
     /// What each binding resolved to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bindings: Vec<BoundValue>,

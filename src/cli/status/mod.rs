@@ -1,5 +1,6 @@
 //! `splitkey status`.
 
+mod health;
 mod records;
 mod sidecars;
 
@@ -7,19 +8,24 @@ use anyhow::Result;
 use kube::api::ListParams;
 use serde::Serialize;
 
-use self::records::{Group, SpaceRow};
+use self::health::Health;
+use self::records::{Group, Grouping, SpaceRow};
 use self::sidecars::{GroupRow, WatchRow};
 use super::cluster::{optional, resource_of};
-use super::fleet::{NOT_SEEN, Selection};
+use super::fleet::Selection;
 use super::output::{Output, sections, tell};
-use crate::api::v1alpha1::{DriftWatch, Observation, ReplicationGroup, Space};
-use crate::api::{Decoded, Fields, ObjectName, READY, printable};
+use crate::api::v1alpha1::{DriftWatch, ReplicationGroup, Space};
+use crate::api::{Decoded, ObjectName};
+use crate::record::Presence;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Show only what is not ready, and without --by each such Record
     #[arg(long, env = "SPLITKEY_NOT_READY")]
     not_ready: bool,
+    /// Show only Records whose worker has stopped pinging, and without --by each such Record
+    #[arg(long, env = "SPLITKEY_OFFLINE")]
+    offline: bool,
     /// Group Records by the value of this label, and by reason; may be repeated
     #[arg(long, env = "SPLITKEY_BY", value_name = "LABEL", value_delimiter = ',')]
     by: Vec<String>,
@@ -27,6 +33,12 @@ pub(super) struct Args {
     output: Output,
     #[command(flatten)]
     selection: Selection,
+}
+
+impl Args {
+    fn grouping(&self) -> Grouping<'_> {
+        Grouping { labels: &self.by, only_not_ready: self.not_ready, only_offline: self.offline }
+    }
 }
 
 #[derive(Serialize)]
@@ -38,30 +50,6 @@ struct Report<'a> {
     drift_watches: Vec<WatchRow>,
 }
 
-/// What the `Ready` of any resource says.
-#[derive(Serialize)]
-struct Health {
-    name: String,
-    ready: bool,
-    reason: String,
-    message: String,
-}
-
-impl Health {
-    fn of(name: String, object: &Decoded) -> Self {
-        let observation: Observation = object.status().and_then(Fields::parse).unwrap_or_default();
-        let generation = object.metadata.generation;
-        let condition = observation.condition(READY).filter(|_| observation.observed_generation == generation);
-        let (reason, message) = condition.map_or(NOT_SEEN, |ready| (&ready.reason, &ready.message));
-        Self { name, ready: observation.is_ready_at(generation), reason: reason.into(), message: message.into() }
-    }
-
-    fn complaint(&self, kind: &str) -> Option<String> {
-        let Self { name, reason, message, .. } = self;
-        (!self.ready).then(|| printable(&format!("{kind} {name}: {reason}: {message}")) + "\n")
-    }
-}
-
 pub(super) async fn run(args: Args) -> Result<()> {
     let selection = &args.selection;
     let cluster = selection.cluster.connect().await?;
@@ -71,7 +59,11 @@ pub(super) async fn run(args: Args) -> Result<()> {
     };
     // A question about some Records is not about the sidecars.
     let sidecar = async |resource| {
-        if selection.is_narrowed() || !args.by.is_empty() { Ok(Vec::new()) } else { beside(resource).await }
+        if selection.is_narrowed() || args.offline || !args.by.is_empty() {
+            Ok(Vec::new())
+        } else {
+            beside(resource).await
+        }
     };
     let (mut members, spaces, groups, watches) = tokio::try_join!(
         selection.list(&cluster),
@@ -85,18 +77,27 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let health = |object: &Decoded| Health::of(name(&ObjectName::of(&object.metadata)), object);
     let mut report = Report {
         spaces: records::spaces(&spaces, &members, selection, name),
-        groups: records::groups(&members, &args, name),
+        groups: records::groups(&members, args.grouping(), selection, name),
         replication_groups: groups.iter().map(|object| GroupRow::new(health(object), object)).collect(),
         drift_watches: watches.iter().map(|object| WatchRow::new(health(object), object)).collect(),
     };
-    if args.not_ready {
+    if args.offline {
+        report.spaces.retain(SpaceRow::has_offline);
+    } else if args.not_ready {
         report.spaces.retain(SpaceRow::needs_attention);
         report.replication_groups.retain(GroupRow::needs_attention);
         report.drift_watches.retain(WatchRow::needs_attention);
     }
     let text = report.for_people(&args.by);
     if text.is_empty() {
-        tell(if args.not_ready && !members.is_empty() { "everything is ready" } else { "nothing found: try -n or -A" });
+        tell(match members.as_slice() {
+            [] => "nothing found: try -n or -A",
+            _ if !args.offline => "everything is ready",
+            members if members.iter().any(|member| Presence::shown_in(&member.status).is_some()) => {
+                "no Record is offline"
+            }
+            _ => "no Record is offline, but no worker has reported its presence",
+        });
     }
     args.output.show(&report, || text)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Args, Health};
+use super::health::Health;
 use crate::api::v1alpha1::SpaceStatus;
 use crate::api::{Decoded, Fields, ObjectName, printable};
 use crate::cli::fleet::{Member, Selection};
@@ -26,6 +26,8 @@ pub(super) struct SpaceRow {
     total: usize,
     /// How many Records are in each state.
     records: BTreeMap<&'static str, usize>,
+    /// How many of them, in any state, have a worker that has stopped pinging.
+    offline: usize,
     /// False for one that Records name and that was not listed: it is missing, forbidden or in another namespace.
     #[serde(skip)]
     listed: bool,
@@ -42,6 +44,7 @@ impl SpaceRow {
             bucket: status.and_then(|status| status.bucket).map(|bucket| bucket.name),
             total: 0,
             records: STATES.iter().map(|state| (state.label(), 0)).collect(),
+            offline: 0,
             listed: object.is_some(),
         }
     }
@@ -51,7 +54,11 @@ impl SpaceRow {
     }
 
     pub(super) fn needs_attention(&self) -> bool {
-        (self.listed && !self.health.ready) || self.count(Summary::Ready) < self.total
+        (self.listed && !self.health.ready) || self.count(Summary::Ready) < self.total || self.has_offline()
+    }
+
+    pub(super) fn has_offline(&self) -> bool {
+        self.offline > 0
     }
 
     pub(super) fn complaint(&self) -> Option<String> {
@@ -73,6 +80,7 @@ pub(super) fn spaces(
     for member in members {
         let row = rows.entry(member.object.space()).or_insert_with_key(|name| SpaceRow::new(display(name), None));
         row.total += 1;
+        row.offline += usize::from(member.offline().is_some());
         *row.records.entry(member.summary().label()).or_default() += 1;
     }
     rows.into_values().collect()
@@ -83,9 +91,9 @@ pub(super) fn space_table(rows: &[SpaceRow]) -> String {
     let cells = |row: &SpaceRow| {
         let about =
             [row.health.name.clone(), row.health.reason.clone(), or_none(row.bucket.as_ref()), row.total.to_string()];
-        about.into_iter().chain(STATES.map(|state| row.count(state).to_string()))
+        about.into_iter().chain(STATES.map(|state| row.count(state).to_string())).chain([row.offline.to_string()])
     };
-    table(&format!("SPACE STATE BUCKET RECORDS {states}"), rows.iter().map(cells))
+    table(&format!("SPACE STATE BUCKET RECORDS {states} OFFLINE"), rows.iter().map(cells))
 }
 
 /// Records that are alike in their labels, or without `--by` in their Space, and in their reason.
@@ -100,29 +108,52 @@ pub(super) struct Group<'a> {
     /// That of the first Record.
     message: &'a str,
     count: usize,
+    offline: usize,
     records: Vec<String>,
+}
+
+/// Which Records are listed, and by which labels they are grouped.
+#[derive(Clone, Copy)]
+pub(super) struct Grouping<'a> {
+    pub(super) labels: &'a [String],
+    pub(super) only_not_ready: bool,
+    pub(super) only_offline: bool,
+}
+
+impl Grouping<'_> {
+    /// The reason and message to list a Record under, if it is listed.
+    fn why(self, member: &Member) -> Option<(&str, &str)> {
+        let is_ready = member.summary() == Summary::Ready;
+        if self.only_offline {
+            return member.offline().filter(|_| !(self.only_not_ready && is_ready));
+        }
+        (!is_ready || !(self.only_not_ready || self.labels.is_empty())).then(|| member.why())
+    }
 }
 
 /// What is not ready comes first, and of that the largest group.
 pub(super) fn groups<'a>(
     members: &'a [Member],
-    args: &'a Args,
+    grouping: Grouping<'a>,
+    selection: &Selection,
     display: impl Fn(&ObjectName) -> String,
 ) -> Vec<Group<'a>> {
-    let by_label = !args.by.is_empty();
-    let (with_ready, one_each) = (by_label && !args.not_ready, !by_label && args.not_ready);
+    let by_label = !grouping.labels.is_empty();
+    let one_each = !by_label && (grouping.only_not_ready || grouping.only_offline);
     let mut groups = BTreeMap::new();
-    for member in members.iter().filter(|member| with_ready || member.summary() != Summary::Ready) {
-        let (object, (reason, message)) = (&member.object, member.why());
+    for member in members {
+        let (object, Some((reason, message))) = (&member.object, grouping.why(member)) else { continue };
         let value = |label: &str| Some(object.labels.get(label)?.as_str());
-        let labels: BTreeMap<_, _> = args.by.iter().map(|label| (label.as_str(), value(label))).collect();
+        let labels: BTreeMap<_, _> = grouping.labels.iter().map(|label| (label.as_str(), value(label))).collect();
         let space = (!by_label).then(|| display(&object.space()));
-        let ready = member.summary() == Summary::Ready;
-        let group = groups
-            .entry((space.clone(), labels.clone(), reason, one_each.then_some(&object.id)))
-            .or_insert_with(|| Group { space, labels, ready, reason, message, count: 0, records: Vec::new() });
+        let group =
+            groups.entry((space.clone(), labels.clone(), reason, one_each.then_some(&object.id))).or_insert_with(
+                || Group { space, labels, ready: true, reason, message, count: 0, offline: 0, records: Vec::new() },
+            );
+        group.ready &= member.summary() == Summary::Ready;
         group.count += 1;
-        group.records.push(args.selection.record_name(&object.id));
+        group.offline += usize::from(member.offline().is_some());
+        group.records.push(selection.record_name(&object.id));
     }
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|group| (group.ready, Reverse(group.count)));
@@ -132,14 +163,17 @@ pub(super) fn groups<'a>(
 pub(super) fn group_table(groups: &[Group<'_>], labels: &[String]) -> String {
     let titles = labels.iter().map(|label| printable(label.rsplit('/').next().unwrap_or(label)).to_uppercase());
     let first = if labels.is_empty() { "SPACE".to_owned() } else { titles.collect::<Vec<_>>().join(" ") };
+    let any_offline = groups.iter().any(|group| group.offline > 0);
     let cells = |group: &Group<'_>| {
         let values = labels.iter().map(|label| or_none(group.labels.get(label.as_str()).copied().flatten()));
         let mut examples = group.records.iter().take(EXAMPLES).cloned().collect::<Vec<_>>().join(",");
         if group.count > EXAMPLES {
             examples.push_str(",…");
         }
-        let rest = [group.reason.to_owned(), group.count.to_string(), examples, group.message.to_owned()];
+        let counts = [group.count].into_iter().chain(any_offline.then_some(group.offline)).map(|it| it.to_string());
+        let rest = [group.reason.to_owned()].into_iter().chain(counts).chain([examples, group.message.to_owned()]);
         group.space.clone().into_iter().chain(values).chain(rest).collect::<Vec<_>>()
     };
-    table(&format!("{first} REASON COUNT RECORDS MESSAGE"), groups.iter().map(cells))
+    let counts = if any_offline { "COUNT OFFLINE" } else { "COUNT" };
+    table(&format!("{first} REASON {counts} RECORDS MESSAGE"), groups.iter().map(cells))
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Health;
+use super::health::Health;
 use crate::api::v1alpha1::{DRIFTED, DriftCounts, DriftWatchStatus, GroupMemberStatus, ReplicationGroupStatus};
 use crate::api::{Decoded, Fields};
 use crate::cli::output::{or_none, sections, table};

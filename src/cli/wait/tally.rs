@@ -25,6 +25,8 @@ pub(super) struct Counts {
     ready: usize,
     failed: usize,
     waiting: usize,
+    /// In any of those states.
+    offline: usize,
     min_ready: usize,
     max_failed: usize,
 }
@@ -59,6 +61,7 @@ impl Tally {
             ready: count(State::Ready),
             failed: count(State::Failed),
             waiting: count(State::Waiting),
+            offline: all.iter().filter(|each| each.verdict.offline).count(),
             min_ready,
             max_failed: max_failed.map_or(total.saturating_sub(min_ready), |share| share.at_most(total)),
         };
@@ -78,7 +81,13 @@ impl Tally {
 
     pub(super) fn for_people(&self) -> String {
         let cells = |Straggler { name, verdict }: &Straggler| {
-            [name.clone(), format!("{:?}", verdict.state), verdict.reason.clone(), verdict.message.clone()]
+            let offline = if verdict.offline { " (offline)" } else { "" };
+            [
+                name.clone(),
+                format!("{:?}", verdict.state),
+                verdict.reason.clone(),
+                format!("{}{offline}", verdict.message),
+            ]
         };
         let mut list = table("RECORD STATE REASON MESSAGE", self.stragglers.iter().take(LISTED).map(cells));
         if self.stragglers.len() > LISTED {
@@ -95,7 +104,8 @@ impl Tally {
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { total, ready, failed, waiting, min_ready, .. } = self;
-        write!(f, "{ready} of {total} ready ({min_ready} needed), {waiting} waiting, {failed} failed")
+        let Self { total, ready, failed, waiting, offline, min_ready, .. } = self;
+        write!(f, "{ready} of {total} ready ({min_ready} needed), {waiting} waiting, {failed} failed")?;
+        if *offline > 0 { write!(f, ", {offline} offline") } else { Ok(()) }
     }
 }

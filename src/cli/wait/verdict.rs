@@ -24,13 +24,20 @@ pub(super) struct Verdict {
     pub(super) state: State,
     pub(super) reason: String,
     pub(super) message: String,
+    /// Its worker has stopped pinging, which may be why it waits.
+    pub(super) offline: bool,
 }
 
 impl Verdict {
     /// `desired` is the value as worked out from the sources just read, and checked against the kind's schema.
     pub(super) fn of(member: &Member, desired: Result<Value, Problem>, source_version: Option<u64>) -> Self {
-        let verdict =
-            |state, (reason, message): (&str, &str)| Self { state, reason: reason.into(), message: message.into() };
+        let offline = member.offline().is_some();
+        let verdict = |state, (reason, message): (&str, &str)| Self {
+            state,
+            reason: reason.into(),
+            message: message.into(),
+            offline,
+        };
         let status = &member.status;
         let digest = match desired {
             _ if member.object.spec.observe_only => None,

@@ -23,7 +23,8 @@
 
 mod render;
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
+use std::fmt;
 
 use super::{BucketName, Form, Grammar, KeyPrefix, Kind, Mediation, Part, RecordKey, in_domain, presence};
 

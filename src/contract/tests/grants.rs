@@ -1,7 +1,5 @@
-use crate::contract::{
-    BucketName, Form, KeyPrefix, Kind, Mediation, Registry,
-    grants::{Grant, GrantError, Role},
-};
+use crate::contract::grants::{Grant, GrantError, Role};
+use crate::contract::{BucketName, Form, KeyPrefix, Kind, Mediation, Registry};
 
 fn door() -> Kind {
     Kind::split("a.door", &["floor"]).unwrap()

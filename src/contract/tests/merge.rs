@@ -1,4 +1,5 @@
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
 use crate::contract::{Merge, Merged, Revision, Stored, StoredStatus, WatchAction, WatchInput, WatchState};

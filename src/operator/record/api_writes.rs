@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::watch;
 use crate::api::v1alpha1::RecordStatus;
 use crate::api::{Problem, Reason, SYNCED};
-use crate::index::{Source, Wake};
+use crate::index::{Now, Source, Wake};
 use crate::lifecycle::RecordId;
 use crate::operator::shared::Operator;
 use crate::runtime::{Next, status};
@@ -40,6 +40,13 @@ pub(super) async fn status(operator: Arc<Operator>, id: RecordId) -> Result<Next
         operator.metrics.conflicts.with_label_values(&["halted"]).inc();
     }
     operator.update(|index| index.status_written(&write, version));
+    Ok(Next::OnChange)
+}
+
+/// Lets a change of `Online` into the status, behind all other writes. One that has been undone meanwhile costs none.
+pub(super) async fn presence(operator: Arc<Operator>, id: RecordId) -> Result<Next, Problem> {
+    operator.queues.api_writes_caught_up().await;
+    operator.update(|index| index.update_presence(&id, Now::from_clocks()));
     Ok(Next::OnChange)
 }
 

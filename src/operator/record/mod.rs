@@ -32,7 +32,7 @@ pub(super) fn watch(operator: &Arc<Operator>, listing: &Health, tasks: &mut Join
 }
 
 pub(super) fn serve(operator: &Arc<Operator>, tasks: &mut JoinSet<()>) {
-    let Queues { deliveries, finalizers, statuses, .. } = &operator.queues;
+    let Queues { deliveries, finalizers, statuses, presence, .. } = &operator.queues;
     let on_panic = {
         let operator = operator.clone();
         move |id: &RecordId, problem: &Problem| {
@@ -41,6 +41,7 @@ pub(super) fn serve(operator: &Arc<Operator>, tasks: &mut JoinSet<()>) {
     };
     let reconcile = with(operator, controller::reconcile);
     tasks.spawn(deliveries.clone().run(DELIVERIES, DELIVERIES_PER_SPACE, reconcile, on_panic.clone()));
+    tasks.spawn(presence.clone().run(1, 1, with(operator, api_writes::presence), on_panic.clone()));
     tasks.spawn(finalizers.clone().run(API_WRITES, API_WRITES, with(operator, api_writes::finalizer), on_panic));
     // A status that cannot be written cannot show that either. The queue logs and counts the panic.
     tasks.spawn(statuses.clone().run(API_WRITES, API_WRITES, with(operator, api_writes::status), |_, _| ()));

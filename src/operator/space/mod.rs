@@ -4,6 +4,7 @@ mod bucket;
 mod controller;
 mod finalization;
 mod holder;
+mod listener;
 mod report;
 mod session;
 

@@ -1,13 +1,17 @@
 //! One Space's session with NATS: connect, find the bucket, take a snapshot, follow it, and start again on any doubt.
 
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
+use super::listener::Listener;
 use super::{bucket, holder};
 use crate::api::v1alpha1::{BucketSpec, ProviderMode, Space, WatchMode};
 use crate::api::{EventReason, ObjectName, Problem, Reason, annotation};
@@ -56,6 +60,7 @@ pub(super) struct Session {
     shared: Arc<SpaceConnection>,
     /// For specs, and for statuses.
     connections: tokio::sync::Mutex<Option<[Connection; 2]>>,
+    presence_denial_reported: Arc<AtomicBool>,
 }
 
 /// Why a bucket is not being followed.
@@ -91,7 +96,14 @@ impl Session {
         settings: Settings,
         shared: Arc<SpaceConnection>,
     ) -> Self {
-        Self { operator, id, settings, shared, connections: tokio::sync::Mutex::default() }
+        Self {
+            operator,
+            id,
+            settings,
+            shared,
+            connections: tokio::sync::Mutex::default(),
+            presence_denial_reported: Arc::default(),
+        }
     }
 
     pub(super) async fn run(self) {
@@ -106,7 +118,8 @@ impl Session {
         let (mut cause, mut backoff) = ("start", Backoff::default());
         loop {
             let began = Instant::now();
-            let failure = contain_panic(self.follow_until_failure(mode, cause)).await.unwrap_or_else(Failure::Problem);
+            let followed = contain_panic(self.follow_until_failure(mode, cause)).await;
+            let Err(failure) = followed.unwrap_or_else(|panic| Err(panic.into()));
             let down = |problem: &Problem, held_by| BucketState::Down {
                 problem: problem.clone(),
                 held_by,
@@ -134,19 +147,38 @@ impl Session {
         }
     }
 
-    /// Takes a snapshot and follows it, and takes a new one every `--resync-interval`. The old view serves meanwhile.
-    async fn follow_until_failure(&self, mode: ProviderMode, mut cause: &str) -> Failure {
-        let mut previous = None;
+    /// Takes a snapshot, and then follows the bucket and listens for its workers' pings.
+    async fn follow_until_failure(&self, mode: ProviderMode, cause: &str) -> Result<Infallible, Failure> {
+        let following = self.open(mode, None).await?;
+        let listener = Listener {
+            operator: self.operator.clone(),
+            session: self.id.clone(),
+            mode,
+            login: self.settings.login.clone()?,
+            bucket: following.open.bucket.clone(),
+            denial_reported: self.presence_denial_reported.clone(),
+        };
+        // It has a task of its own, so that a flood of pings takes no turn from the feed.
+        let listener = AbortOnDropHandle::new(tokio::spawn(contain_panic(listener.run())));
+        tokio::select! {
+            failure = self.follow_and_resync(mode, following, cause) => failure,
+            Ok(Err(panic)) = listener => Err(panic.into()),
+        }
+    }
+
+    /// Takes a new snapshot every `--resync-interval`. The old view serves meanwhile.
+    async fn follow_and_resync(
+        &self,
+        mode: ProviderMode,
+        mut following: Following,
+        mut cause: &str,
+    ) -> Result<Infallible, Failure> {
         loop {
-            let following = match self.open(mode, previous.take()).await {
-                Ok(following) => previous.insert(following),
-                Err(failure) => return failure,
-            };
             self.operator.metrics.resyncs.with_label_values(&[cause]).inc();
-            if let Ok(why) = timeout(self.operator.options.resync_interval, self.follow(mode, following)).await {
-                return Failure::Interrupted(why);
+            if let Ok(why) = timeout(self.operator.options.resync_interval, self.follow(mode, &mut following)).await {
+                return Err(Failure::Interrupted(why));
             }
-            cause = "periodic";
+            (following, cause) = (self.open(mode, Some(following)).await?, "periodic");
         }
     }
 

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::v1alpha1::{Claim, Lifecycle, RecordStatus};
-use crate::api::{InfoReason, Problem, Reason, SYNCED};
+use crate::api::{InfoReason, ONLINE, Problem, Reason, SYNCED};
 use crate::json::JsonText;
 use crate::lifecycle::{Answer, Confirmation};
 use crate::record::object::RecordObject;
@@ -77,9 +77,12 @@ impl Report<'_> {
         if let Some(problem) = &cleanup_blocked {
             conditions = conditions.outcome(CLEANED_UP, Err(problem));
         }
+        // Pings set what is shown of presence. It is about one key, and goes when the Record moves to another.
+        let presence = Some(self.previous).filter(|previous| is_same_key(&previous.current, &state.current));
+        let observation = conditions.suspended(object.spec.suspend).ready(ready.as_ref().copied());
         // Every field is named, with no `..`, so that a new one cannot be forgotten.
         let fields = RecordStatus {
-            observation: conditions.suspended(object.spec.suspend).ready(ready.as_ref().copied()),
+            observation: observation.keeping(presence.and_then(|it| it.observation.condition(ONLINE))),
             lifecycle: progress.lifecycle,
             current: state.current,
             old: state.old,
@@ -98,6 +101,8 @@ impl Report<'_> {
             spec_fingerprint: None,
             confirmed_digest: progress.confirmed_digest,
             last_confirmed_at: progress.last_confirmed_at,
+            last_seen_at: presence.and_then(|it| it.last_seen_at.clone()),
+            presence_interval_seconds: presence.and_then(|it| it.presence_interval_seconds),
             bindings: self.prepared.bindings.clone(),
             downstream: self.downstream,
         };
@@ -118,9 +123,13 @@ impl CompactStatus {
     pub(crate) fn failed(&self, object: &RecordObject, problem: &Problem, now: Timestamp) -> Self {
         let mut status = self.clone();
         let conditions = self.observation.next(&object.metadata(), now).outcome(SYNCED, Err(problem));
-        status.fields.observation = conditions.ready(Err(problem));
+        status.fields.observation = conditions.ready(Err(problem)).keeping(self.observation.condition(ONLINE));
         status
     }
+}
+
+fn is_same_key(one: &Claim, other: &Claim) -> bool {
+    (&one.space, one.provider_mode, &one.key) == (&other.space, other.provider_mode, &other.key)
 }
 
 /// Whether the spec that the bucket holds is confirmed.

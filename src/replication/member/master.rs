@@ -8,10 +8,9 @@ use bytes::Bytes;
 
 use super::view::ProposalKey;
 use super::{FEED_TIMEOUT, Guard, LocalCopy, Member};
-use crate::replication::protocol::policy;
 use crate::replication::protocol::{
     Body, Change, Entry, Key, Kind, Lease, Listing, MemberName, Path, Proposal, Provenance, Reason, SealingPublicKey,
-    Verdict, Version,
+    Verdict, Version, policy,
 };
 
 /// How often the master looks for what has expired.

@@ -26,13 +26,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rand::rngs::StdRng;
-
 pub(crate) use copies::{Edit, Outcome, Write};
 pub(crate) use feed::Stored;
 pub(crate) use ledger::Ledger;
 pub(crate) use outbox::{Guard, Publish};
 pub(crate) use plan::{Problem, Refusal};
+use rand::rngs::StdRng;
 pub(crate) use stamp::{Intent, LocalCopy, Mutation, Stamp, Stamper};
 pub(crate) use summary::{Health, PeerSummary, Summary};
 

@@ -1,22 +1,23 @@
 mod failure;
 
-use std::{fmt, future, sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, future};
 
+use async_nats::connection::State;
 use async_nats::{
-    Client, ConnectError, ConnectErrorKind, ConnectOptions, HeaderMap, Request, RequestErrorKind, Server, ServerAddr,
-    connection::State,
+    Client, ConnectError, ConnectErrorKind, ConnectOptions, HeaderMap, Request, RequestErrorKind, ServerAddr,
 };
 use bytes::Bytes;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 
-use super::{
-    Error, ErrorKind, Link,
-    error::Refusal,
-    link::{self, MAX_IN_FLIGHT, Monitor},
-};
+use super::error::Refusal;
+use super::link::{self, MAX_IN_FLIGHT, Monitor};
+use super::{Error, ErrorKind, Link};
 use crate::contract::{Grammar, Revision, in_domain};
 
 const OLDEST_SERVER: (u64, u64) = (2, 12);
@@ -44,7 +45,7 @@ struct Shared {
     monitor: Arc<Monitor>,
     in_flight: Semaphore,
     /// Why the latest attempt to restore the link failed.
-    failure: watch::Receiver<Option<String>>,
+    failure: Option<watch::Receiver<Option<String>>>,
 }
 
 impl Connection {
@@ -52,7 +53,7 @@ impl Connection {
     /// JetStream domain that holds the buckets, which a client behind a leaf node needs.
     ///
     /// Credentials, TLS and the inbox prefix come from `options`; a user name or password in a URL is not used. The
-    /// options' event callback, reconnect callbacks, ping interval and subscription capacity are replaced. With
+    /// options' event callback, reconnect delay, ping interval and subscription capacity are replaced. With
     /// `retry_on_initial_connect` this returns at once, with the link still down.
     ///
     /// If the process has no default crypto provider for rustls yet, this makes it aws-lc-rs.
@@ -62,6 +63,41 @@ impl Connection {
     /// [`ServerTooOld`](ErrorKind::ServerTooOld) below nats-server 2.12, or [`Invalid`](ErrorKind::Invalid) for a bad
     /// URL or domain.
     pub async fn open(servers: &[String], options: ConnectOptions, js_domain: Option<&str>) -> Result<Self, Error> {
+        Self::connect(servers, options.subscription_capacity(SUBSCRIPTION_CAPACITY), js_domain, None).await
+    }
+
+    /// Like [`open`](Self::open), but while the link is down, errors say why the latest attempt to restore it failed.
+    #[cfg(feature = "agent")]
+    pub(crate) async fn open_explained(
+        servers: &[String],
+        options: ConnectOptions,
+        js_domain: Option<&str>,
+    ) -> Result<Self, Error> {
+        let (report, failure) = watch::channel(None);
+        // Only this callback learns why an attempt failed. It leaves the choice of a server to the client.
+        let options = options.reconnect_to_server_callback(move |servers, _| {
+            report.send_replace(servers.iter().find_map(last_failure));
+            future::ready(None)
+        });
+        Self::connect(servers, options.subscription_capacity(SUBSCRIPTION_CAPACITY), js_domain, Some(failure)).await
+    }
+
+    /// Like [`open`](Self::open), for core NATS messages. Those have no flow control, so far fewer are buffered.
+    #[cfg(feature = "kubernetes")]
+    pub(crate) async fn open_for_pings(
+        servers: &[String],
+        options: ConnectOptions,
+        js_domain: Option<&str>,
+    ) -> Result<Self, Error> {
+        Self::connect(servers, options.subscription_capacity(1 << 16), js_domain, None).await
+    }
+
+    async fn connect(
+        servers: &[String],
+        options: ConnectOptions,
+        js_domain: Option<&str>,
+        failure: Option<watch::Receiver<Option<String>>>,
+    ) -> Result<Self, Error> {
         if let Some(domain) = js_domain.filter(|domain| !Grammar::Id.accepts(domain)) {
             let message = format!("{domain:?} is not a JetStream domain: use {}", Grammar::Id.description());
             return Err(Error::new(ErrorKind::Invalid, message));
@@ -71,7 +107,6 @@ impl Connection {
         if CryptoProvider::get_default().is_none() {
             aws_lc_rs::default_provider().install_default().ok();
         }
-        let (report_failure, failure) = watch::channel(None);
         let monitor = Arc::new(Monitor::new());
         let (for_events, for_delays) = (monitor.clone(), monitor.clone());
         let client = options
@@ -80,13 +115,7 @@ impl Connection {
                 future::ready(())
             })
             .reconnect_delay_callback(move |attempt| for_delays.delay_before(attempt))
-            // Only this callback learns why an attempt failed. It leaves the choice of a server to the client.
-            .reconnect_to_server_callback(move |servers, _| {
-                report_failure.send_replace(servers.iter().find_map(last_failure));
-                future::ready(None)
-            })
             .ping_interval(PING_INTERVAL)
-            .subscription_capacity(SUBSCRIPTION_CAPACITY)
             .connect(addresses.as_slice())
             .await
             .map_err(|error| connect_error(&addresses, &error))?;
@@ -211,25 +240,25 @@ impl Connection {
         } else if self.0.monitor.obstacles.borrow().login_refused {
             Err(Error::new(ErrorKind::AuthenticationFailed, "NATS no longer accepts the credentials"))
         } else {
-            let cause = self.0.failure.borrow().as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+            let cause = self.0.failure.as_ref().and_then(|failure| failure.borrow().clone());
+            let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
             Err(Error::new(ErrorKind::Unavailable, format!("the connection to NATS is down{cause}")))
         }
     }
 
     /// Resolves if the broker has denied this link its inbox, without which no answer can arrive.
     async fn inbox_denial(&self) -> Error {
-        let mut obstacles = self.0.monitor.obstacles.subscribe();
-        loop {
-            let denied = obstacles.borrow_and_update().subscription.clone();
-            if let Some(denied) = denied.filter(|denied| denied.subject.starts_with(&self.0.inbox_prefix)) {
-                if denied.at.elapsed() > INBOX_RETRY {
-                    self.client().force_reconnect().await.ok();
-                }
-                return permission_denied("subscribe", &format!("{}>", self.0.inbox_prefix));
-            }
-            // The sender lives in `self`, so this cannot fail.
-            obstacles.changed().await.ok();
+        let denied =
+            self.0.monitor.subscription_denial(|denied| denied.subject.starts_with(&self.0.inbox_prefix)).await;
+        if denied.at.elapsed() > INBOX_RETRY {
+            self.client().force_reconnect().await.ok();
         }
+        permission_denied("subscribe", &format!("{}>", self.0.inbox_prefix))
+    }
+
+    #[cfg(feature = "kubernetes")]
+    pub(super) fn monitor(&self) -> &Monitor {
+        &self.0.monitor
     }
 
     fn routed(&self, subject: &str) -> String {
@@ -264,7 +293,8 @@ fn host_and_port(address: &ServerAddr) -> String {
     format!("{}:{}", address.host(), address.port())
 }
 
-fn last_failure(server: &Server) -> Option<String> {
+#[cfg(feature = "agent")]
+fn last_failure(server: &async_nats::Server) -> Option<String> {
     Some(format!("at {}, {}", host_and_port(&server.addr), failure::explain(server.last_error.as_ref()?)))
 }
 
@@ -300,7 +330,7 @@ fn request_error(subject: &str, error: &async_nats::RequestError) -> Error {
     Error::new(kind, format!("no answer to {subject}: {cause}"))
 }
 
-fn permission_denied(action: &str, subject: &str) -> Error {
+pub(super) fn permission_denied(action: &str, subject: &str) -> Error {
     Error::new(ErrorKind::PermissionDenied, format!("the NATS user has no permission to {action} to {subject}"))
 }
 

@@ -4,7 +4,8 @@ use async_nats::HeaderMap;
 use bytes::Bytes;
 
 use crate::contract::Revision;
-use crate::store::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent, feed::Pace};
+use crate::store::feed::Pace;
+use crate::store::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent};
 
 /// A revision that no key reaches, and that the server can still parse.
 const UNREACHABLE: Revision = Revision::new((1 << 53) - 1);

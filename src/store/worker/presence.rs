@@ -3,22 +3,16 @@
 //! Only reading a feed shows whether it is healthy, and the program may be busy. So a task reads it, and keeps the
 //! entries for the worker.
 
-use std::{
-    collections::BTreeMap,
-    future,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::collections::BTreeMap;
+use std::future;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::{
-    sync::Notify,
-    task::JoinSet,
-    time::{sleep, timeout},
-};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 use crate::contract::{KeyPrefix, presence};

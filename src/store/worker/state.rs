@@ -322,7 +322,9 @@ impl WorkerState {
             (Some(SeenSpec::Live(spec)), _) | (None, Some(ProgramState::Cached(spec))) => {
                 Some(Step::HandOver(spec.clone()))
             }
-            (Some(SeenSpec::Deleted { reported: false }), given) if given.is_some() || self.reports_every_deletion => Some(Step::ReportDeletion(key.clone())),
+            (Some(SeenSpec::Deleted { reported: false }), given) if given.is_some() || self.reports_every_deletion => {
+                Some(Step::ReportDeletion(key.clone()))
+            }
             (Some(SeenSpec::Deleted { reported }), _) => match self.status_step(key)? {
                 // A status shows that an earlier run took the spec, and may have left something to tear down.
                 StatusStep::Write { .. } if !reported => Some(Step::ReportDeletion(key.clone())),

@@ -3,8 +3,9 @@ use splitkey::contract::{BucketName, Kind, Revision};
 
 use super::*;
 use crate::harness::{Direction, Flow, Nats, Proxy, eventually};
-use crate::library::{PASSWORD, SPEC, STATUS, authorization, created, grant, lobby, login, open};
-use crate::library::{put, remove, revision_of, until_holds};
+use crate::library::{
+    PASSWORD, SPEC, STATUS, authorization, created, grant, lobby, login, open, put, remove, revision_of, until_holds,
+};
 
 const READY: &str = r#"--status {"state":"ready"}"#;
 

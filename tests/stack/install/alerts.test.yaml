@@ -53,6 +53,8 @@ tests:
       - {series: 'splitkey_records{space="good", condition="stalled"}', values: 0x20}
       - {series: 'splitkey_oldest_unconfirmed_spec_age_seconds{space="bad"}', values: 3000+60x20}
       - {series: 'splitkey_oldest_unconfirmed_spec_age_seconds{space="good"}', values: 0+60x20}
+      - {series: 'splitkey_records_offline{space="bad"}', values: 3x20}
+      - {series: 'splitkey_records_offline{space="good"}', values: 0x10 3x10}
       - {series: 'splitkey_conflicts_total{outcome="halted"}', values: 0x10 1x10}
       - {series: 'splitkey_conflicts_total{outcome="reverted"}', values: 0 1x19}
       - {series: 'splitkey_conflicts_total{outcome="overwritten"}', values: 0x10 1x10}
@@ -67,6 +69,7 @@ tests:
           - {value: 1, labels: '{alertname="SplitkeySpaceDisconnected", space="bad"}'}
           - {value: 1, labels: '{alertname="SplitkeyRecordsStalled", space="bad"}'}
           - {value: 1, labels: '{alertname="SplitkeySpecUnconfirmed", space="bad"}'}
+          - {value: 1, labels: '{alertname="SplitkeyWorkersOffline", space="bad"}'}
           - {value: 1, labels: '{alertname="SplitkeyForeignWrite", outcome="halted"}'}
           - {value: 1, labels: '{alertname="SplitkeyDeletionsHeld", space="bad"}'}
       - expr: *others

@@ -1,4 +1,5 @@
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use splitkey::contract::{Form, Merged, Part, WriteRule, policy_key};
 use splitkey::store::{KeyState, RecordWatch, Records};
 

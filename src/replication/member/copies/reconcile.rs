@@ -9,7 +9,6 @@ use super::{Edit, PlannedFor, WINDOW};
 use crate::replication::member::plan::{InGroup, Live, PlanInput, Step};
 use crate::replication::member::view::ProposalKey;
 use crate::replication::member::{Guard, Intent, Member, Notice, Problem, Refusal, Stamp};
-
 use crate::replication::protocol::{
     Body, Change, Chunk, Content, Entry, Fingerprint, Key, Path, Payload, Proposal, Provenance, Reason, Unreadable,
 };
