@@ -9,10 +9,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use async_nats::HeaderMap;
 use serde_json::Value;
 
+use super::exit::Exit;
 use super::nats::{Access, BucketArgs, explain};
 use super::output::{print, tell, warn};
-use super::people::Exit;
-use super::{fleet, target};
+use super::{records, target};
 use crate::api::v1alpha1::{ProviderMode, Space};
 use crate::contract::{Form, OBSERVED_SPEC_REVISION, Part, RecordKey, Revision, observed_spec_revision, parse_json};
 use crate::store::{self, Bucket, Entry, ErrorKind, FeedEvent};
@@ -107,7 +107,7 @@ impl Args {
             }
             None => bail!("{} is not a key, and --server asks no cluster for Records: give the key", self.target),
             Some(cluster) => {
-                let (name, mode, key) = target::place_of(&fleet::find(cluster, &self.target).await?)?;
+                let (name, mode, key) = target::place_of(&records::find(cluster, &self.target).await?)?;
                 (name, mode, third_party_key(&key.unwrap_or_default())?)
             }
         };

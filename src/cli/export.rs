@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::catalog::{Catalog, KindFiles, Located};
 use super::cluster::Cluster;
-use super::fleet;
+use super::extent::{Extent, Snapshot, Tail};
 use super::manifests::is_object_name;
 use super::nats::{BucketArgs, explain};
 use super::output::{self, counted, print, warn};
-use super::tail::{Extent, Snapshot, Tail};
+use super::records;
 use crate::api::v1alpha1::ProviderMode;
 use crate::api::{GROUP, ObjectName, TYPED_GROUP, VERSION};
 use crate::contract::{Kind, Part, RecordKey, parse_json};
@@ -82,7 +82,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
 
 async fn claimed(cluster: Option<&Cluster>, space: &ObjectName) -> Result<HashSet<String>> {
     let cluster = cluster.context("only the cluster knows which keys are claimed: drop --unclaimed or --server")?;
-    let members = fleet::list(cluster, Some(&space.namespace), &ListParams::default()).await?;
+    let members = records::list(cluster, Some(&space.namespace), &ListParams::default()).await?;
     let claims = members.into_iter().flat_map(|member| member.status.old.into_iter().chain([member.status.current]));
     let here = Some(space.to_string());
     let held = claims.filter(|claim| claim.space == here && claim.provider_mode != Some(ProviderMode::Local));

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 
+use super::exit::Exit;
+use super::extent::{Extent, Tail};
 use super::nats::explain;
 use super::output::{Output, counted, sections, table, tell};
-use super::people::Exit;
-use super::tail::{Extent, Tail};
 use super::target::{Target, TargetArgs};
 use super::view::{HEADER, View};
 use crate::contract::{Form, Merged, RecordKey};

@@ -1,13 +1,17 @@
 //! The command line. Linked as `kubectl-splitkey`, the binary also works as `kubectl splitkey`.
 
 mod answer;
+#[cfg(feature = "aws")]
+mod aws_pace;
 mod catalog;
 mod cluster;
+mod commands;
 mod crds;
 mod diff;
 mod drift;
+mod exit;
 mod export;
-mod fleet;
+mod extent;
 mod get;
 mod grants;
 mod key;
@@ -19,11 +23,10 @@ mod nats;
 mod observer;
 mod operator;
 mod output;
-mod people;
+mod records;
 mod replicator;
 mod sources;
 mod status;
-mod tail;
 mod target;
 mod tree;
 mod view;
@@ -36,8 +39,9 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use self::exit::done;
 #[cfg(not(feature = "aws"))]
 use self::without_aws as observer;
 use crate::runtime;
@@ -56,7 +60,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
-    ForPeople(Box<people::Command>),
+    Client(Box<commands::Command>),
     /// Run the operator, which keeps Records and NATS in step
     Operator(operator::Args),
     /// Run the replicator, which shares labelled ConfigMaps and Secrets with the other clusters of a group
@@ -78,7 +82,7 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::ForPeople(command) => Ok(command.run().await),
+            Self::Client(command) => Ok(command.run(Cli::command).await),
             Self::Operator(args) => operator::run(args).await.map(done),
             Self::Replicator(args) => replicator::run(args).await.map(done),
             Self::Crds(args) => crds::run(&args).map(done),
@@ -88,10 +92,6 @@ impl Command {
             Self::Drift(command) => command.run().await,
         }
     }
-}
-
-fn done((): ()) -> ExitCode {
-    ExitCode::SUCCESS
 }
 
 /// As a plugin, the usage lines show what people type, which is not the name of the link.
@@ -125,14 +125,12 @@ pub fn main() -> ExitCode {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]
-    fn no_two_flags_clash_and_each_for_people_has_a_variable() {
+    fn no_two_flags_clash_and_each_of_a_client_command_has_a_variable() {
         Cli::command().debug_assert();
-        let mut commands = vec![people::Command::augment_subcommands(clap::Command::new("splitkey"))];
+        let mut commands = vec![commands::Command::augment_subcommands(clap::Command::new("splitkey"))];
         commands.push(drift::Command::augment_subcommands(clap::Command::new("drift")));
         while let Some(command) = commands.pop() {
             for flag in command.get_arguments().filter(|argument| !argument.is_positional()) {

@@ -15,7 +15,7 @@ pub(super) struct Args {
     #[arg(long, env = "SPLITKEY_ALLOW_ROLE", value_delimiter = ' ', value_name = "NAMESPACE=ROLE_ARN")]
     allow_role: Vec<RoleGrant>,
     #[command(flatten)]
-    pace: super::drift::Pace,
+    pace: super::aws_pace::Pace,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {

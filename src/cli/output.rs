@@ -31,9 +31,9 @@ pub(super) struct Output {
 
 impl Output {
     /// Prints `data`, or the text that people get in its place.
-    pub(super) fn show(&self, data: &impl Serialize, for_people: impl FnOnce() -> String) -> anyhow::Result<()> {
+    pub(super) fn show(&self, data: &impl Serialize, to_text: impl FnOnce() -> String) -> anyhow::Result<()> {
         let text = match self.format {
-            Format::Table => for_people(),
+            Format::Table => to_text(),
             Format::Json => json(data)?,
             Format::Yaml => yaml(data)?,
         };

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::cluster::{Cluster, Unread};
-use super::fleet::{CONCURRENCY, Member};
+use super::records::{CONCURRENCY, ListedRecord};
 use crate::api::ObjectName;
 use crate::json::JsonText;
 use crate::record::ValueSources;
@@ -21,9 +21,9 @@ pub(super) async fn read_config_maps(cluster: &Cluster, names: BTreeSet<ObjectNa
 /// Of two ConfigMaps with one name, the later counts.
 pub(super) fn value_sources<'a>(
     config_maps: impl IntoIterator<Item = ConfigMap>,
-    members: impl IntoIterator<Item = &'a Member>,
+    members: impl IntoIterator<Item = &'a ListedRecord>,
 ) -> ValueSources {
-    let status = |member: &Member| Some((member.object.id.clone(), JsonText::of(member.status.value.as_ref()?)));
+    let status = |member: &ListedRecord| Some((member.object.id.clone(), JsonText::of(member.status.value.as_ref()?)));
     ValueSources {
         config_maps: config_maps.into_iter().map(|it| (ObjectName::of(&it.metadata), Arc::new(it.into()))).collect(),
         statuses: members.into_iter().filter_map(status).collect(),

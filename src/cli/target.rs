@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 
 use super::catalog::{Catalog, KindFiles, Located};
-use super::fleet;
+use super::extent::Extent;
 use super::nats::{Access, BucketArgs};
-use super::tail::Extent;
+use super::records;
 use crate::api::ObjectName;
 use crate::api::v1alpha1::ProviderMode;
 use crate::contract::Part;
@@ -43,7 +43,7 @@ impl TargetArgs {
         let (space, mode, key) = match (self.target.as_deref().filter(|text| !is_key(text)), &cluster) {
             (None, _) => (self.bucket.space(cluster.as_ref()).await?, ProviderMode::Live, self.target.clone()),
             (Some(name), None) => bail!("{name} is not a key, and --server asks no cluster for Records: give the key"),
-            (Some(name), Some(cluster)) => place_of(&fleet::find(cluster, name).await?)?,
+            (Some(name), Some(cluster)) => place_of(&records::find(cluster, name).await?)?,
         };
         let access = self.bucket.open(cluster.as_ref(), &space, mode).await?;
         let extent = match (key, &self.kind) {
@@ -63,7 +63,7 @@ pub(super) fn is_key(text: &str) -> bool {
     text.contains('_') || text.split_once('.').is_some_and(|(token, _)| Definition::is_core(token))
 }
 
-pub(super) fn place_of(member: &fleet::Member) -> Result<(ObjectName, ProviderMode, Option<String>)> {
+pub(super) fn place_of(member: &records::ListedRecord) -> Result<(ObjectName, ProviderMode, Option<String>)> {
     let (object, claim) = (&member.object, &member.status.current);
     let key = claim.key.clone().with_context(|| format!("the {} has no key yet: {}", object.id, member.why().1))?;
     let space = claim.space.as_deref().map_or_else(|| object.space(), ObjectName::parse);

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::fleet::{self, Member, Selection, is_named};
 use super::output::{Output, or_none, table, tell};
+use super::records::{self, ListedRecord, Selection, is_named};
 use crate::api::Reason;
 use crate::api::v1alpha1::Lifecycle;
 use crate::lifecycle::RecordId;
@@ -47,7 +47,7 @@ struct Node<'a> {
 type Edges = BTreeMap<RecordId, BTreeSet<RecordId>>;
 
 struct Graph<'a> {
-    members: BTreeMap<&'a RecordId, &'a Member>,
+    members: BTreeMap<&'a RecordId, &'a ListedRecord>,
     upstream: Edges,
     downstream: Edges,
 }
@@ -55,7 +55,7 @@ struct Graph<'a> {
 pub(super) async fn run(Args { names, output, selection }: Args) -> Result<()> {
     let cluster = selection.cluster.connect().await?;
     // A dependency need not match the selector.
-    let all = fleet::list(&cluster, selection.namespace(&cluster), &kube::api::ListParams::default()).await?;
+    let all = records::list(&cluster, selection.namespace(&cluster), &kube::api::ListParams::default()).await?;
     let labelled = if selection.selector.is_some() { Some(selection.list(&cluster).await?) } else { None };
     let chosen =
         labelled.as_ref().unwrap_or(&all).iter().filter(|member| selection.takes_space(&member.object.space()));
@@ -88,7 +88,7 @@ fn reach<'a>(
 }
 
 impl<'a> Graph<'a> {
-    fn of(members: &'a [Member]) -> Self {
+    fn of(members: &'a [ListedRecord]) -> Self {
         let (mut upstream, mut downstream) = (Edges::new(), Edges::new());
         for object in members.iter().map(|member| &member.object) {
             for dependency in object.dependencies().iter().cloned() {
@@ -111,7 +111,7 @@ impl<'a> Graph<'a> {
     fn node(&self, id: &RecordId, selection: &Selection) -> Node<'a> {
         let member = self.members.get(id).copied();
         let status = member.map(|member| &member.status);
-        let (reason, message) = member.map_or(("NotFound", "it does not exist: create it"), Member::why);
+        let (reason, message) = member.map_or(("NotFound", "it does not exist: create it"), ListedRecord::why);
         let mut blockers = BTreeSet::new();
         if self.waits_for_another(id) {
             blockers = reach(&BTreeSet::from([id]), &self.upstream, |upstream| !self.is_ready(upstream));

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::catalog::Catalog;
+use super::extent::Snapshot;
 use super::output::{excerpt, or_none};
-use super::tail::Snapshot;
 use crate::contract::{Form, Merge, Merged, OBSERVED_SPEC_REVISION, RecordKey, Stored, StoredStatus, parse_json};
 
 pub(super) const HEADER: &str = "KEY STATE SPEC-REV OBSERVED-REV SPEC STATUS";

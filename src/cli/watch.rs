@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::extent::{Extent, Snapshot, Tail};
 use super::nats::explain;
 use super::output::{Format, Output, print, warn, yaml};
-use super::tail::{Extent, Snapshot, Tail};
 use super::target::{Target, TargetArgs};
 use super::view::{HEADER, State, View};
 use crate::api::printable;

@@ -46,7 +46,7 @@ pub(crate) struct Desired {
     pub(crate) mode: ProviderMode,
     pub(crate) key: KeyTemplate,
     pub(crate) digest: Digest,
-    pub(crate) shape: ReplaceOnDigests,
+    pub(crate) replace_on: ReplaceOnDigests,
     pub(crate) rewrite: Rewrite,
     pub(crate) status_writer: StatusWriter,
     /// Holds the write of this value: a dependency that is not Ready, for one.
@@ -97,7 +97,7 @@ impl Desired {
 
     /// Whether this needs a new instance, where an update of that one will not do.
     pub(crate) fn replaces(&self, instance: &Instance) -> bool {
-        self.location(instance.id) != instance.location || self.shape.differs_from(&instance.shape)
+        self.location(instance.id) != instance.location || self.replace_on.differs_from(&instance.replace_on)
     }
 }
 

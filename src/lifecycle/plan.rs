@@ -87,7 +87,7 @@ impl Planner<'_> {
     fn target(&self, desired: &Desired) -> Instance {
         let instance = match &self.state.current {
             Some(current) if !desired.replaces(current) => {
-                return Instance { shape: desired.shape.clone(), ..current.clone() };
+                return Instance { replace_on: desired.replace_on.clone(), ..current.clone() };
             }
             Some(_) => None,
             None => self.unrecorded_instance(desired),
@@ -96,7 +96,7 @@ impl Planner<'_> {
         Instance {
             location: desired.location(instance),
             id: instance,
-            shape: desired.shape.clone(),
+            replace_on: desired.replace_on.clone(),
             progress: Progress::Claimed,
         }
     }
@@ -107,7 +107,7 @@ impl Planner<'_> {
         let candidates = self.observed.operator_specs().filter_map(|(location, pair, entry, writer)| {
             let (own, equal) = (writer.author.uid == me.uid, entry.body == Body::Json(desired.digest));
             // Nothing says whether the difference lies under a `replaceOn` path, and a replacement is always safe.
-            let may_need_replacing = own && !equal && !desired.shape.0.is_empty();
+            let may_need_replacing = own && !equal && !desired.replace_on.0.is_empty();
             let fits = writer.author.record == me.record
                 && pair.writer_state != WriterState::Foreign
                 && desired.location(writer.instance) == *location

@@ -22,7 +22,7 @@ impl Planner<'_> {
                 self.state.old.push(Instance {
                     location: location.clone(),
                     id: writer.instance,
-                    shape: ReplaceOnDigests::default(),
+                    replace_on: ReplaceOnDigests::default(),
                     progress: Progress::Claimed,
                 });
             }

@@ -1,6 +1,6 @@
 //! The part of a Record's status that the planner works from.
 //!
-//! The seven lifecycle states are not stored but follow from this shape, so none can contradict it: there is no
+//! The seven lifecycle states are not stored but follow from these types, so none can contradict it: there is no
 //! `Replaced` without an old key, and no `Created` without a revision.
 
 use std::collections::BTreeMap;
@@ -40,7 +40,7 @@ pub(crate) struct KeyLocation {
 pub(crate) struct Instance {
     pub(crate) location: KeyLocation,
     pub(crate) id: InstanceId,
-    pub(crate) shape: ReplaceOnDigests,
+    pub(crate) replace_on: ReplaceOnDigests,
     pub(crate) progress: Progress,
 }
 

@@ -185,14 +185,14 @@ impl Definition {
             mode: object.spec.provider_mode,
             key,
             digest: Digest::of(value),
-            shape: self.shape(value),
+            replace_on: self.replace_on_digests(value),
             rewrite: self.rewrite,
             status_writer: self.status_writer,
             waits_for: None,
         }
     }
 
-    pub(crate) fn shape(&self, value: &Value) -> ReplaceOnDigests {
+    pub(crate) fn replace_on_digests(&self, value: &Value) -> ReplaceOnDigests {
         let digest = |path: &String| (path.clone(), Digest::of(value.pointer(path).unwrap_or(&Value::Null)));
         ReplaceOnDigests(self.replace_on.iter().map(digest).collect())
     }

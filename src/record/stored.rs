@@ -36,7 +36,7 @@ pub(crate) fn read_state(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectNam
         Some(Instance {
             location: KeyLocation { space, mode, key },
             id: claim.instance_id.as_ref()?.parse().ok()?,
-            shape: ReplaceOnDigests(digests.collect()),
+            replace_on: ReplaceOnDigests(digests.collect()),
             progress: match read_last_write(claim) {
                 Some(last_write) if current && updated => Progress::Updated(last_write),
                 Some(last_write) => Progress::Created(last_write),
@@ -97,7 +97,7 @@ fn write_claim(instance: &Instance) -> Claim {
         spec_revision: last_write.and_then(|last_write| stored_revision(last_write.revision)),
         spec_digest: last_write.map(|last_write| last_write.digest.to_string()),
         held_since_revision: last_write.and_then(|last_write| stored_revision(last_write.since)),
-        replace_on: instance.shape.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect(),
+        replace_on: instance.replace_on.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect(),
     }
 }
 

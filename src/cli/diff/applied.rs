@@ -17,10 +17,10 @@ use crate::api::v1alpha1::{RecordKind, Space};
 use crate::api::{ObjectName, annotation};
 use crate::cli::catalog::{Catalog, Declared};
 use crate::cli::cluster::{Cluster, request, resource_of};
-use crate::cli::fleet::{self, Member};
 use crate::cli::manifests::{Manifest, Sort};
 use crate::cli::nats::Route;
 use crate::cli::output::warn;
+use crate::cli::records::{self, ListedRecord};
 use crate::cli::sources::{read_config_maps, value_sources};
 use crate::lifecycle::RecordId;
 use crate::record::kind::spec_of;
@@ -78,7 +78,7 @@ impl<'a> Applied<'a> {
         let (before, after) = match manifest.sort {
             Sort::Record | Sort::Typed => {
                 let text = json!({"metadata": metadata, "spec": object["spec"]}).to_string();
-                let record = Member::decode(serde_json::from_str(&text).with_context(unreadable)?, kind)?.object;
+                let record = ListedRecord::decode(serde_json::from_str(&text).with_context(unreadable)?, kind)?.object;
                 self.merged.extend(merged.then(|| record.id.clone()));
                 self.records.push(record);
                 return Ok(());
@@ -179,8 +179,8 @@ impl<'a> Applied<'a> {
         let Some((cluster, new)) = self.cluster.zip(self.catalog.declared(&edit.name).cloned()) else { return Ok(()) };
         let by_name = ListParams::default().fields(&format!("metadata.name={}", edit.name));
         let Some(kind) = cluster.list(&resource_of::<RecordKind>(), None, &by_name).await?.pop() else { return Ok(()) };
-        let everywhere = fleet::list(cluster, None, &ListParams::default()).await;
-        let members: Vec<&Member> = match &everywhere {
+        let everywhere = records::list(cluster, None, &ListParams::default()).await;
+        let members: Vec<&ListedRecord> = match &everywhere {
             Ok(members) => members.iter().collect(),
             Err(error) => {
                 warn(format_args!("the edit of {} is checked against the files' namespaces only: {error}", edit.name));
@@ -188,7 +188,7 @@ impl<'a> Applied<'a> {
             }
         };
         let typed = edit.in_force.spec.resource.as_ref().map(|resource| resource.kind.as_str());
-        let as_applied = |member: &&Member| {
+        let as_applied = |member: &&ListedRecord| {
             let object = in_files.iter().find(|record| record.id == member.object.id).unwrap_or(&member.object);
             (object.spec.kind == edit.name || Some(object.id.resource()) == typed).then(|| Arc::new(object.clone()))
         };
@@ -237,7 +237,7 @@ impl<'a> Applied<'a> {
         let namespaces = of_records.chain(self.config_maps.keys().map(|name| name.namespace.clone())).collect();
         let mut live = Live { namespaces, members: BTreeMap::new() };
         for namespace in &live.namespaces {
-            let members = fleet::list(cluster, Some(namespace), &ListParams::default()).await?;
+            let members = records::list(cluster, Some(namespace), &ListParams::default()).await?;
             live.members.extend(members.into_iter().map(|member| (member.object.id.clone(), member)));
         }
         Ok(live)

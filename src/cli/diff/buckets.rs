@@ -7,9 +7,9 @@ use anyhow::Result;
 use crate::api::v1alpha1::{BucketStatus, ProviderMode, Space};
 use crate::api::{ObjectName, Problem, Reason};
 use crate::cli::cluster::Cluster;
+use crate::cli::extent::{Extent, Snapshot, Tail};
 use crate::cli::nats::{Access, Route, explain};
 use crate::cli::output::warn;
-use crate::cli::tail::{Extent, Snapshot, Tail};
 use crate::contract::BucketName;
 use crate::index::BucketReport;
 

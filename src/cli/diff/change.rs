@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::cli::exit::Exit;
 use crate::cli::output::{excerpt, or_none, sections, table};
-use crate::cli::people::Exit;
 use crate::lifecycle::Digest;
 
 /// The most changed fields of one object that a table shows.
@@ -108,7 +108,7 @@ impl Change {
     }
 }
 
-pub(super) fn for_people(changes: &[Change], namespace: &str) -> String {
+pub(super) fn to_text(changes: &[Change], namespace: &str) -> String {
     let mut counts = BTreeMap::<_, usize>::new();
     for change in changes {
         *counts.entry(change.action).or_default() += 1;

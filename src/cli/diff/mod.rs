@@ -20,10 +20,10 @@ use anyhow::{Result, bail, ensure};
 use self::applied::{Applied, BucketArgs};
 use self::stored::{Applier, ApplyArgs, Stored};
 use super::cluster::ClusterArgs;
+use super::exit::Exit;
 use super::manifests::{self, Manifest, Sort};
 use super::nats::Route;
 use super::output::Output;
-use super::people::Exit;
 use crate::api::ObjectName;
 
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     }
     let cluster_name = args.cluster_name.as_deref().filter(|name| !name.is_empty());
     let changes = applied.changes(&BucketArgs { route: &args.route, skip: args.skip_bucket, cluster_name }).await?;
-    args.output.show(&changes, || change::for_people(&changes, namespace))?;
+    args.output.show(&changes, || change::to_text(&changes, namespace))?;
     Ok(changes.iter().map(|change| change.action.exit()).max().unwrap_or(Exit::Yes))
 }
 

@@ -11,7 +11,7 @@ use super::buckets::{Address, Contents};
 use crate::api::ObjectName;
 use crate::api::v1alpha1::{BucketStatus, ProviderMode, RecordStatus, Space, SpaceSpec, SpaceStatus};
 use crate::cli::catalog::Catalog;
-use crate::cli::fleet::Member;
+use crate::cli::records::ListedRecord;
 use crate::contract::{Form, Part, RecordKey, parse_json};
 use crate::index::{BucketReport, BucketState, BucketView, Config, Index, KeyEntry, KnownKind, Source, bucket_id};
 use crate::lifecycle::{
@@ -25,7 +25,7 @@ use crate::store::Entry;
 #[derive(Default)]
 pub(super) struct Live {
     pub(super) namespaces: BTreeSet<String>,
-    pub(super) members: BTreeMap<RecordId, Member>,
+    pub(super) members: BTreeMap<RecordId, ListedRecord>,
 }
 
 /// Everything but the files' Records, with the files' other objects applied.
@@ -54,7 +54,7 @@ pub(super) fn settings(object: &RecordObject) -> Value {
 }
 
 impl<'a> Model<'a> {
-    pub(super) fn member(&self, id: &RecordId) -> Option<&'a Member> {
+    pub(super) fn member(&self, id: &RecordId) -> Option<&'a ListedRecord> {
         self.live?.members.get(id)
     }
 
@@ -127,7 +127,7 @@ impl<'a> Model<'a> {
         Some(Instance {
             location: written.location.clone(),
             id: written.writer.instance,
-            shape: self.catalog.definition_of(record)?.shape(&value),
+            replace_on: self.catalog.definition_of(record)?.replace_on_digests(&value),
             progress: Progress::Created(last_write),
         })
     }

@@ -16,9 +16,9 @@ use crate::api::v1alpha1::{Record, RecordKind, Space};
 use crate::api::{TYPED_GROUP, VERSION};
 use crate::cli::catalog::Catalog;
 use crate::cli::cluster::{Cluster, resource_of};
-use crate::cli::fleet::CONCURRENCY;
 use crate::cli::manifests::{Manifest, Sort};
 use crate::cli::output::warn;
+use crate::cli::records::CONCURRENCY;
 
 #[derive(clap::Args)]
 pub(super) struct ApplyArgs {

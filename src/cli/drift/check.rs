@@ -10,8 +10,9 @@ use anyhow::Context;
 use k8s_openapi::jiff::Timestamp;
 
 use super::render::Output;
-use super::{COULD_NOT_TELL, Pace};
 use crate::api::v1alpha1::IgnoreRule;
+use crate::cli::aws_pace::Pace;
+use crate::cli::exit::COULD_NOT_TELL;
 use crate::drift::OWNERSHIP_TAG;
 use crate::drift::assess::{Filter, Verdict, assess};
 use crate::drift::aws::{Access, Aws};

@@ -8,12 +8,9 @@ mod watch;
 
 use std::process::ExitCode;
 
-use super::done;
+use super::exit::{COULD_NOT_TELL, done};
 #[cfg(not(feature = "aws"))]
 use super::without_aws as check;
-
-/// As `diff` has it: 0 is the same, 1 different, 2 trouble.
-const COULD_NOT_TELL: u8 = 2;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -38,21 +35,5 @@ impl Command {
                 COULD_NOT_TELL.into()
             })),
         }
-    }
-}
-
-#[cfg(feature = "aws")]
-#[derive(clap::Args)]
-pub(super) struct Pace {
-    /// The most calls to AWS that one observation has in flight
-    #[arg(long, env = "SPLITKEY_AWS_CONCURRENCY", default_value_t = 16, value_name = "N")]
-    #[arg(value_parser = clap::value_parser!(u8).range(1..))]
-    aws_concurrency: u8,
-}
-
-#[cfg(feature = "aws")]
-impl Pace {
-    pub(super) fn concurrency(&self) -> usize {
-        self.aws_concurrency.into()
     }
 }

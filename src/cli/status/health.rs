@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::api::v1alpha1::Observation;
 use crate::api::{Decoded, Fields, READY, printable};
-use crate::cli::fleet::NOT_SEEN;
+use crate::cli::records::NOT_SEEN;
 
 /// What the `Ready` of any resource says.
 #[derive(Serialize)]

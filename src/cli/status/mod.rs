@@ -1,19 +1,19 @@
 //! `splitkey status`.
 
+mod counts;
 mod health;
-mod records;
 mod sidecars;
 
 use anyhow::Result;
 use kube::api::ListParams;
 use serde::Serialize;
 
+use self::counts::{Group, Grouping, SpaceRow};
 use self::health::Health;
-use self::records::{Group, Grouping, SpaceRow};
 use self::sidecars::{GroupRow, WatchRow};
 use super::cluster::{optional, resource_of};
-use super::fleet::Selection;
 use super::output::{Output, sections, tell};
+use super::records::Selection;
 use crate::api::v1alpha1::{DriftWatch, ReplicationGroup, Space};
 use crate::api::{Decoded, ObjectName};
 use crate::record::Presence;
@@ -76,8 +76,8 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let name = |name: &ObjectName| selection.name(&cluster, name);
     let health = |object: &Decoded| Health::of(name(&ObjectName::of(&object.metadata)), object);
     let mut report = Report {
-        spaces: records::spaces(&spaces, &members, selection, name),
-        groups: records::groups(&members, args.grouping(), selection, name),
+        spaces: counts::spaces(&spaces, &members, selection, name),
+        groups: counts::groups(&members, args.grouping(), selection, name),
         replication_groups: groups.iter().map(|object| GroupRow::new(health(object), object)).collect(),
         drift_watches: watches.iter().map(|object| WatchRow::new(health(object), object)).collect(),
     };
@@ -88,7 +88,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         report.replication_groups.retain(GroupRow::needs_attention);
         report.drift_watches.retain(WatchRow::needs_attention);
     }
-    let text = report.for_people(&args.by);
+    let text = report.to_text(&args.by);
     if text.is_empty() {
         tell(match members.as_slice() {
             [] => "nothing found: try -n or -A",
@@ -103,13 +103,13 @@ pub(super) async fn run(args: Args) -> Result<()> {
 }
 
 impl Report<'_> {
-    fn for_people(&self, labels: &[String]) -> String {
+    fn to_text(&self, labels: &[String]) -> String {
         sections([
-            records::space_table(&self.spaces),
+            counts::space_table(&self.spaces),
             self.spaces.iter().filter_map(SpaceRow::complaint).collect(),
-            records::group_table(&self.groups, labels),
-            sidecars::groups_for_people(&self.replication_groups),
-            sidecars::watches_for_people(&self.drift_watches),
+            counts::group_table(&self.groups, labels),
+            sidecars::groups_text(&self.replication_groups),
+            sidecars::watches_text(&self.drift_watches),
         ])
     }
 }

@@ -37,7 +37,7 @@ impl GroupRow {
     }
 }
 
-pub(super) fn groups_for_people(rows: &[GroupRow]) -> String {
+pub(super) fn groups_text(rows: &[GroupRow]) -> String {
     sections([
         table(
             "REPLICATION-GROUP STATE MASTER REVISION MEMBER ONLINE LAG PROBLEMS",
@@ -75,7 +75,7 @@ impl WatchRow {
     }
 }
 
-pub(super) fn watches_for_people(rows: &[WatchRow]) -> String {
+pub(super) fn watches_text(rows: &[WatchRow]) -> String {
     sections([
         table("DRIFT-WATCH STATE DRIFTED FINDINGS UNREVIEWED OBSERVED NOT-OBSERVED", rows.iter().map(WatchRow::cells)),
         rows.iter().filter_map(|row| row.health.complaint("DriftWatch")).collect(),

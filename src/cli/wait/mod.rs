@@ -20,9 +20,9 @@ use self::tally::{Outcome, Tally};
 use self::verdict::Verdict;
 use super::catalog::Catalog;
 use super::cluster::Cluster;
-use super::fleet::{self, Member, Selection, is_named};
+use super::exit::Exit;
 use super::output::{Output, tell, warn};
-use super::people::Exit;
+use super::records::{self, ListedRecord, Selection, is_named};
 use super::sources::{read_config_maps, value_sources};
 use crate::api::Decoded;
 use crate::lifecycle::RecordId;
@@ -90,7 +90,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
             tell(format_args!("{elapsed}: {}", tally.counts));
         }
     }
-    args.output.show(&tally, || tally.for_people())?;
+    args.output.show(&tally, || tally.to_text())?;
     Ok(match tally.outcome {
         Outcome::Ready => Exit::Yes,
         Outcome::TimedOut => Exit::No,
@@ -104,7 +104,7 @@ struct Rollout<'a> {
     cluster: Cluster,
     catalog: Catalog,
     changes: SelectAll<BoxStream<'static, (String, Change<Decoded>)>>,
-    members: BTreeMap<RecordId, Member>,
+    members: BTreeMap<RecordId, ListedRecord>,
     sources: ValueSources,
 }
 
@@ -112,7 +112,7 @@ impl<'a> Rollout<'a> {
     async fn open(args: &'a Args, cluster: Cluster) -> Result<Self> {
         let (selection, namespace) = (&args.selection, args.selection.namespace(&cluster));
         // A watch retries whatever fails, so a list that matches nothing finds a bad selector or a missing right first.
-        let listable = fleet::list_each(&cluster, namespace, &selection.params().fields("metadata.name=")).await?;
+        let listable = records::list_each(&cluster, namespace, &selection.params().fields("metadata.name=")).await?;
         for (resource, _) in &listable {
             cluster.check_watch(resource, namespace).await?;
         }
@@ -162,13 +162,13 @@ impl<'a> Rollout<'a> {
     fn apply(&mut self, resource: &str, change: Change<Decoded>) -> Result<()> {
         match change {
             Change::Listed(object) | Change::Applied(object) => {
-                let (id, names) = (fleet::id_of(&object, resource), &self.args.names);
+                let (id, names) = (records::id_of(&object, resource), &self.args.names);
                 let is_chosen = (names.is_empty() || names.iter().any(|name| is_named(&id, name)))
                     && self.args.selection.may_take(&object)
                     && object.metadata.deletion_timestamp.is_none();
                 // A Record that cannot be read ends the wait only if it is waited for.
                 if is_chosen {
-                    self.members.insert(id, Member::decode(object, resource)?);
+                    self.members.insert(id, ListedRecord::decode(object, resource)?);
                 } else {
                     self.members.remove(&id);
                 }
@@ -187,14 +187,14 @@ impl<'a> Rollout<'a> {
         let binding = objects().filter(|object| object.spec.bindings.iter().any(|bound| bound.record_ref.is_some()));
         let mut bound = Vec::new();
         for namespace in binding.map(|object| object.id.namespace()).collect::<BTreeSet<_>>() {
-            bound.extend(fleet::list(&self.cluster, Some(namespace), &ListParams::default()).await?);
+            bound.extend(records::list(&self.cluster, Some(namespace), &ListParams::default()).await?);
         }
         self.sources = value_sources(config_maps, &bound);
         Ok(())
     }
 
     fn tally(&self) -> Tally {
-        let judge = |member: &Member| {
+        let judge = |member: &ListedRecord| {
             let desired = compose(&member.object, &self.sources).and_then(|Composed { mut value, .. }| {
                 self.catalog
                     .definition_of(&member.object)

@@ -79,7 +79,7 @@ impl Tally {
         self.counts.total == 0
     }
 
-    pub(super) fn for_people(&self) -> String {
+    pub(super) fn to_text(&self) -> String {
         let cells = |Straggler { name, verdict }: &Straggler| {
             let offline = if verdict.offline { " (offline)" } else { "" };
             [

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::api::{Problem, Reason, STALLED};
-use crate::cli::fleet::{Member, NOT_SEEN};
+use crate::cli::records::{ListedRecord, NOT_SEEN};
 use crate::lifecycle::Digest;
 use crate::record::{Summary, describes_sources};
 
@@ -30,7 +30,7 @@ pub(super) struct Verdict {
 
 impl Verdict {
     /// `desired` is the value as worked out from the sources just read, and checked against the kind's schema.
-    pub(super) fn of(member: &Member, desired: Result<Value, Problem>, source_version: Option<u64>) -> Self {
+    pub(super) fn of(member: &ListedRecord, desired: Result<Value, Problem>, source_version: Option<u64>) -> Self {
         let offline = member.offline().is_some();
         let verdict = |state, (reason, message): (&str, &str)| Self {
             state,
@@ -83,7 +83,7 @@ mod tests {
             "spec": {"spaceRef": {"name": "demo"}, "kind": "a.b"},
             "status": {"observedGeneration": seen, "desiredDigest": digest, "confirmedDigest": digest, "conditions": conditions},
         });
-        let member = Member::decode(serde_json::from_str(&object.to_string()).unwrap(), "Record").unwrap();
+        let member = ListedRecord::decode(serde_json::from_str(&object.to_string()).unwrap(), "Record").unwrap();
         let verdict = Verdict::of(&member, Ok(json!({"v": 2})), None);
         (verdict.state, verdict.reason)
     }

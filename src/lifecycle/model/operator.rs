@@ -38,7 +38,7 @@ pub(super) fn desired(object: &Object) -> Desired {
         mode,
         key: KeyTemplate { key, instance_token: spec.per_instance.then_some(2) },
         digest: digest(spec.value),
-        shape: ReplaceOnDigests(
+        replace_on: ReplaceOnDigests(
             spec.per_instance.then(|| ("/parity".to_owned(), digest(spec.value % 2))).into_iter().collect(),
         ),
         rewrite: Rewrite::Always,

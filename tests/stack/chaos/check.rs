@@ -81,7 +81,7 @@ fn steps_back(events: &[Event]) -> Vec<String> {
 }
 
 fn overwritten_foreign_writes(events: &[Event]) -> Vec<String> {
-    let mut standing = HashMap::new();
+    let mut uncovered = HashMap::new();
     let mut consented = HashSet::new();
     let (mut last_revision, mut found) = (0, Vec::new());
     for event in events {
@@ -90,11 +90,11 @@ fn overwritten_foreign_writes(events: &[Event]) -> Vec<String> {
             Event::Stored { key, revision, content } => {
                 // Revisions jump only where a new bucket starts, and the foreign writes went with the old one.
                 if std::mem::replace(&mut last_revision, *revision) + 1 != *revision {
-                    standing.clear();
+                    uncovered.clear();
                 }
-                let covered = standing.remove(key).filter(|foreign| !consented.contains(foreign));
+                let covered = uncovered.remove(key).filter(|foreign| !consented.contains(foreign));
                 if *content == Content::Foreign {
-                    standing.insert(key, *revision);
+                    uncovered.insert(key, *revision);
                 } else if let Some(foreign) = covered.filter(|_| halts(key)) {
                     found.push(format!("{key} had a foreign write at {foreign}, and then {content:?} at {revision}"));
                 }

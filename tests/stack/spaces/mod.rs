@@ -1,11 +1,11 @@
 //! Spaces: their buckets, logins, guests, outages and deletion.
 
-mod brake;
 mod bucket;
 mod deletion;
 mod grants;
 mod guests;
 pub(crate) mod login;
+mod max_deletions;
 mod outage;
 
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! The commands that people run, as against the roles, and what their exit codes mean.
+//! The client commands: those that ask or do one thing and end, as against the roles, which run for ever.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use clap_complete::Shell;
 
+use super::exit::Exit;
 use super::{answer, diff, export, get, grants, key, kinds, output, status, tree, wait, watch};
 
 #[derive(Subcommand)]
@@ -40,20 +41,10 @@ pub(super) enum Command {
     },
 }
 
-/// As with diff and grep, 1 is an answer, and 2 is the lack of one.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(super) enum Exit {
-    Yes = 0,
-    /// The record is absent, the files differ from what is live, or the wait ran out.
-    No = 1,
-    Error = 2,
-    /// Time will not mend it: workers have failed, or applying would stall.
-    NeedsAPerson = 3,
-}
-
 impl Command {
-    pub(super) async fn run(self) -> ExitCode {
-        let exit = self.answer().await.unwrap_or_else(|error| {
+    /// `whole` describes the whole command line, which shell completion needs.
+    pub(super) async fn run(self, whole: fn() -> clap::Command) -> ExitCode {
+        let exit = self.dispatch(whole).await.unwrap_or_else(|error| {
             if output::is_reader_gone(&error) {
                 return Exit::Yes;
             }
@@ -63,7 +54,7 @@ impl Command {
         ExitCode::from(exit as u8)
     }
 
-    async fn answer(self) -> anyhow::Result<Exit> {
+    async fn dispatch(self, whole: fn() -> clap::Command) -> anyhow::Result<Exit> {
         let yes = |()| Exit::Yes;
         match self {
             Self::Get(args) => get::run(args).await,
@@ -80,12 +71,7 @@ impl Command {
             Self::Completion { shell } => {
                 // The generator panics on a failed write, so it is given a buffer.
                 let mut script = Vec::new();
-                clap_complete::generate(
-                    shell,
-                    &mut <super::Cli as clap::CommandFactory>::command(),
-                    "splitkey",
-                    &mut script,
-                );
+                clap_complete::generate(shell, &mut whole(), "splitkey", &mut script);
                 Ok(io::stdout().write_all(&script).map(yes)?)
             }
         }

@@ -59,7 +59,7 @@ impl Selection {
         self.space.is_none() || read().is_none_or(|space| self.takes_space(&space.resolve(namespace)))
     }
 
-    pub(super) async fn list(&self, cluster: &Cluster) -> Result<Vec<Member>> {
+    pub(super) async fn list(&self, cluster: &Cluster) -> Result<Vec<ListedRecord>> {
         let mut members = list(cluster, self.namespace(cluster), &self.params()).await?;
         members.retain(|member| self.takes_space(&member.object.space()));
         Ok(members)
@@ -90,13 +90,13 @@ pub(super) fn is_named(id: &RecordId, text: &str) -> bool {
     name == id.name() && kind.eq_ignore_ascii_case(id.resource())
 }
 
-pub(super) struct Member {
+pub(super) struct ListedRecord {
     pub(super) object: RecordObject,
     pub(super) status: RecordStatus,
     pub(super) resource_version: String,
 }
 
-impl Member {
+impl ListedRecord {
     /// The `spec.kind` of a typed resource is left empty: only its RecordKind, which not everyone may read, says it.
     pub(super) fn decode(object: Decoded, resource: &str) -> Result<Self> {
         let name = ObjectName::of(&object.metadata);
@@ -159,9 +159,11 @@ async fn try_list(
     cluster: &Cluster,
     namespace: Option<&str>,
     params: &ListParams,
-) -> Result<impl Iterator<Item = (RecordId, Result<Member>)> + use<>> {
+) -> Result<impl Iterator<Item = (RecordId, Result<ListedRecord>)> + use<>> {
     Ok(list_each(cluster, namespace, params).await?.into_iter().flat_map(|(resource, objects)| {
-        objects.into_iter().map(move |object| (id_of(&object, &resource.kind), Member::decode(object, &resource.kind)))
+        objects
+            .into_iter()
+            .map(move |object| (id_of(&object, &resource.kind), ListedRecord::decode(object, &resource.kind)))
     }))
 }
 
@@ -171,7 +173,7 @@ pub(super) fn id_of(object: &Decoded, resource: &str) -> RecordId {
 }
 
 /// A Record that cannot be read is left out, with a warning that names it.
-pub(super) async fn list(cluster: &Cluster, namespace: Option<&str>, params: &ListParams) -> Result<Vec<Member>> {
+pub(super) async fn list(cluster: &Cluster, namespace: Option<&str>, params: &ListParams) -> Result<Vec<ListedRecord>> {
     let members = try_list(cluster, namespace, params).await?;
     Ok(members.filter_map(|(_, member)| member.inspect_err(warn_left_out).ok()).collect())
 }
@@ -181,7 +183,7 @@ fn warn_left_out(error: &anyhow::Error) {
 }
 
 /// The one Record of the current namespace that `NAME` or `KIND/NAME` means.
-pub(super) async fn find(cluster: &Cluster, text: &str) -> Result<Member> {
+pub(super) async fn find(cluster: &Cluster, text: &str) -> Result<ListedRecord> {
     let name = text.rsplit('/').next().unwrap_or(text);
     let params = ListParams::default().fields(&format!("metadata.name={name}"));
     let found = try_list(cluster, Some(&cluster.namespace), &params).await?.filter(|(id, _)| is_named(id, text));

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::health::Health;
 use crate::api::v1alpha1::SpaceStatus;
 use crate::api::{Decoded, Fields, ObjectName, printable};
-use crate::cli::fleet::{Member, Selection};
 use crate::cli::output::{or_none, table};
+use crate::cli::records::{ListedRecord, Selection};
 use crate::record::Summary;
 
 /// How many of a group's Records a table names.
@@ -68,7 +68,7 @@ impl SpaceRow {
 
 pub(super) fn spaces(
     listed: &[Decoded],
-    members: &[Member],
+    members: &[ListedRecord],
     selection: &Selection,
     display: impl Fn(&ObjectName) -> String,
 ) -> Vec<SpaceRow> {
@@ -122,7 +122,7 @@ pub(super) struct Grouping<'a> {
 
 impl Grouping<'_> {
     /// The reason and message to list a Record under, if it is listed.
-    fn why(self, member: &Member) -> Option<(&str, &str)> {
+    fn why(self, member: &ListedRecord) -> Option<(&str, &str)> {
         let is_ready = member.summary() == Summary::Ready;
         if self.only_offline {
             return member.offline().filter(|_| !(self.only_not_ready && is_ready));
@@ -133,7 +133,7 @@ impl Grouping<'_> {
 
 /// What is not ready comes first, and of that the largest group.
 pub(super) fn groups<'a>(
-    members: &'a [Member],
+    members: &'a [ListedRecord],
     grouping: Grouping<'a>,
     selection: &Selection,
     display: impl Fn(&ObjectName) -> String,
