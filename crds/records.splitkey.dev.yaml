@@ -32,6 +32,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Online")].status
+      name: Online
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -289,7 +292,9 @@ spec:
                   type: object
                 type: array
               bucket:
-                description: The bucket that the revisions below belong to, as `<name>@<creation time>`.
+                description: >-
+                  The bucket that the revisions below belong to, as `<name>@<id>`, or with its
+                  creation time if it has no id.
                 type: string
               conditions:
                 description: "`Ready`, and while that is false either `Reconciling` (time may mend it) or `Stalled` (it needs a person)."
@@ -374,6 +379,12 @@ spec:
               lastHandledReconcileAt:
                 description: The value of the `splitkey.dev/reconcile-at` annotation that was last acted on.
                 type: string
+              lastSeenAt:
+                description: |-
+                  While `Online` is false, when the worker was last heard. If it fell silent while no operator was listening, when
+                  the operator began to listen.
+                format: date-time
+                type: string
               lifecycle:
                 description: Where a key or a bucket is in its life.
                 enum:
@@ -391,6 +402,11 @@ spec:
                   seen the object.
                 format: int64
                 type: integer
+              observedSourceVersion:
+                description: |-
+                  The newest `resourceVersion` among the ConfigMaps that this status describes. It is to them what
+                  `observedGeneration` is to the spec.
+                type: string
               observedSpecRevision:
                 description: The spec revision that the worker's status names.
                 format: int64
@@ -404,7 +420,9 @@ spec:
                       description: True if the kind has one key and not a pair.
                       type: boolean
                     bucket:
-                      description: The bucket that the revisions below belong to, as `<name>@<creation time>`.
+                      description: >-
+                        The bucket that the revisions below belong to, as `<name>@<id>`, or with its
+                        creation time if it has no id.
                       type: string
                     heldSinceRevision:
                       description: >-
@@ -444,6 +462,12 @@ spec:
                   type: object
                 maxItems: 8
                 type: array
+              presenceIntervalSeconds:
+                description: |-
+                  While `Online` is true, the longest interval that the worker's pings have announced. An operator that has just
+                  started judges its silence by this.
+                format: int64
+                type: integer
               providerMode:
                 description: Which of a Space's buckets a Record is written to.
                 enum:
@@ -474,6 +498,11 @@ spec:
               specDigest:
                 description: The digest of the value at that revision.
                 type: string
+              specFingerprint:
+                description: >-
+                  For a typed object, the digests of its CRD and of the spec that this generation
+                  was first seen with.
+                type: string
               specRevision:
                 description: The revision of the spec.
                 format: int64
@@ -488,6 +517,12 @@ spec:
               staleProjection:
                 description: True while the worker's status describes an earlier spec.
                 type: boolean
+              unansweredSince:
+                description: |-
+                  When the spec was written that became overdue, if the worker has answered nothing since. A new spec does not
+                  restart `confirmWithin` for such a worker.
+                format: date-time
+                type: string
               value:
                 description: The worker's status.
                 type: object

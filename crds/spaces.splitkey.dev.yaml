@@ -107,6 +107,13 @@ spec:
                     maximum: 64.0
                     minimum: 1.0
                     type: integer
+                  maxBytes:
+                    description: |-
+                      The most bytes that the bucket may hold, such as `1Gi`. A full bucket refuses writes, and evicts nothing. Some
+                      NATS accounts require it.
+                    minimum: 1.0
+                    pattern: ^([1-9][0-9]{0,17}|[1-9][0-9]{0,5}(k|M|G|T|Ki|Mi|Gi|Ti))$
+                    x-kubernetes-int-or-string: true
                   name:
                     description: Use the KV bucket of this name in place of `cotal_records_<name>`.
                     maxLength: 220
@@ -302,6 +309,11 @@ spec:
                   created:
                     description: When the server created its stream.
                     type: string
+                  id:
+                    description: >-
+                      The id in its metadata, if it has one. It then identifies the bucket in place
+                      of `created`.
+                    type: string
                   managed:
                     description: Whether splitkey made it for this Space, and so keeps its settings.
                     type: boolean
@@ -400,8 +412,8 @@ spec:
                 type: integer
               orphanedKeys:
                 description: >-
-                  Keys that this cluster wrote for Records that no longer exist. They are never
-                  deleted.
+                  Keys that this cluster wrote for Records that no longer exist, and statuses
+                  that their deletion left. They are never deleted.
                 properties:
                   count:
                     description: How many there are.

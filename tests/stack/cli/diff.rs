@@ -3,6 +3,13 @@
 mod dry_run;
 mod files;
 
+use std::collections::BTreeSet;
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use splitkey::api::v1alpha1::RecordStatus;
+
 use super::*;
 use crate::harness::Nats;
 
@@ -134,4 +141,83 @@ async fn pointing_an_observer_at_another_key_is_a_change() {
     site.is("spy", "KeyNotFound").await;
     let forecast = data(1, diff(&site, &[site.record_manifest("spy", &observing("hall"))])).await;
     assert_eq!(each(&forecast, "action"), json!(["configure"]), "{forecast:#}");
+}
+
+#[tokio::test]
+async fn diff_runs_the_operators_own_checks() {
+    let site = Site::empty(Nats::with_config("max_payload: 4096").await).await;
+    site.apply_kind(json!({})).await;
+    site.apply_space(json!({})).await;
+    let at = |device: &str, target: u8| json!({"qualifiers": {"device": device}, "value": {"target": target}, "removalPolicy": "Retain"});
+    site.apply("moving", at("a", 1)).await;
+    site.holds("a", Some(json!({"target": 1}))).await;
+    site.apply("moving", at("b", 1)).await;
+    site.holds("b", Some(json!({"target": 1}))).await;
+    site.answer("b", json!({})).await;
+    site.until("moving", "has let its old key go", |status| status.observation.holds("Ready") && status.old.is_empty())
+        .await;
+
+    let after = |name: &str| json!({"dependsOn": [{"name": name}]});
+    let actions = async |code, cases: &[(&str, Value)]| {
+        let objects: Vec<_> = cases.iter().map(|(name, changes)| site.record_manifest(name, changes)).collect();
+        each(&data(code, diff(&site, &objects)).await, "action")
+    };
+    assert_eq!(actions(1, &[("moving", at("a", 2))]).await, json!(["replace"]));
+    assert_eq!(actions(3, &[("large", json!({"value": "x".repeat(4_000)}))]).await, json!(["stall"]));
+    assert_eq!(actions(3, &[("hen", after("egg")), ("egg", after("hen"))]).await, json!(["stall", "stall"]));
+    let edit = data(3, diff(&site, &[site.kind_manifest(&json!({"qualifiers": [{"name": "room"}]}))])).await;
+    assert!(edit[0]["action"] == "stall" && edit[0]["note"].as_str().unwrap().contains("cannot change"), "{edit:#}");
+    site.ns.kubectl(&["delete", "space/demo", "--wait=false"]).await;
+    assert_eq!(actions(3, &[("late", json!({}))]).await, json!(["stall"]));
+}
+
+#[tokio::test]
+async fn whatever_diff_forecasts_for_a_seeded_series_of_edits_is_what_applying_does() {
+    let (site, rng) = (Site::start().await, &mut StdRng::seed_from_u64(14));
+    let _worker = site.start_worker().await;
+    let (names, devices, mut seen) = (["a", "b", "c"], ["p", "q", "r", "s"], BTreeSet::new());
+    for round in 0..30 {
+        let (name, device) = (*names.choose(rng).unwrap(), *devices.choose(rng).unwrap());
+        let changes = json!({
+            "qualifiers": {"device": if rng.random_bool(0.6) { name } else { device }},
+            "value": {"target": rng.random_range(1..3)},
+            "removalPolicy": if rng.random_bool(0.3) { "Retain" } else { "Delete" },
+            "adopt": rng.random_bool(0.3),
+            "dependsOn": rng.random_bool(0.15).then(|| json!([{"name": "absent"}])),
+        });
+        let (target, manifest) =
+            (changes["qualifiers"]["device"].as_str().unwrap(), site.record_manifest(name, &changes));
+        if round % 10 == 0 && site.entry(device, "spec").await.is_none() {
+            site.put(device, "spec", Some(r#"{"target": 1}"#)).await;
+        }
+        let forecast = diff(&site, std::slice::from_ref(&manifest)).args(["-o", "json"]).output().await;
+        let forecast = serde_json::from_str::<Value>(&forecast.stdout).unwrap()[0].take();
+        let revision = async || site.entry(target, "spec").await.map(|entry| entry.revision);
+        let before = (revision().await, site.spec(target).await);
+
+        site.apply(name, changes.clone()).await;
+        let is_settled = |status: &RecordStatus| {
+            let synced = status.observation.condition("Synced").map(|it| it.reason.as_str());
+            (status.observation.holds("Ready") && status.old.is_empty())
+                || matches!(synced, Some("Conflict" | "DependencyNotReady"))
+        };
+        let status = site.until(name, "settles", is_settled).await;
+        let (action, written) = (forecast["action"].as_str().unwrap(), revision().await != before.0);
+        let expected = match action {
+            "conflict" => ("Conflict", false),
+            "wait" => ("DependencyNotReady", false),
+            "unchanged" | "configure" => ("Confirmed", false),
+            "adopt" | "replace" => ("Confirmed", before.1.as_ref() != Some(&changes["value"])),
+            _ => ("Confirmed", true),
+        };
+        let reason = status.observation.condition("Ready").unwrap().reason.as_str();
+        assert_eq!((reason, written), expected, "round {round}: {manifest}\n{forecast}");
+        seen.insert(action.to_owned());
+        // A Record that waits for a key would take it at a moment of its own choosing.
+        if action == "conflict" {
+            site.delete(name).await;
+            site.is_gone(name).await;
+        }
+    }
+    assert!(seen.len() >= 6, "the series shows too little: {seen:?}");
 }

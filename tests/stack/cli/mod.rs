@@ -21,7 +21,7 @@ fn offline(line: &str) -> Cmd {
 }
 
 /// The same, as an administrator whose current namespace is the site's.
-fn splitkey(site: &Site, line: &str) -> Cmd {
+pub(crate) fn splitkey(site: &Site, line: &str) -> Cmd {
     site.ns.user().running(offline(line))
 }
 
@@ -32,7 +32,7 @@ async fn ending(code: i32, cmd: Cmd) -> Outcome {
     outcome
 }
 
-async fn data(code: i32, cmd: Cmd) -> Value {
+pub(crate) async fn data(code: i32, cmd: Cmd) -> Value {
     serde_json::from_str(&ending(code, cmd.args(["-o", "json"])).await.stdout).unwrap()
 }
 
@@ -47,12 +47,12 @@ fn rows(text: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_row(text: &str, start: &str) {
+pub(crate) fn assert_row(text: &str, start: &str) {
     assert!(rows(text).iter().any(|row| row.starts_with(start)), "no row starts with {start:?}:\n{text}");
 }
 
 /// One member of each item of a list.
-fn each(list: &Value, member: &str) -> Value {
+pub(crate) fn each(list: &Value, member: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[member].clone()).collect()
 }
 
@@ -67,11 +67,11 @@ fn saved(text: &str) -> String {
     file.display().to_string()
 }
 
-fn config_map(name: &str, value: &str) -> Value {
+pub(crate) fn config_map(name: &str, value: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"value": value}})
 }
 
-fn value_from(name: &str) -> Value {
+pub(crate) fn value_from(name: &str) -> Value {
     json!({"value": null, "valueFrom": {"configMapKeyRef": {"name": name, "key": "value"}}})
 }
 

@@ -151,3 +151,30 @@ async fn the_manuals_script_rolls_a_change_through_two_rings_and_rolls_a_bad_one
     ending(0, splitkey(&site, "wait --timeout 0s")).await;
     assert_eq!(site.ns.kubectl(&["get", "configmap/ring-2", "-o", "jsonpath={.data.other}"]).await, "kept");
 }
+
+#[tokio::test]
+async fn a_confirmation_from_before_a_change_and_its_undoing_does_not_count() {
+    let (site, operator) = Site::with_own_operator().await;
+    let release = async |target: u8| {
+        site.ns.apply(&config_map("ring", &format!("target: {target}")).to_string()).await;
+        site.holds("lobby", Some(json!({"target": target}))).await;
+    };
+    site.apply("lobby", value_from("ring")).await;
+    release(1).await;
+    site.confirm("lobby").await;
+
+    // The key moves on twice. The old status is put back, as it stands while status writes trail.
+    let confirmed = json!({"status": site.is("lobby", "Confirmed").await});
+    release(2).await;
+    release(1).await;
+    site.is("lobby", "AwaitingWorker").await;
+    operator.terminate().await;
+    let patch = json!([{"op": "replace", "path": "/status", "value": confirmed["status"]}]).to_string();
+    site.ns.kubectl(&["patch", "record/lobby", "--subresource=status", "--type=json", "-p", &patch]).await;
+    assert_eq!(data(1, splitkey(&site, "wait --timeout 0s")).await["stragglers"][0]["reason"], "NotSeenYet");
+
+    operator.restart().await;
+    site.is("lobby", "AwaitingWorker").await;
+    site.confirm("lobby").await;
+    ending(0, splitkey(&site, "wait")).await;
+}

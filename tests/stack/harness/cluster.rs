@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -16,7 +16,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::control_plane::{self, ADMIN, ControlPlane, USERS};
-use super::{Namespace, Process, User, eventually, repo_path, unique};
+use super::{Cmd, Namespace, Process, User, eventually, repo_path, scratch_dir, unique};
 
 /// How a private cluster differs from a shared one.
 #[derive(Clone, Copy, Debug, Default)]
@@ -96,6 +96,28 @@ impl Cluster {
     pub(crate) async fn restart(&self) {
         self.api_server().respawn();
         self.wait_until_ready().await;
+    }
+
+    /// A copy of etcd's data as it is now.
+    pub(crate) async fn snapshot(&self) -> PathBuf {
+        let copy = scratch_dir("snapshot").join("etcd");
+        self.with_etcd_stopped(Cmd::new("cp").arg("-R").arg(self.plane.dir.join("etcd")).arg(&copy)).await;
+        copy
+    }
+
+    /// Goes back to a snapshot, its revision included. Not for a shared cluster.
+    pub(crate) async fn restore(&self, snapshot: &Path) {
+        let replace = Cmd::new("sh").args(["-c", r#"rm -r etcd && mv "$0" etcd"#]).arg(snapshot);
+        self.with_etcd_stopped(replace.current_dir(&self.plane.dir)).await;
+    }
+
+    async fn with_etcd_stopped(&self, cmd: Cmd) {
+        self.api_server().kill();
+        self.plane.etcd.terminate().await;
+        cmd.run().await;
+        self.plane.etcd.respawn();
+        self.restart().await;
+        self.wait_for_crds().await;
     }
 
     pub(crate) fn api_server(&self) -> &Process {

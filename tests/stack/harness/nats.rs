@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::SocketAddr;
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use async_nats::jetstream;
@@ -114,6 +114,23 @@ impl Nats {
         self.stop().await;
         self.respawn();
         self.wait_until_ready().await;
+    }
+
+    /// A copy of the store as it is now.
+    pub(crate) async fn backup(&self) -> PathBuf {
+        let copy = scratch_dir("backup").join("store");
+        self.stop().await;
+        Cmd::new("cp").arg("-R").arg(self.store_dir()).arg(&copy).run().await;
+        self.restart().await;
+        copy
+    }
+
+    /// Comes back on the same port, having lost all that came after the backup.
+    pub(crate) async fn restore(&self, backup: &Path) {
+        self.stop().await;
+        fs::remove_dir_all(self.store_dir()).unwrap();
+        fs::rename(backup, self.store_dir()).unwrap();
+        self.restart().await;
     }
 
     /// Comes back on the same port, having lost everything.

@@ -185,3 +185,105 @@ async fn with_typed_resources_off_no_crd_is_so_much_as_read() {
     operator.terminate().await;
     assert_eq!(operator.user().requests().to("customresourcedefinitions").0, []);
 }
+
+/// A site with an operator of its own on a cluster of its own, since every operator puts back a CRD that was edited.
+async fn typed_site(names: &Names) -> (Site, Role) {
+    let site = Site::on(&Cluster::start(ClusterOptions::default()).await, Nats::start().await).await;
+    site.apply_kind(names.spec(&json!({"mode": {"type": "string"}}))).await;
+    site.apply_space(json!({})).await;
+    let operator = site.operator().start().await;
+    site.space_is("Connected").await;
+    (site, operator)
+}
+
+#[tokio::test]
+async fn a_crd_that_is_edited_by_hand_is_put_back_and_what_it_pruned_is_never_delivered() {
+    let (names, whole) = (Names::new(), json!({"target": 21, "mode": "eco"}));
+    let (site, operator) = typed_site(&names).await;
+    names.deliver(&site, "lobby", whole.clone(), whole.clone()).await;
+    let spec = async || json!(site.crds().get(&names.crd()).await.unwrap().spec);
+    let (original, object) = (spec().await, format!("{}/lobby", names.crd()));
+    let mode = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/value/properties/mode";
+    let edits = [
+        json!([{"op": "replace", "path": "/spec/versions/0/served", "value": false}]),
+        json!([{"op": "remove", "path": mode}]),
+    ];
+    let edit = async |edit: &Value| {
+        site.ns.kubectl(&["patch", "crd", &names.crd(), "--type=json", "-p", &edit.to_string()]).await
+    };
+    let is_put_back = async || eventually_eq("the CRD is put back", original.clone(), async || Ok(spec().await)).await;
+    for (number, (patch, while_stopped)) in edits.iter().flat_map(|patch| [(patch, false), (patch, true)]).enumerate() {
+        if while_stopped {
+            operator.terminate().await;
+        }
+        edit(patch).await;
+        if while_stopped {
+            operator.restart().await;
+        }
+        is_put_back().await;
+        names.deliver(&site, &format!("witness-{number}"), json!({"target": 1}), json!({"target": 1})).await;
+        assert_eq!(site.entry("lobby", "spec").await.unwrap().revision.get(), 1);
+    }
+
+    // A write under the edited CRD loses the field for good.
+    operator.terminate().await;
+    edit(&edits[1]).await;
+    eventually("the API server prunes", async || {
+        ensure!(names.api(&site).await.get("lobby").await?.data["spec"]["value"]["mode"].is_null());
+        Ok(())
+    })
+    .await;
+    site.ns.kubectl(&["label", &object, "touched=yes"]).await;
+    operator.restart().await;
+    site.ns
+        .kubectl(&[
+            "wait",
+            &object,
+            "--timeout=2m",
+            r#"--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=SpecAltered"#,
+        ])
+        .await;
+    assert_eq!(site.spec("lobby").await, Some(whole));
+    names.deliver(&site, "lobby", json!({"mode": "away"}), json!({"mode": "away"})).await;
+
+    // A deletion asks once whether the CRD is going too, however many steps it takes.
+    site.answer("lobby", json!({})).await;
+    site.ns.kubectl(&["wait", &object, "--timeout=2m", "--for=condition=Ready"]).await;
+    let reads = || operator.user().requests().to("customresourcedefinitions").matching(|it| it.verb == "get").count();
+    let before = reads();
+    site.ns.kubectl(&["delete", &object]).await;
+    assert!(reads() - before <= 2, "{} reads", reads() - before);
+}
+
+#[tokio::test]
+async fn a_crd_that_an_admission_policy_refuses_ends_in_a_condition() {
+    let (names, site) = (Names::new(), Site::start().await);
+    let rule = json!({"apiGroups": ["apiextensions.k8s.io"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["customresourcedefinitions"], "resourceNames": [names.crd()]});
+    let object = |kind: &str, spec: Value| {
+        json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": names.plural}, "spec": spec}).to_string()
+    };
+    let validations = json!([{"expression": "false", "message": "no new CRDs here", "reason": "Forbidden"}]);
+    site.ns
+        .apply(&object(
+            "ValidatingAdmissionPolicy",
+            json!({"matchConstraints": {"resourceRules": [rule]}, "validations": validations}),
+        ))
+        .await;
+    site.ns
+        .apply(&object(
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": names.plural, "validationActions": ["Deny"]}),
+        ))
+        .await;
+    let version =
+        json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+    let spec = json!({"group": "records.splitkey.dev", "scope": "Namespaced", "versions": [version], "names": {"kind": names.kind, "plural": names.plural}});
+    let probe = serde_json::from_value(json!({"metadata": {"name": names.crd()}, "spec": spec})).unwrap();
+    let dry_run = kube::api::PostParams { dry_run: true, field_manager: None };
+    eventually_eq("the policy is in force", true, async || Ok(site.crds().create(&dry_run, &probe).await.is_err()))
+        .await;
+
+    assert_mentions(&site.edit_kind(names.spec(&json!({})), "CrdRefused").await, &["no new CRDs here"]);
+    site.ns.kubectl(&["delete", "validatingadmissionpolicybinding", &names.plural]).await;
+    site.kind_is("Accepted").await;
+}

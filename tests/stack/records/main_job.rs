@@ -7,7 +7,8 @@ use serde_json::json;
 use splitkey::api::annotation;
 use splitkey::api::v1alpha1::Lifecycle;
 
-use crate::fixture::{Site, condition, message};
+use crate::cli::{config_map, value_from};
+use crate::fixture::{Site, condition, merged, message};
 use crate::harness::{Cmd, Nats, consistently, eventually, eventually_eq, repo_path, scratch_dir, shared_operator};
 
 #[tokio::test]
@@ -189,6 +190,26 @@ async fn a_silent_worker_stalls_its_record_after_confirm_within() {
     assert!(site.confirm("lobby").await.last_confirmed_at.is_some());
     site.answer("lobby", json!({"state": "cooling"})).await;
     assert!(!site.is("lobby", "WorkerNotReady").await.observation.holds("Stalled"));
+}
+
+#[tokio::test]
+async fn only_an_answer_ends_the_stall_of_an_overdue_record() {
+    let site = Site::start().await;
+    let release = async |target: u8| site.ns.apply(&config_map("ring", &format!("target: {target}")).to_string()).await;
+    let within = |limit: &str| merged(value_from("ring"), &json!({"confirmWithin": limit}));
+    release(1).await;
+    site.apply("lobby", within("3s")).await;
+    let overdue = site.is("lobby", "ConfirmationOverdue").await;
+    release(2).await;
+    let edited = site.until("lobby", "has the new spec", |status| status.current.spec_revision == Some(2)).await;
+    assert_eq!(
+        edited.observation.condition("Stalled").map(|it| &it.last_transition_time),
+        overdue.observation.condition("Stalled").map(|it| &it.last_transition_time)
+    );
+    assert!(!site.ns.kubectl(&["get", "events"]).await.contains("Recovered"));
+
+    assert_eq!(site.confirm("lobby").await.unanswered_since, None);
+    site.event("lobby", "Recovered").await;
 }
 
 #[tokio::test]

@@ -6,5 +6,8 @@ mod dependencies;
 mod main_job;
 mod ownership;
 mod rebuild;
+mod renaming;
 mod replacement;
+mod restores;
 mod sources;
+mod status_round_trip;

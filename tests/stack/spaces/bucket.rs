@@ -192,3 +192,33 @@ async fn the_api_server_refuses_a_space_that_could_not_work() {
         assert_mentions(&answer.expect_err(refusal), &[refusal]);
     }
 }
+
+#[tokio::test]
+async fn a_bucket_keeps_its_identity_through_a_restart_an_edit_and_a_restart() {
+    let site = Site::start().await;
+    site.apply("lobby", json!({})).await;
+    let before = site.confirm("lobby").await;
+    site.nats.restart().await;
+    site.apply_space(json!({"bucket": {"history": 7}})).await;
+    let history = async || Ok(stream_info(&site.nats, STREAM).await.unwrap()["config"]["max_msgs_per_subject"].take());
+    eventually_eq("the bucket is altered", 7, history).await;
+    site.nats.restart().await;
+
+    site.apply("hall", json!({})).await;
+    assert_eq!(site.confirm("hall").await.current.bucket, before.current.bucket);
+    assert_eq!(site.is("lobby", "Confirmed").await.current, before.current);
+    assert_eq!(site.last_revision().await, 4);
+}
+
+#[tokio::test]
+async fn a_status_that_outlives_its_spec_is_reported_as_an_orphan() {
+    let site = Site::start().await;
+    site.deliver("lobby", 21).await;
+    site.delete("lobby").await;
+    site.is_gone("lobby").await;
+    site.put("lobby", "status", Some(r#"{"observedSpecRevision": 1}"#)).await;
+    let orphans = site.space_until("has orphans", |status| status.orphaned_keys.is_some()).await.orphaned_keys.unwrap();
+    assert_eq!(orphans.examples, [format!("{}.status", site.key("lobby"))]);
+    site.put("lobby", "status", None).await;
+    site.space_until("has no orphans", |status| status.orphaned_keys.is_none()).await;
+}

@@ -88,6 +88,10 @@ async fn with_nats_gone_for_good_a_deletion_says_so_and_can_be_bounded() {
     let blocked = site.is("lobby", "SpaceNotReady").await;
     assert_mentions(message(&blocked.observation), &["cannot connect", &site.key("lobby"), annotation::RELEASE_AFTER]);
 
+    site.annotate_space(annotation::RELEASE_AFTER, Some("18446744073709551615s 1000ms")).await;
+    site.until("lobby", "says that it cannot read that", |status| message(&status.observation).contains("is ignored"))
+        .await;
+
     site.annotate_space(annotation::RELEASE_AFTER, Some("3s")).await;
     site.delete_space(SPACE).await;
     site.space_is_gone(SPACE).await;

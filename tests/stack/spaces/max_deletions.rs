@@ -108,7 +108,7 @@ async fn undoing_a_prune_that_took_the_space_too_keeps_its_bucket() {
 }
 
 #[tokio::test]
-async fn a_deletion_that_was_let_through_and_cannot_finish_does_not_keep_the_brake_off() {
+async fn a_deletion_that_was_let_through_and_cannot_finish_does_not_lift_the_limit() {
     let (site, operator) = Site::with_own_operator().await;
     let held = prune(&site, json!({"count": 2})).await;
     site.apply(&held[0], json!({"suspend": true})).await;

@@ -4,6 +4,7 @@ mod bucket;
 mod deletion;
 mod grants;
 mod guests;
+mod limits;
 pub(crate) mod login;
 mod max_deletions;
 mod outage;

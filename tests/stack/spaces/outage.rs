@@ -1,7 +1,5 @@
 //! NATS comes and goes, and loses things.
 
-use std::fs;
-
 use async_nats::HeaderMap;
 use splitkey::contract::Revision;
 
@@ -104,20 +102,14 @@ async fn acknowledged_writes_that_nats_lost_are_repaired_and_their_revisions_not
         let (site, proxy) = behind_proxy(&json!({"watch": watch})).await;
         site.deliver("reused", 1).await;
         site.deliver("older", 1).await;
-        let backup = scratch_dir("backup").join("store");
-        site.nats.stop().await;
-        Cmd::new("cp").arg("-R").arg(site.nats.store_dir()).arg(&backup).run().await;
-        site.nats.restart().await;
+        let backup = site.nats.backup().await;
         for name in ["reused", "older", "missing"] {
             site.deliver(name, 2).await;
         }
         assert_eq!(site.confirm("reused").await.current.spec_revision, Some(3));
 
         proxy.cut();
-        site.nats.stop().await;
-        fs::remove_dir_all(site.nats.store_dir()).unwrap();
-        fs::rename(backup, site.nats.store_dir()).unwrap();
-        site.nats.restart().await;
+        site.nats.restore(&backup).await;
         assert_eq!(site.put("reused", "spec", Some(r#"{"target": 99}"#)).await, 3);
         // The bucket ends no earlier than it did, so its last revision does not give the loss away.
         for _ in 0..4 {

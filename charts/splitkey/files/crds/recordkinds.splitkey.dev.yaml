@@ -179,7 +179,7 @@ spec:
                 - plural
                 type: object
               schema:
-                description: OpenAPI schemas for the two values.
+                description: The schemas of the two values, as for a CRD or in JSON Schema.
                 properties:
                   spec:
                     description: The schema of a Record's value.
