@@ -169,7 +169,7 @@ fn kubectl_s_surprises_are_warned_of_once_and_ordinary_text_is_not() {
         ("{x: 1, y: 2}", "kubectl reads the key y as \"true\""),
         ("[&a no, *a]", "kubectl reads no as false"),
         ("mode: 0640", "kubectl reads 0640 as 416"),
-        ("id: 12345678901234567890", "kubectl reads 12345678901234567890 as 1.2345678901234567e"),
+        ("id: 12345678901234567890", "kubectl reads 12345678901234567890 as 12345678901234567000"),
         ("a: !secret b", "kubectl drops the tag !secret"),
         ("{a: 1, a: 2}", "the key \"a\" is a duplicate"),
         ("{a: 1, <<: {a: 2}}", "kubectl lets << overwrite the key \"a\""),
