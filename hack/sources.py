@@ -96,6 +96,25 @@ class Conda(Source):
 
 
 @dataclass
+class NodePackage(Source):
+    """A package from npm. Its node_modules folder goes in BIN as `modules_as`."""
+
+    package: str
+    modules_as: str
+    node: Conda
+
+    def title(self) -> str:
+        return f"{self.package} from npm"
+
+    def unpack(self, folder: Path) -> None:
+        programs = self.node.ensure() / "bin"
+        capture(programs / "node", programs / "npm", "install", "--ignore-scripts", f"--prefix={folder}", self.package)
+
+    def programs(self, folder: Path) -> dict[str, Path]:
+        return {self.modules_as: folder / "node_modules"}
+
+
+@dataclass
 class Debian(Source):
     """A package of any Debian suite, unpacked privately. These are Go programs, which need only libc."""
 

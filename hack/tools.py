@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from common import BIN, CACHE, run_main, say, step
-from sources import RATTLER, Conda, Crate, Debian, NatsRelease, PyPI, Source, on_debian
+from sources import RATTLER, Conda, Crate, Debian, NatsRelease, NodePackage, PyPI, Source, on_debian
 
 NATS = "2.15.1"
 # Older than the contract's floor, so that tests can see it refused.
@@ -32,6 +32,8 @@ def for_running() -> list[Source]:
 def for_testing() -> list[Source]:
     everywhere: list[Source] = [
         Conda("clients", ["kubernetes-helm==4.2.0", "lua==5.4.8", "shellcheck==0.11.0"], ["helm", "lua", "shellcheck"]),
+        Conda("jq", ["jq==1.8.1"], ["jq"]),
+        NodePackage("@nats-io/transport-node@3.5.0", "nats-node-modules", Conda("node", ["nodejs==22.22.3"], ["node"])),
         for_aws(),
         PyPI("linters", ["ruff==0.17.8", "mypy==2.5.0", "nats-py==2.17.0", RATTLER], ["ruff", "mypy"]),
         PyPI("nats-py", ["nats-py==2.17.0"], [], python_as="python-nats"),
