@@ -164,7 +164,7 @@ impl Bucket {
     /// # Errors
     /// [`NoSuchBucket`](ErrorKind::NoSuchBucket).
     pub async fn feed(&self, filter: &str) -> Result<Feed, Error> {
-        Feed::open(self, filter, Pace::BULK).await
+        self.paced_feed(filter, Pace::BULK).await
     }
 
     /// A [`feed`](Self::feed) of one record. Two keys need no flow control, so a single device's grants are enough.
@@ -172,7 +172,11 @@ impl Bucket {
     /// # Errors
     /// [`NoSuchBucket`](ErrorKind::NoSuchBucket).
     pub async fn record_feed(&self, key: &RecordKey) -> Result<Feed, Error> {
-        Feed::open(self, &key.pattern(), Pace::SINGLE).await
+        self.paced_feed(&key.pattern(), Pace::SINGLE).await
+    }
+
+    pub(super) async fn paced_feed(&self, filter: &str, pace: Pace) -> Result<Feed, Error> {
+        Feed::open(&self.connection, &self.name, filter, pace).await
     }
 
     /// The next entries after the revision `from`, in order, by leader reads alone. It stops at 256 or at 4 MiB, and

@@ -13,8 +13,8 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::{Bucket, Entry, Error, ErrorKind, Link, link};
-use crate::contract::Revision;
+use super::{Connection, Entry, Error, ErrorKind, Link, link};
+use crate::contract::{BucketName, Revision};
 
 const MISSED_HEARTBEATS: u32 = 3;
 
@@ -52,7 +52,8 @@ pub enum FeedEvent {
 /// A feed never resumes. After any doubt it fails for good, and a new one starts with a new snapshot, since the bucket
 /// may be a different one by then.
 pub struct Feed {
-    bucket: Bucket,
+    connection: Connection,
+    bucket: BucketName,
     messages: Subscriber,
     link: watch::Receiver<Link>,
     losses: u64,
@@ -66,16 +67,21 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub(super) async fn open(bucket: &Bucket, filter: &str, pace: Pace) -> Result<Self, Error> {
-        let connection = bucket.connection();
+    pub(super) async fn open(
+        connection: &Connection,
+        bucket: &BucketName,
+        filter: &str,
+        pace: Pace,
+    ) -> Result<Self, Error> {
         let link = connection.link_changes();
         let losses = link.borrow().losses;
         connection.check_link()?;
         connection.check_version()?;
         let inbox = connection.client().new_inbox();
         let messages = connection.client().subscribe(inbox.clone()).await.map_err(broken)?;
-        let snapshot_size = create_consumer(bucket, filter, pace, &inbox).await?;
+        let snapshot_size = create_consumer(connection, bucket, filter, pace, &inbox).await?;
         Ok(Self {
+            connection: connection.clone(),
             bucket: bucket.clone(),
             messages,
             link,
@@ -114,7 +120,7 @@ impl Feed {
                     let Message { subject, headers, payload, .. } = message;
                     // A slice of the client's read buffer would keep all of it alive for as long as the entry is held.
                     let (headers, payload) = (headers.unwrap_or_default(), Bytes::copy_from_slice(&payload));
-                    return Entry::from_message(self.bucket.name(), &subject, delivery.revision, headers, payload)
+                    return Entry::from_message(&self.bucket, &subject, delivery.revision, headers, payload)
                         .map(FeedEvent::Entry);
                 }
                 None => self.control(&message)?,
@@ -151,7 +157,7 @@ impl Feed {
 
     async fn send_flow_control_reply(&mut self) -> Result<(), Error> {
         if let Some(subject) = self.flow_control_reply.clone() {
-            let connection = self.bucket.connection();
+            let connection = &self.connection;
             self.reply_denial = connection.denial_of(&subject).boxed();
             connection.client().publish(subject, Bytes::new()).await.map_err(broken)?;
             self.flow_control_reply = None;
@@ -167,7 +173,13 @@ impl fmt::Debug for Feed {
 }
 
 /// Returns how many entries the snapshot has.
-async fn create_consumer(bucket: &Bucket, filter: &str, pace: Pace, inbox: &str) -> Result<u64, Error> {
+async fn create_consumer(
+    connection: &Connection,
+    bucket: &BucketName,
+    filter: &str,
+    pace: Pace,
+    inbox: &str,
+) -> Result<u64, Error> {
     #[derive(Deserialize)]
     struct Created {
         num_pending: u64,
@@ -179,7 +191,7 @@ async fn create_consumer(bucket: &Bucket, filter: &str, pace: Pace, inbox: &str)
     }
 
     let nanos = |duration: Duration| i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX);
-    let (stream, filter) = (bucket.name().stream(), bucket.name().subject(filter));
+    let (stream, filter) = (bucket.stream(), bucket.subject(filter));
     let name = format!("splitkey-{:016x}", rand::random::<u64>());
     let config = json!({
         "name": name,
@@ -195,7 +207,7 @@ async fn create_consumer(bucket: &Bucket, filter: &str, pace: Pace, inbox: &str)
         "mem_storage": true,
     });
     let operation = format!("CONSUMER.CREATE.{stream}.{name}.{filter}");
-    match bucket.connection().api::<Created>(&operation, &json!({"stream_name": stream, "config": config})).await {
+    match connection.api::<Created>(&operation, &json!({"stream_name": stream, "config": config})).await {
         Ok(created) => Ok(created.num_pending.saturating_add(created.delivered.consumer_seq)),
         // The consumer's name is new at each attempt, so it is left out to let callers recognise a repeated error.
         Err(error) => Err(error.reworded(|message| message.replace(&name, "*"))),

@@ -11,6 +11,7 @@
 
 mod bucket;
 mod connection;
+mod decode;
 mod entry;
 mod error;
 mod feed;

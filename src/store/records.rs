@@ -5,6 +5,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use tokio::time::Instant;
 
+use super::decode::{as_json, as_status, torn};
 use super::{Bucket, Entry, Error, ErrorKind, FeedEvent, RecordWatch};
 use crate::contract::{Kind, Merge, Merged, Part, RecordKey, Revision, Stored, StoredStatus, observed_spec_revision};
 
@@ -268,21 +269,6 @@ impl Records {
 fn reread_delay(rereads: u32) -> Duration {
     let ceiling = Duration::from_millis(250).saturating_mul(2_u32.saturating_pow(rereads));
     ceiling.min(Duration::from_secs(15)).mul_f64(rand::random())
-}
-
-pub(super) fn as_json(entry: &Entry) -> Result<Option<Stored>, Error> {
-    let Entry { key, revision, value: Some(bytes), .. } = entry else { return Ok(None) };
-    let value = crate::contract::parse_json(bytes)
-        .map_err(|error| Error::new(ErrorKind::Internal, format!("{key} does not hold JSON: {error}")))?;
-    Ok(Some(Stored { value, revision: *revision }))
-}
-
-pub(super) fn as_status(name: &str, stored: Stored) -> Result<StoredStatus, Error> {
-    stored.try_into().map_err(|error| Error::new(ErrorKind::Internal, format!("{name}: {error}")))
-}
-
-pub(super) fn torn(key: &RecordKey) -> Error {
-    Error::new(ErrorKind::FailedPrecondition, format!("{key} has a status but no spec"))
 }
 
 fn closed(name: &str) -> Error {

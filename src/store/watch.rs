@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::records::{as_json, as_status, torn};
+use super::decode::{as_json, as_status, torn};
 use super::{Bucket, Error, ErrorKind, Feed, FeedEvent};
 use crate::contract::{Merged, Part, RecordKey, WatchAction, WatchInput, WatchState};
 

@@ -10,11 +10,12 @@ use syn::{Attribute, Item, UseTree};
 use crate::harness::repo_path;
 
 /// Each top-level module may use only those of earlier lines.
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 11] = [
     &["certificate", "contract", "duration", "text"],
     &["json", "store"],
-    &["api", "document", "login"],
-    &["kubeconfig", "lifecycle", "schema"],
+    &["api", "login"],
+    &["document", "kubeconfig", "lifecycle", "schema"],
+    &["fleet"],
     &["record", "runtime"],
     &["index"],
     &["agent", "drift", "replication"],
@@ -23,7 +24,7 @@ const LAYERS: [&[&str]; 10] = [
     &[""],
 ];
 /// These decide, and know neither how the process runs nor how it reaches a cluster.
-const PURE: [&str; 5] = ["contract", "index", "lifecycle", "record", "schema"];
+const PURE: [&str; 6] = ["contract", "fleet", "index", "lifecycle", "record", "schema"];
 
 type ModulePath = Vec<String>;
 type Graph = BTreeMap<ModulePath, BTreeSet<ModulePath>>;

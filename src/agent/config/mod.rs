@@ -11,7 +11,7 @@ use std::path::Path;
 
 use rustix::fs::Access;
 
-pub(super) use self::settings::{Command, Config};
+pub(super) use self::settings::{Command, Config, Limits};
 use self::validate::Validator;
 use crate::login::Login;
 use crate::text::printable;

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use async_nats::ConnectOptions;
 
-use crate::agent::machine::Limits;
 use crate::agent::render::Format;
 use crate::agent::state::Access;
 use crate::contract::{BucketName, Kind, RecordKey};
@@ -99,4 +98,12 @@ impl Nats {
         let [ca, certificate, key] = [ca, certificate, key].map(|path| path.as_deref().map(Input::read).transpose());
         Ok(Some(Tls { ca: ca?, certificate: certificate?, key: key?, handshake_first: *handshake_first }))
     }
+}
+
+/// The configured times.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::agent) struct Limits {
+    pub(in crate::agent) every: Duration,
+    pub(in crate::agent) within: Duration,
+    pub(in crate::agent) reconnect_within: Duration,
 }

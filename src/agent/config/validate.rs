@@ -8,8 +8,7 @@ use async_nats::ServerAddr;
 use clap::ValueEnum;
 
 use super::raw;
-use super::settings::{AuthFile, Command, Config, File, Nats, Once, TlsFiles};
-use crate::agent::machine::Limits;
+use super::settings::{AuthFile, Command, Config, File, Limits, Nats, Once, TlsFiles};
 use crate::agent::render::Format;
 use crate::agent::state::Access;
 use crate::contract::{BucketName, Form, Grammar, Kind, RecordKey};

@@ -41,11 +41,3 @@ pub(in crate::agent) enum Hook {
     Once(usize),
     Teardown,
 }
-
-/// The configured times, under their names in the configuration.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::agent) struct Limits {
-    pub(in crate::agent) every: Duration,
-    pub(in crate::agent) within: Duration,
-    pub(in crate::agent) reconnect_within: Duration,
-}

@@ -17,9 +17,10 @@ mod outbox;
 
 use std::time::Duration;
 
-pub(super) use self::action::{Action, Hook, Limits, Side};
+pub(super) use self::action::{Action, Hook, Side};
 use self::outbox::Outbox;
 use super::answer::{Answer, Report, Verdict};
+use super::config::Limits;
 use super::plan::Plan;
 use super::state::{Change, Failure, FileSet, Phase, SpecId, State, Waited};
 

@@ -8,8 +8,9 @@ use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
 use super::outbox::REPORT_INTERVAL;
-use super::{Action, Hook, Limits, Machine};
+use super::{Action, Hook, Machine};
 use crate::agent::answer::{Answer, Verdict};
+use crate::agent::config::Limits;
 use crate::agent::plan::Plan;
 use crate::agent::state::{Access, Digest, Entry, FileSet, SpecId, State, Time};
 use crate::contract::Revision;

@@ -5,56 +5,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use rand::RngExt;
 
-use super::feed::Feed;
-use super::{Guard, LEASE_DURATION, Member, Notice, Publish};
+use super::config::LEASE_DURATION;
+use super::state::election::Claim;
+use super::state::feed::Feed;
+use super::{Guard, Member, Notice, Publish};
 use crate::replication::protocol::wire::Dropped;
-use crate::replication::protocol::{Body, Heartbeat, Key, Lease, MemberName, Role, TermId, Version};
+use crate::replication::protocol::{Body, Key, Lease, Role, TermId, Version};
 
 /// How many earlier terms a lease lists. A fork that is older than these merges as a rebuild does.
 const REMEMBERED_TERMS: usize = 32;
-
-/// This member's latest attempt to take the lease. It is master only once it has read that lease back from the feed,
-/// and so has read every earlier commit.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Claim {
-    #[default]
-    None,
-    Made(TermId),
-    /// A write in this term has an unknown outcome, so the member must start a new term.
-    Uncertain(TermId),
-    Resigned(TermId),
-}
-
-#[derive(Default)]
-pub(super) struct Election {
-    claim: Claim,
-    /// When the lease was last seen to change, or its holder to be alive.
-    renewed: Duration,
-    /// Whether the lease's key holds a message from outside `members`.
-    pub(super) held_by_outsider: bool,
-    /// When a heartbeat last came from outside `members`.
-    pub(super) outsider_seen_at: Duration,
-}
-
-impl Election {
-    pub(super) fn on_heartbeat(&mut self, lease: Option<&Lease>, sender: &MemberName, beat: &Heartbeat, now: Duration) {
-        if lease.is_some_and(|lease| lease.holder == *sender && beat.role == Role::Master(lease.at.term)) {
-            self.renewed = now;
-        }
-    }
-
-    pub(super) fn mark_uncertain(&mut self) {
-        if let Claim::Made(term) = self.claim {
-            self.claim = Claim::Uncertain(term);
-        }
-    }
-
-    fn resign(&mut self) {
-        if let Claim::Made(term) | Claim::Uncertain(term) = self.claim {
-            self.claim = Claim::Resigned(term);
-        }
-    }
-}
 
 impl Member {
     /// The last heartbeat of a member that is stopping, if it has a lease to hand on.

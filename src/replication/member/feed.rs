@@ -1,11 +1,11 @@
 //! Reading the bucket: a snapshot, then deltas, each message checked before it reaches the view.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 
+use super::config::FEED_TIMEOUT;
+use super::state::feed::{Checked, Feed};
 use super::view::View;
-use super::{Action, FEED_TIMEOUT, Member, Notice, Problem};
+use super::{Action, Member, Notice, Problem};
 use crate::replication::protocol::wire::{Dropped, Message};
 use crate::replication::protocol::{Body, Entry, Key, Lease, Path};
 
@@ -16,31 +16,6 @@ pub(crate) struct Stored {
     pub(crate) sequence: u64,
     /// `None` for the marker of a removed key.
     pub(crate) value: Option<Bytes>,
-}
-
-/// A message after its signature has been checked.
-pub(super) struct Checked {
-    key: Option<Key>,
-    sequence: u64,
-    message: Result<Option<Message>, Dropped>,
-}
-
-#[derive(Default)]
-pub(super) enum Feed {
-    #[default]
-    Closed,
-    /// The messages of a snapshot that is still being read. The old view is used until it is complete.
-    Snapshot(Vec<Checked>),
-    Live {
-        /// When the member sent the last of its heartbeats to have come back. It has read everything up to then.
-        echoed: Duration,
-    },
-}
-
-impl Feed {
-    pub(super) fn is_live(&self) -> bool {
-        matches!(self, Self::Live { .. })
-    }
 }
 
 impl Member {

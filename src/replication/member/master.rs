@@ -1,16 +1,17 @@
 //! The master's duties: deciding proposals, sealing Secrets to the current members, and keeping the bucket bounded.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::config::FEED_TIMEOUT;
+use super::state::master::{EntryType, Sent};
 use super::view::ProposalKey;
-use super::{FEED_TIMEOUT, Guard, LocalCopy, Member};
+use super::{Guard, LocalCopy, Member};
 use crate::replication::protocol::{
-    Body, Change, Entry, Key, Kind, Lease, Listing, MemberName, Path, Proposal, Provenance, Reason, SealingPublicKey,
-    Verdict, Version, policy,
+    Body, Change, Entry, Key, Kind, Lease, Listing, MemberName, Path, Proposal, Provenance, Reason, Verdict, Version,
+    policy,
 };
 
 /// How often the master looks for what has expired.
@@ -23,52 +24,6 @@ const CHUNK_GRACE: Duration = Duration::from_mins(2);
 
 /// How long the master leaves a decided proposal for its member to remove.
 const PROPOSAL_GRACE: Duration = Duration::from_mins(1);
-
-/// The two sorts of entry, each with its own limit.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum EntryType {
-    Live,
-    Tombstone,
-}
-
-impl EntryType {
-    fn of(entry: &Entry) -> Self {
-        if entry.live.is_some() { Self::Live } else { Self::Tombstone }
-    }
-}
-
-/// A commit that has been sent.
-struct Sent {
-    version: Version,
-    adds: Option<EntryType>,
-    growth: usize,
-}
-
-/// The master's work queue, and its commits in flight.
-#[derive(Default)]
-pub(super) struct MasterState {
-    due: BTreeSet<Path>,
-    /// Commits that the feed has yet to bring back.
-    unconfirmed: BTreeMap<Path, Sent>,
-    /// The recipients that every entry has been checked against.
-    recipients: Vec<SealingPublicKey>,
-    /// The last revision that this member issued, whether or not its commit landed.
-    issued: u64,
-    /// The floor to raise the lease to.
-    floor: Version,
-    next_sweep: Duration,
-}
-
-impl MasterState {
-    pub(super) fn requeue(&mut self, path: &Path) {
-        self.due.insert(path.clone());
-    }
-
-    /// Requeues every path.
-    pub(super) fn reset(&mut self) {
-        (self.recipients, self.floor, self.next_sweep) = Default::default();
-    }
-}
 
 impl Member {
     pub(super) fn run_master_duties(&mut self) {

@@ -1,13 +1,14 @@
 //! Heartbeats: who is alive, which key to seal to, and whether everybody holds the same.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::feed::Feed;
+use super::config::{HEARTBEAT_INTERVAL, LEASE_DURATION};
 use super::ledger::Announced;
-use super::{Action, Guard, HEARTBEAT_INTERVAL, LEASE_DURATION, Member, Publish};
+use super::state::feed::Feed;
+use super::state::peers::LastHeartbeat;
+use super::{Action, Guard, Member, Publish};
 use crate::replication::protocol::wire::Dropped;
 use crate::replication::protocol::{Body, Heartbeat, Key, MemberName, Role, SealingPublicKey, Version};
 
@@ -17,39 +18,6 @@ const MAX_MISMATCHES: u32 = 3;
 const RESNAPSHOT_PAUSE: Duration = Duration::from_secs(30);
 
 const MAX_READ_ONLY_LEAD: u64 = 1 << 24;
-
-struct LastHeartbeat {
-    beat: Heartbeat,
-    at: Duration,
-    mismatches: u32,
-}
-
-#[derive(Default)]
-pub(super) struct Peers {
-    /// The latest heartbeat of each other member.
-    last_heartbeat: BTreeMap<MemberName, LastHeartbeat>,
-    next_beat: Duration,
-    next_resnapshot: Duration,
-    /// Until when a later process with this member's identity counts as running.
-    duplicate_until: Duration,
-}
-
-impl Peers {
-    pub(super) fn latest(&self, member: &MemberName) -> Option<&Heartbeat> {
-        self.last_heartbeat.get(member).map(|last_heartbeat| &last_heartbeat.beat)
-    }
-
-    pub(super) fn online(&self, now: Duration) -> impl Iterator<Item = (&MemberName, &Heartbeat)> {
-        self.last_heartbeat
-            .iter()
-            .filter(move |(_, last_heartbeat)| now < last_heartbeat.at + LEASE_DURATION)
-            .map(|(name, last_heartbeat)| (name, &last_heartbeat.beat))
-    }
-
-    pub(super) fn has_duplicate(&self, now: Duration) -> bool {
-        now < self.duplicate_until
-    }
-}
 
 impl Member {
     pub(super) fn send_heartbeat(&mut self) {

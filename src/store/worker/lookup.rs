@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use crate::contract::Revision;
 use crate::store::feed::Pace;
-use crate::store::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent};
+use crate::store::{Bucket, Entry, Error, ErrorKind, FeedEvent};
 
 /// A revision that no key reaches, and that the server can still parse.
 const UNREACHABLE: Revision = Revision::new((1 << 53) - 1);
@@ -25,7 +25,7 @@ pub(super) fn revision_in(refusal: &Error) -> Option<Revision> {
 
 /// A key's last entry, through a short-lived consumer on exactly that key.
 pub(super) async fn read_entry(bucket: &Bucket, key: &str) -> Result<Option<Entry>, Error> {
-    let (mut feed, mut last) = (Feed::open(bucket, key, Pace::SINGLE).await?, None);
+    let (mut feed, mut last) = (bucket.paced_feed(key, Pace::SINGLE).await?, None);
     while let FeedEvent::Entry(entry) = feed.next().await? {
         last = Some(entry);
     }

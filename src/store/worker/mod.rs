@@ -28,7 +28,7 @@ use self::watch::{Changes, Retry, Watch};
 use super::error::TOO_MANY_CONSUMERS;
 use super::feed::Pace;
 use super::link::retry_delay;
-use super::{Bucket, Entry, Error, ErrorKind, Feed, FeedEvent};
+use super::{Bucket, Entry, Error, ErrorKind, FeedEvent};
 use crate::contract::{
     Form, InvalidStatus, KeyPrefix, Kind, OBSERVED_SPEC_REVISION, ParsedKey, Part, RecordKey, Revision,
 };
@@ -326,7 +326,7 @@ impl Worker {
                     StatusSource::Watch => self.prefix.pattern(),
                     StatusSource::Lookup => format!("{}{}", self.prefix, Part::Spec.suffix()),
                 };
-                self.watch = Watch::Snapshot(Feed::open(&self.bucket, &filter, self.pace).await?);
+                self.watch = Watch::Snapshot(self.bucket.paced_feed(&filter, self.pace).await?);
             }
             Watch::Current(feed) if self.state.has_conflicts() => {
                 match timeout_at(self.conflict_deadline, feed.next()).await {

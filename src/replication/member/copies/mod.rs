@@ -5,14 +5,13 @@
 
 mod reconcile;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use backon::{BackoffBuilder, ExponentialBuilder};
 
-use super::{Action, LocalCopy, Member, Mutation, Notice, Problem, Stamp};
-use crate::replication::protocol::{Content, Kind, Path, SealingPublicKey};
+use super::state::copies::Writing;
+use super::{Action, Edit, LocalCopy, Member, Notice, Outcome, Problem, Write};
+use crate::replication::protocol::{Kind, Path};
 
 /// How many writes to the API server may be under way.
 const WINDOW: usize = 32;
@@ -22,120 +21,6 @@ const WATCH_LAG: Duration = Duration::from_secs(5);
 const NOT_OWNED_RETRY: Duration = Duration::from_secs(10);
 /// How long to wait before restoring a deleted copy, so that `kubectl replace --force` can create its replacement.
 const RESTORE_GRACE: Duration = Duration::from_secs(2);
-
-/// A change to one object.
-#[derive(Debug)]
-pub(crate) enum Edit {
-    /// Make it hold this content, creating it if need be.
-    Put {
-        content: Arc<Content>,
-        stamp: Stamp,
-        refused: Option<String>,
-    },
-    /// Set or clear the refusal, and set the stamp if one is given.
-    Annotate {
-        stamp: Option<Stamp>,
-        refused: Option<String>,
-    },
-    Delete,
-}
-
-/// A change to be made only if the object is still as it was seen.
-#[derive(Debug)]
-pub(crate) struct Write {
-    pub(crate) path: Path,
-    pub(crate) over: Option<LocalCopy>,
-    pub(crate) edit: Edit,
-    /// An object that is not the group's had the name last time, so look before trying.
-    pub(crate) name_was_taken: bool,
-}
-
-/// How a [`Write`] went.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Outcome {
-    Done,
-    /// It is done, but admission changed the object again when its stamp was corrected.
-    Mutated(Mutation),
-    /// The object has changed, and the watch will say how.
-    Stale,
-    /// An object without the group's label has the name.
-    NotOwned,
-    Failed(String),
-}
-
-struct Writing {
-    /// The notices to send once it has succeeded.
-    notices: Vec<Notice>,
-    /// The watch has already shown a change.
-    shown: bool,
-}
-
-/// What delays work on one object.
-#[derive(Default)]
-struct Delays {
-    not_before: Duration,
-    restore_at: Duration,
-    repair_at: Option<Duration>,
-    backoff: Option<ExponentialBackoff>,
-}
-
-#[derive(Default)]
-pub(super) struct Copies {
-    pub(super) objects: BTreeMap<Path, LocalCopy>,
-    pub(super) problems: BTreeMap<Path, Problem>,
-    /// For each object that has yet to catch up, the first revision that it lacks.
-    pub(super) behind: BTreeMap<Path, u64>,
-    listed: BTreeSet<Kind>,
-    due: BTreeSet<Path>,
-    timers: BTreeSet<(Duration, Path)>,
-    writing: BTreeMap<Path, Writing>,
-    delays: BTreeMap<Path, Delays>,
-    mutations: BTreeMap<Path, Mutation>,
-    planned_for: PlannedFor,
-}
-
-/// The master's key for which the objects were last planned. When it changes, all are planned again.
-#[derive(Default, PartialEq, Eq)]
-enum PlannedFor {
-    #[default]
-    Nothing,
-    Master(Option<SealingPublicKey>),
-}
-
-impl Copies {
-    pub(super) fn requeue(&mut self, path: &Path) {
-        if let Some(delays) = self.delays.get_mut(path).filter(|delays| delays.backoff.is_some()) {
-            delays.not_before = Duration::ZERO;
-        }
-        self.due.insert(path.clone());
-    }
-
-    /// Requeues every object.
-    pub(super) fn reset(&mut self) {
-        self.planned_for = PlannedFor::Nothing;
-    }
-
-    pub(super) fn mark_behind(&mut self, path: &Path, revision: u64) {
-        self.behind.entry(path.clone()).or_insert(revision);
-    }
-
-    pub(super) fn are_listed(&self) -> bool {
-        self.listed.len() == Kind::ALL.len()
-    }
-
-    /// Whether every object has been looked at, and every write answered.
-    pub(super) fn are_idle(&self) -> bool {
-        self.planned_for != PlannedFor::Nothing && self.due.is_empty() && self.writing.is_empty()
-    }
-
-    fn requeue_at(&mut self, path: &Path, at: Duration) {
-        self.timers.insert((at, path.clone()));
-    }
-
-    fn delays(&mut self, path: &Path) -> &mut Delays {
-        self.delays.entry(path.clone()).or_default()
-    }
-}
 
 impl Member {
     /// The watch has shown every labelled object of `kind`.

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Edit, PlannedFor, WINDOW};
+use super::WINDOW;
 use crate::replication::member::plan::{InGroup, Live, PlanInput, Step};
+use crate::replication::member::state::copies::PlannedFor;
 use crate::replication::member::view::ProposalKey;
-use crate::replication::member::{Guard, Intent, Member, Notice, Problem, Refusal, Stamp};
+use crate::replication::member::{Edit, Guard, Intent, Member, Notice, Problem, Refusal, Stamp};
 use crate::replication::protocol::{
     Body, Change, Chunk, Content, Entry, Fingerprint, Key, Path, Payload, Proposal, Provenance, Reason, Unreadable,
 };
