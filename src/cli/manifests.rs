@@ -112,7 +112,10 @@ fn collect(origin: &str, pointer: &str, mut object: Value, found: &mut Vec<(Stri
     };
     match items {
         None => {}
-        Some(Value::Null) => return Ok(()),
+        Some(Value::Null) if pointer.is_empty() => return Ok(()),
+        Some(Value::Array(_)) if !pointer.is_empty() => {
+            bail!("{origin}: kubectl takes no list within a list: flatten it")
+        }
         Some(Value::Array(items)) => {
             return items.into_iter().enumerate().try_for_each(|(index, mut item)| {
                 // The API server's own lists, such as a ConfigMapList, state the type once for all items.

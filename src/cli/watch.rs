@@ -59,7 +59,11 @@ async fn reopen(target: &Target, mut error: Error) -> Result<(Tail<'_>, Snapshot
         tokio::time::sleep(delay).await;
         match Tail::open(&target.access, &target.extent).await {
             Ok(opened) => return Ok(opened),
-            Err(again) => error = again,
+            Err(again) if again == error => {}
+            Err(again) => {
+                warn(format_args!("{again}: trying again"));
+                error = again;
+            }
         }
     }
     Err(explain(&error))

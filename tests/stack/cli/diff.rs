@@ -99,7 +99,7 @@ async fn a_file_may_bring_its_own_space_kind_and_config_map() {
     assert_eq!(each(&data(3, diff(&site, &twins)).await, "action"), json!(["create", "conflict"]));
     for (changes, remedy) in [
         (json!({"value": {"target": "warm"}}), r#"/value/target is not of type "number""#),
-        (json!({"valeu": {}}), "spec.valeu is not a field"),
+        (json!({"valeu": {}}), "its spec, where /valeu is not a field"),
     ] {
         fails_naming(diff(&site, &[typed.manifest(&site, "hall", &changes)]), remedy).await;
     }
@@ -185,12 +185,16 @@ async fn whatever_diff_forecasts_for_a_seeded_series_of_edits_is_what_applying_d
             "adopt": rng.random_bool(0.3),
             "dependsOn": rng.random_bool(0.15).then(|| json!([{"name": "absent"}])),
         });
+        let changes = merged(json!({}), &changes);
         let (target, manifest) =
             (changes["qualifiers"]["device"].as_str().unwrap(), site.record_manifest(name, &changes));
         if round % 10 == 0 && site.entry(device, "spec").await.is_none() {
             site.put(device, "spec", Some(r#"{"target": 1}"#)).await;
         }
-        let forecast = diff(&site, std::slice::from_ref(&manifest)).args(["-o", "json"]).output().await;
+        let forecast = diff(&site, std::slice::from_ref(&manifest))
+            .args(["--server-side", "--field-manager=test", "-o=json"])
+            .output()
+            .await;
         let forecast = serde_json::from_str::<Value>(&forecast.stdout).unwrap()[0].take();
         let revision = async || site.entry(target, "spec").await.map(|entry| entry.revision);
         let before = (revision().await, site.spec(target).await);

@@ -1,9 +1,9 @@
 //! A certificate that cannot be used is explained, to a Space, on the command line and to a worker.
 
-use anyhow::{Context, ensure};
+use async_nats::HeaderMap;
 use rcgen::{ExtendedKeyUsagePurpose, SanType};
-use splitkey::contract::BucketName;
-use splitkey::store::{Bucket, Connection};
+use splitkey::contract::{BucketName, Revision};
+use splitkey::store::{Bucket, BucketSettings, Connection};
 
 use super::pki::{Authority, Identity, expire, make_authority, pem};
 use super::*;
@@ -127,22 +127,28 @@ async fn a_client_that_waits_for_a_greeting_is_told_of_handshake_first() {
 }
 
 #[tokio::test]
-async fn a_worker_that_keeps_trying_learns_why_it_cannot_connect() {
+async fn a_client_that_keeps_trying_says_why_it_cannot_connect_again() {
     let authority = Authority::named("ours");
-    let server = Nats::with_config(&authority.issue_with(expire).tls_block("")).await;
-    // One usable certificate is enough in a bundle.
-    let bundle = Client::of(server.url()).with("ca.crt", pem("CERTIFICATE", b"hello") + &authority.pem());
-    let options = Client::of(server.url()).with("ca.crt", authority.pem()).options().retry_on_initial_connect();
+    let server = Nats::with_config(&authority.issue().tls_block("")).await;
+    let options = Client::of(server.url()).with("ca.crt", authority.pem()).options();
     let bucket =
         Bucket::new(Connection::open(&[server.url()], options, None).await.unwrap(), BucketName::for_space("demo"));
-    eventually("the error gives the cause", async || {
-        let error = bucket.info().await.err().context("it has connected")?.to_string();
-        ensure!(error.contains("expired at 2020-01-02"), error);
-        Ok(())
-    })
-    .await;
+    bucket.create(&BucketSettings::default()).await.unwrap();
+    let write = async |key: &str| {
+        let write = async || Ok(bucket.write_entry(key, Revision::NONE, HeaderMap::new(), "{}".into()).await?);
+        eventually("the key is written", write).await
+    };
+    // One usable certificate is enough in a bundle.
+    let bundle = super::saved(pem("CERTIFICATE", b"hello") + &authority.pem());
+    let watch =
+        Cmd::splitkey().args(["watch", "--space=demo", "--server", &server.url(), "--tls-ca"]).arg(bundle).spawn();
+    write("a_door.before.spec").await;
+    watch.wait_for_log("a_door.before").await;
 
+    server.reload(&authority.issue_with(expire).tls_block("")).await;
+    server.restart().await;
+    watch.wait_for_log("expired at 2020-01-02").await;
     server.reload(&authority.issue().tls_block("")).await;
-    eventually("it connects with the renewed certificate", async || Ok(bucket.info().await?)).await;
-    assert_mentions(&bundle.command_line_error().await, &[CONNECTED]);
+    write("a_door.after.spec").await;
+    watch.wait_for_log("a_door.after").await;
 }

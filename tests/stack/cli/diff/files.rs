@@ -76,7 +76,7 @@ const FILES: &[&str] = &[
     "JSON # comment",
     "# comment\nJSON\nJSON",
     "[JSON]",
-    "{apiVersion: v1, kind: List, items: [JSON, {apiVersion: v1, kind: List, items: [JSON]}]}",
+    "{apiVersion: v1, kind: List, items: [JSON]}",
     "{apiVersion: v1, kind: List, items: null}\n---\nYAML",
     "YAML\nitems: 1",
     "YAML\n\t\nstatus: {}",
@@ -190,6 +190,16 @@ async fn diff_reads_and_refuses_the_files_that_kubectl_does() {
         assert_eq!(items.filter(|(ours, theirs)| ours != theirs).collect::<Vec<_>>(), []);
         assert_eq!(ours, theirs, "{}", change["name"]);
     }
+}
+
+/// kubectl's refusal of these names no file, so they are tried apart from the others.
+#[tokio::test]
+async fn a_list_within_a_list_is_refused_as_by_kubectl() {
+    let file = saved(
+        "apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Pod}]}]",
+    );
+    assert!(read_by_kubectl(Path::new(&file)).await.1.contains("is not a list"));
+    fails_naming(offline("diff --server 127.0.0.1:1 -f").arg(file), "no list within a list").await;
 }
 
 #[tokio::test]
