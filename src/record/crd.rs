@@ -71,7 +71,11 @@ fn qualifiers(spec: &RecordKindSpec) -> Value {
         let property = json!({ "type": "string", "maxLength": 64, "pattern": pattern(qualifier.grammar), "description": description });
         properties.insert(qualifier.name.clone(), property);
     }
-    let mut schema = json!({ "type": "object", "description": "The parts of the key. A change is a replacement.", "properties": properties });
+    let mut schema = json!({ "type": "object", "description": "The parts of the key. A change is a replacement.", });
+    // The API server drops an empty map, and the CRD would then not read back as it was written.
+    if !properties.is_empty() {
+        schema["properties"] = properties.into();
+    }
     if !required.is_empty() {
         schema["required"] = json!(required);
     }

@@ -1,8 +1,8 @@
 //! The custom resources of `splitkey.dev/v1alpha1`, as this release serves them.
 //!
 //! Doc comments on these types become the text of `kubectl explain`, and their attributes the checks that the API
-//! server makes at apply time. A struct that is `#[non_exhaustive]` may gain fields: start from its `Default`, or
-//! deserialize it.
+//! server makes at apply time. A struct that is `#[non_exhaustive]` may gain fields: deserialize it, or start from
+//! its `Default` if it has one.
 
 #![allow(clippy::duplicated_attributes, reason = "each printer column of a resource repeats its type")]
 

@@ -26,7 +26,7 @@ pub struct RecordStatus {
     /// The current key.
     #[serde(flatten)]
     pub current: Claim,
-    /// Keys of earlier generations that are still to be removed, oldest first.
+    /// Keys of earlier instances that are still to be removed, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub old: Vec<Claim>,
@@ -95,7 +95,7 @@ pub struct RecordStatus {
     pub downstream: Vec<String>,
 }
 
-/// One generation of a Record: a key, and the evidence that it is this Record's.
+/// One instance of a Record, which a replacement ends: a key, and the evidence that it is this Record's.
 #[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Claim {
@@ -105,13 +105,13 @@ pub struct Claim {
     /// True if the kind has one key and not a pair.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub atomic: bool,
-    /// The random id of this generation. The Record claims the key only while this is set.
+    /// The random id of this instance. The Record claims the key only while this is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instance_id: Option<String>,
     /// The Space, as `namespace/name`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub space: Option<String>,
-    /// The mode that made this generation, in which it is also deleted.
+    /// The mode that made this instance, in which it is also deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_mode: Option<ProviderMode>,
     /// The bucket that the revisions below belong to, as `<name>@<id>`, or with its creation time if it has no id.

@@ -61,7 +61,13 @@ impl<'a> Crds<'a> {
             }
             found => {
                 self.write(wanted, found.as_ref()).await?;
-                waiting("has just been written")
+                // One that is served already goes on being served, as across an upgrade of splitkey.
+                let served = found.as_ref().and_then(typed_crd::established);
+                if served.is_some_and(|(served, _)| served.kind == resource.kind) {
+                    Ok(())
+                } else {
+                    waiting("has just been written")
+                }
             }
         }
     }

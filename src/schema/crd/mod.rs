@@ -228,7 +228,9 @@ impl<'a> Builder<'a> {
             merge(&mut built.schema, always);
             merge(if moves { &mut built.inline } else { &mut built.schema }, whole);
         }
-        if let (Mode::MapPatch, Some(steps)) = (place.mode, &place.steps) {
+        if let (Mode::MapPatch, Some(steps)) = (place.mode, &place.steps)
+            && structure["type"] == "object"
+        {
             for name in view.names().into_iter().filter(|name| view.requires(name)) {
                 let member = view.member(name);
                 if is_visible_to_rules(&structure["properties"][name])

@@ -131,7 +131,7 @@ async fn odd_text_panics_neither_the_operator_nor_the_command_line() {
 
     // `release-after` is read only while a deletion is blocked, as a suspended Space blocks them.
     ns.apply(&site.space_manifest("paused", &json!({"suspend": true})).to_string()).await;
-    site.is(&names(0)[1], "SpaceSuspended").await;
+    ns.kubectl(&["wait", "space/paused", "--for=condition=Suspended", "--timeout=2m"]).await;
     for n in 0..texts.len() {
         site.delete(&names(n)[1]).await;
     }

@@ -366,7 +366,7 @@ spec:
                 type: integer
               instanceId:
                 description: >-
-                  The random id of this generation. The Record claims the key only while this is
+                  The random id of this instance. The Record claims the key only while this is
                   set.
                 type: string
               key:
@@ -412,9 +412,9 @@ spec:
                 format: int64
                 type: integer
               old:
-                description: Keys of earlier generations that are still to be removed, oldest first.
+                description: Keys of earlier instances that are still to be removed, oldest first.
                 items:
-                  description: "One generation of a Record: a key, and the evidence that it is this Record's."
+                  description: "One instance of a Record, which a replacement ends: a key, and the evidence that it is this Record's."
                   properties:
                     atomic:
                       description: True if the kind has one key and not a pair.
@@ -432,7 +432,7 @@ spec:
                       type: integer
                     instanceId:
                       description: >-
-                        The random id of this generation. The Record claims the key only while this is
+                        The random id of this instance. The Record claims the key only while this is
                         set.
                       type: string
                     key:
