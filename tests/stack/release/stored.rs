@@ -61,20 +61,3 @@ async fn a_worker_with_no_nats_starts_from_the_spec_that_the_release_remembered(
     assert_eq!(spec.revision().get(), remembered["revision"]);
     assert_eq!(spec.bytes(), text(&remembered["value"]).as_bytes());
 }
-
-#[tokio::test]
-async fn a_tmp_capture() {
-    let nats = crate::harness::Nats::start().await;
-    super::restore::restore_bucket(&nats.jetstream().await, &super::files::released("buckets/cotal_records_demo.json"))
-        .await;
-    let bucket = Bucket::new(
-        Connection::open(&[nats.url()], ConnectOptions::new(), None).await.unwrap(),
-        BucketName::for_space("demo"),
-    );
-    let kind = Kind::split("com.example.thermostat", &["site", "device"]).unwrap();
-    let mut worker = Worker::for_record(bucket, kind, &["berlin", "odd-value"])
-        .unwrap()
-        .remember_in(super::files::released("worker"))
-        .unwrap();
-    while !matches!(worker.next().await.unwrap(), WorkerEvent::Spec(_)) {}
-}

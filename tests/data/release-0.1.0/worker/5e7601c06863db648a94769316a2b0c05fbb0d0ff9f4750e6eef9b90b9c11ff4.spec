@@ -1,0 +1,1 @@
+{"version":1,"bucket":"cotal_records_demo","key":"com_example_thermostat.berlin.odd-value","revision":21,"value":"{\"count\":9007199254740993,\"list\":[null,{},true],\"small\":1e-7,\"target\":20.5,\"text\":\"Küche ☃\"}"}
