@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::harness::{Cmd, Proxy};
 use crate::results::Contender::Policy;
 use crate::results::{Measure, Results};
-use crate::stack::{Finalizers, Sensor, Stack, value};
+use crate::stack::{Finalizers, Stack, value};
 use crate::tally::{self, Status};
 use crate::{Args, Scenario, devices, usage};
 
@@ -17,13 +17,7 @@ pub(crate) async fn run(args: &Args, results: &mut Results) {
     let stack = Stack::start(Finalizers::ByPolicy).await;
     stack.make_spaces(&[stack.nats.url()]).await;
     release(&stack, 1).await;
-    let from_config_map = |sensor: Sensor| {
-        let mut manifest = sensor.manifest();
-        manifest["spec"]["value"] = json!({});
-        manifest["spec"]["valueFrom"] = json!({"configMapKeyRef": {"name": "fleet", "key": "settings"}});
-        manifest
-    };
-    stack.load(args.fleet, from_config_map).await;
+    stack.load(args.fleet, |sensor| sensor.reading("fleet")).await;
     let _operator = stack.operator();
     tally::until(&stack, args.fleet, Status::is_written).await;
 

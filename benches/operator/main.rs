@@ -5,6 +5,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 #![allow(clippy::cast_precision_loss, reason = "its counts are far below 2^52")]
 
+mod agent;
 mod backlog;
 mod bare;
 mod cost;
@@ -14,6 +15,8 @@ mod fleet;
 mod follow;
 #[path = "../../tests/stack/harness/mod.rs"]
 mod harness;
+mod limits;
+mod presence;
 mod results;
 mod stack;
 mod table;
@@ -48,6 +51,12 @@ enum Scenario {
     Reconnect,
     /// NATS and devices alone: a reconnect of --fleet, and the server's CPU for that and for --large-fleet
     Devices,
+    /// Large statuses, large values, renamed ConfigMaps and deep dependencies
+    Limits,
+    /// API writes and CPU while the devices of --records ping
+    Presence,
+    /// The size, memory and CPU of --agent
+    Agent,
     /// Peak memory with --large-records. Runs only when named
     Large,
 }
@@ -85,6 +94,9 @@ struct Args {
     /// Records in the large scenario
     #[arg(long, default_value_t = 100_000)]
     large_records: usize,
+    /// The agent to measure, such as the one that `make agent-deb` builds
+    #[arg(long, value_name = "FILE", default_value = env!("CARGO_BIN_EXE_splitkey-agent"), hide_default_value = true)]
+    agent: PathBuf,
     /// The Kopf operator to compare with. It is left out if there is no such file
     #[arg(long, env = "KOPF_PEER", value_name = "FILE")]
     kopf: Option<PathBuf>,
@@ -141,6 +153,15 @@ async fn measure(args: &Args) {
     }
     if args.wants(Scenario::Devices) {
         devices::run(args, results).await;
+    }
+    if args.wants(Scenario::Limits) {
+        limits::run(results).await;
+    }
+    if args.wants(Scenario::Presence) {
+        presence::run(args, results).await;
+    }
+    if args.wants(Scenario::Agent) {
+        agent::run(args, results).await;
     }
     if args.wants(Scenario::Large) {
         backlog::large(args, results).await;

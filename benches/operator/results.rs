@@ -61,6 +61,18 @@ pub(crate) enum Measure {
     LargeDeviceConnectCpuMs,
     LargeDeviceChangeCpuMs,
     LargeDevicesNatsPeakMiB,
+    LargeStatusesMiB,
+    FewRenamesMiB,
+    ManyRenamesMiB,
+    LargeValueMiB,
+    DependencyLayersCpuSeconds,
+    PingCpuMicroseconds,
+    PresencePeakMiB,
+    PresenceWritesAtRest,
+    PresenceWritesOnRestart,
+    AgentFileMiB,
+    AgentPeakMiB,
+    AgentCpuMsAtRest,
 }
 
 pub(crate) struct Results {

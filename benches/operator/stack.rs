@@ -70,6 +70,14 @@ impl Sensor {
             },
         })
     }
+
+    /// The manifest with all of its value in the key `settings` of a ConfigMap.
+    pub(crate) fn reading(self, config_map: &str) -> Value {
+        let mut manifest = self.manifest();
+        manifest["spec"]["value"] = json!({});
+        manifest["spec"]["valueFrom"] = json!({"configMapKeyRef": {"name": config_map, "key": "settings"}});
+        manifest
+    }
 }
 
 /// 1 KiB of JSON, in sixteen fields.

@@ -70,6 +70,18 @@ const ROWS: &[(&str, Series, Goal)] = &[
     ("  in the large fleet, against that", (Splitkey, M::LargeDeviceChangeCpuMs),
         RatioAtMost(1.25, (Splitkey, M::DeviceChangeCpuMs))),
     ("NATS server's peak memory with the large fleet, MiB", (Splitkey, M::LargeDevicesNatsPeakMiB), Open),
+    ("Peak memory with 300 statuses of 60 KB, MiB", (Policy, M::LargeStatusesMiB), AtMost(100.0)),
+    ("  after 100 renames of a ConfigMap, against 20", (Policy, M::ManyRenamesMiB),
+        RatioAtMost(1.15, (Policy, M::FewRenamesMiB))),
+    ("  with 700 KiB for 1,000 Records in 16 Spaces", (Policy, M::LargeValueMiB), AtMost(150.0)),
+    ("CPU for 15 layers of 64 dependent Records, s", (Policy, M::DependencyLayersCpuSeconds), AtMost(5.0)),
+    ("With presence, API writes at rest", (Policy, M::PresenceWritesAtRest), AtMost(0.0)),
+    ("  API writes on restart", (Policy, M::PresenceWritesOnRestart), AtMost(0.0)),
+    ("  CPU a ping, microseconds", (Policy, M::PingCpuMicroseconds), Open),
+    ("  peak memory, MiB", (Policy, M::PresencePeakMiB), Open),
+    ("The agent's file, MiB", (Splitkey, M::AgentFileMiB), AtMost(8.0)),
+    ("  peak memory, MiB", (Splitkey, M::AgentPeakMiB), AtMost(10.0)),
+    ("  CPU in a minute at rest, ms", (Splitkey, M::AgentCpuMsAtRest), AtMost(20.0)),
 ];
 
 /// The rows that were measured.

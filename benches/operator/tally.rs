@@ -37,7 +37,15 @@ impl Status {
     }
 
     pub(crate) fn is_ready(&self) -> bool {
-        self.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True")
+        self.holds("Ready")
+    }
+
+    pub(crate) fn is_online(&self) -> bool {
+        self.holds("Online")
+    }
+
+    fn holds(&self, name: &str) -> bool {
+        self.conditions.iter().any(|condition| condition.r#type == name && condition.status == "True")
     }
 }
 
