@@ -330,17 +330,15 @@ impl<'a> Translator<'a> {
     }
 }
 
-/// Go knows general categories by their short names, and scripts.
+/// Go knows general categories and scripts. Since Go 1.25 it ignores the case of their names.
 fn unicode_class(name: &str) -> Option<String> {
-    let plain =
-        name.starts_with(|c: char| c.is_ascii_uppercase()) && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
-    match name {
-        _ if !plain => None,
-        "Cn" | "LC" => None,
-        "Any" => Some(r"\p{Any}".to_owned()),
-        "C" => Some(r"\p{Cc}\p{Cf}\p{Co}".to_owned()),
-        "Cs" => Some(r"\P{Any}".to_owned()),
-        _ if name.len() <= 2 && name != "Yi" => Some(format!(r"\p{{gc={name}}}")),
-        _ => Some(format!(r"\p{{sc={name}}}")),
+    match name.to_ascii_lowercase().as_str() {
+        "any" => Some(r"\p{Any}".to_owned()),
+        "cs" => Some(r"\P{Any}".to_owned()),
+        name if name.chars().all(|c| c.is_ascii_alphabetic() || c == '_') => {
+            let classes = ["gc", "sc"].map(|property| format!(r"\p{{{property}={name}}}"));
+            classes.into_iter().find(|class| Regex::new(class).is_ok())
+        }
+        _ => None,
     }
 }

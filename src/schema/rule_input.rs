@@ -58,7 +58,8 @@ fn formatted(view: &View<'_>, text: &str) -> Option<Cel> {
     match view.format().filter(|_| view.types() == Types::STRING)? {
         "byte" => BASE64.decode(text).ok().map(|bytes| Cel::Bytes(bytes.into())),
         "date" => timestamp(format!("{text}T00:00:00Z").into()).ok(),
-        "date-time" => timestamp(text.to_owned().into()).ok(),
+        // The format takes a lower-case `t` or `z`, and the API server's rules do not.
+        "date-time" if !text.contains(['t', 'z']) => timestamp(text.to_owned().into()).ok(),
         "duration" => duration_of(time::duration(text)?),
         _ => None,
     }

@@ -63,12 +63,27 @@ pub(super) fn call(name: &str, is_method: bool, arguments: &[Value], budget: &Bu
                 (_, [Value::Opaque(opaque)]) if let Some(url) = opaque.downcast_ref::<Url>() => url.get(name),
                 ("startsWith", [Value::String(text), Value::String(part)]) => Some(text.starts_with(&**part).into()),
                 ("endsWith", [Value::String(text), Value::String(part)]) => Some(text.ends_with(&**part).into()),
+                ("split", [Value::String(text), Value::String(separator), limit @ ..]) if separator.is_empty() => {
+                    Some(characters(text, limit.first()))
+                }
+                ("format.named", [Value::String(_)]) => {
+                    let found = library(name, is_method, arguments).filter(|found| *found != Value::Null);
+                    Some(optional(found))
+                }
                 ("bool" | "bytes" | "duration" | "int" | "string" | "timestamp", [value]) => convert(name, value),
                 _ => library(name, is_method, arguments),
             }
         }
     };
     result.ok_or_else(|| Failure::of(name))
+}
+
+/// Go's split at an empty separator: each character, and at the limit all that is left.
+fn characters(text: &str, limit: Option<&Value>) -> Value {
+    let limit = if let Some(Value::Int(limit)) = limit { usize::try_from(*limit).ok() } else { None };
+    let starts: Vec<_> = text.char_indices().map(|(start, _)| start).take(limit.unwrap_or(usize::MAX)).collect();
+    let ends = starts.iter().copied().skip(1).chain([text.len()]);
+    starts.iter().zip(ends).map(|(start, end)| &text[*start..end]).collect::<Vec<_>>().into()
 }
 
 /// Charges before the call for what it will read and build.
@@ -99,8 +114,8 @@ fn convert(to: &str, value: &Value) -> Option<Value> {
         | ("duration", Value::Duration(_))
         | ("timestamp", Value::Timestamp(_)) => Some(value.clone()),
         ("bool", Value::String(text)) => match text.as_str() {
-            "1" | "t" | "true" | "True" | "TRUE" => Some(true.into()),
-            "0" | "f" | "false" | "False" | "FALSE" => Some(false.into()),
+            "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true.into()),
+            "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false.into()),
             _ => None,
         },
         ("duration", Value::String(text)) => duration_of(go_duration(text)?),
