@@ -211,7 +211,9 @@ async fn whatever_diff_forecasts_for_a_seeded_series_of_edits_is_what_applying_d
             "conflict" => ("Conflict", false),
             "wait" => ("DependencyNotReady", false),
             "unchanged" | "configure" => ("Confirmed", false),
-            "adopt" | "replace" => ("Confirmed", before.1.as_ref() != Some(&changes["value"])),
+            "adopt" => ("Confirmed", before.1.as_ref() != Some(&changes["value"])),
+            // A key that holds the value already is written again if the Record retained it, and not if it adopts it.
+            "replace" => ("Confirmed", written || before.1.as_ref() != Some(&changes["value"])),
             _ => ("Confirmed", true),
         };
         let reason = status.observation.condition("Ready").unwrap().reason.as_str();

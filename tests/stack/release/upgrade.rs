@@ -67,7 +67,10 @@ async fn upgrade_the_operator(site: &Restored) {
     .await;
     // A typed resource's CRD gains the fields that Records have gained.
     assert_writes_nothing(site, &operator, &before, |request| request.resource == "customresourcedefinitions").await;
-    for crd in resources("customresourcedefinitions") {
+    for mut crd in resources("customresourcedefinitions") {
+        // The operator applies this default in place of the API server, as the edit of a Sign below shows.
+        let font = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/value/properties/font";
+        crd.pointer_mut(font).and_then(Value::as_object_mut).map(|font| font.remove("default"));
         assert_crd_kept(&crd, &json!(site.api_of(&crd).await.get(text(&crd["metadata"]["name"])).await.unwrap()));
     }
 
@@ -87,6 +90,14 @@ async fn upgrade_the_operator(site: &Restored) {
         .await;
     }
     wait_for(&shop, "record/updated", "jsonpath={.status.value.spec.target}=24").await;
+    let sign = &resources("signs")[0];
+    let (target, key) = (format!("sign/{}", text(&sign["metadata"]["name"])), text(&sign["status"]["key"]));
+    shop.kubectl(&["patch", &target, "--type=merge", r#"--patch={"spec":{"value":{"text":"new","font":null}}}"#]).await;
+    eventually_eq("a Sign without a font gets the default", json!({"text": "new", "font": "sans"}), async || {
+        let value = bucket.read_entry(&format!("{key}.spec")).await?.and_then(|entry| entry.value);
+        Ok(serde_json::from_slice::<Value>(&value.unwrap_or_default())?)
+    })
+    .await;
 
     // The replacement and the deletion that the release began are finished.
     shop.kubectl(&["patch", "record/replacing", "--type=merge", r#"--patch={"spec":{"value":{"target":24}}}"#]).await;

@@ -152,9 +152,20 @@ async fn read_by_kubectl(folder: &Path) -> (BTreeMap<String, Value>, String) {
     let label = Cmd::tool("kubectl").args(["label", "--local", "read=yes", "-o", "json", "-f"]).arg(folder);
     let Outcome { stdout, stderr, .. } = label.output().await;
     let objects = serde_json::Deserializer::from_str(&stdout).into_iter::<Value>().map(Result::unwrap);
-    let named = objects
-        .map(|object| (object["metadata"]["name"].as_str().unwrap().to_owned(), object["spec"]["value"].clone()));
+    let named = objects.map(|object| {
+        (object["metadata"]["name"].as_str().unwrap().to_owned(), without_negative_zero(&object["spec"]["value"]))
+    });
     (named.collect(), stderr)
+}
+
+/// kubectl sends -0 as it is, and the API server stores 0.
+fn without_negative_zero(value: &Value) -> Value {
+    match value {
+        Value::Number(number) if number.as_f64() == Some(0.0) => 0.into(),
+        Value::Array(items) => items.iter().map(without_negative_zero).collect(),
+        Value::Object(members) => members.iter().map(|(name, it)| (name.clone(), without_negative_zero(it))).collect(),
+        other => other.clone(),
+    }
 }
 
 #[tokio::test]
