@@ -44,7 +44,7 @@ pub(super) enum Command {
 impl Command {
     /// `whole` describes the whole command line, which shell completion needs.
     pub(super) async fn run(self, whole: fn() -> clap::Command) -> ExitCode {
-        let exit = self.dispatch(whole).await.unwrap_or_else(|error| {
+        let exit = Box::pin(self.dispatch(whole)).await.unwrap_or_else(|error| {
             if output::is_reader_gone(&error) {
                 return Exit::Yes;
             }
@@ -63,7 +63,7 @@ impl Command {
             Self::Wait(args) => wait::run(args).await,
             Self::Tree(args) => tree::run(args).await.map(yes),
             Self::Diff(args) => diff::run(args).await,
-            Self::Answer(args) => answer::run(args).await,
+            Self::Answer(args) => Box::pin(answer::run(args)).await,
             Self::Export(args) => export::run(args).await.map(yes),
             Self::Kinds(args) => kinds::run(args).await.map(yes),
             Self::Key(command) => key::run(command).await.map(yes),

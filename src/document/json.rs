@@ -15,7 +15,12 @@ pub(super) enum LoneSurrogates {
 }
 
 /// `line` is where `json` starts in its file.
-pub(super) fn tree(json: &RawValue, mut line: usize, limit: Size, lone: LoneSurrogates) -> Result<Node<'_>, Fault> {
+pub(super) fn tree(
+    json: &RawValue,
+    mut line: usize,
+    limit: Size,
+    surrogates: LoneSurrogates,
+) -> Result<Node<'_>, Fault> {
     let (mut builder, mut rest) = (Builder::new(limit), json.get());
     while let Some(first) = rest.bytes().next() {
         let (length, event) = match first {
@@ -27,7 +32,7 @@ pub(super) fn tree(json: &RawValue, mut line: usize, limit: Size, lone: LoneSurr
             b'"' => {
                 let quoted = inside_quotes(&rest[1..]);
                 let half = || Fault::new(line, "a \\u escape is a lone surrogate, half of a character: add the other");
-                let text = unescape(quoted, lone).ok_or_else(half)?;
+                let text = unescape(quoted, surrogates).ok_or_else(half)?;
                 (quoted.len() + 2, Some(Event::Scalar(text, ScalarStyle::DoubleQuoted, 0, None)))
             }
             _ => {
@@ -64,7 +69,7 @@ fn inside_quotes(text: &str) -> &str {
     &text[..end.unwrap_or(text.len())]
 }
 
-fn unescape(quoted: &str, lone: LoneSurrogates) -> Option<Cow<'_, str>> {
+fn unescape(quoted: &str, surrogates: LoneSurrogates) -> Option<Cow<'_, str>> {
     if !quoted.contains('\\') {
         return Some(quoted.into());
     }
@@ -83,7 +88,7 @@ fn unescape(quoted: &str, lone: LoneSurrogates) -> Option<Cow<'_, str>> {
         rest = escape.get(length..)?;
     }
     units.extend(rest.encode_utf16());
-    match lone {
+    match surrogates {
         LoneSurrogates::Refuse => String::from_utf16(&units).ok().map(Cow::Owned),
         LoneSurrogates::Replace => Some(String::from_utf16_lossy(&units).into()),
     }

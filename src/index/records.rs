@@ -60,7 +60,9 @@ fn check_fingerprint(object: &mut RecordObject, known: Option<&RecordObject>, st
     } else if status.observation.observed_generation == object.generation {
         let was_altered = status.observation.has_reason(READY, Reason::SpecAltered);
         if let Some(stored) = &status.spec_fingerprint {
-            Earlier::parse(stored, was_altered).into_iter().for_each(|earlier| fingerprint.follow(earlier));
+            if let Some(earlier) = Earlier::parse(stored, was_altered) {
+                fingerprint.follow(earlier);
+            }
         } else if let Some(delivered) = status.desired_digest.as_ref().filter(|_| is_inline) {
             // A status of release 0.1 has no fingerprint, but the digest of an inline value serves as one.
             let value = parse_json(object.value.as_deref().unwrap_or("{}").as_bytes()).unwrap_or(Value::Null);

@@ -92,7 +92,7 @@ pub(crate) fn nats_problem(error: &store::Error) -> Problem {
         }
         _ if error.is_store_full() => stalled(
             Reason::StoreFull,
-            "raise the Space's bucket.maxBytes, or the storage limit of the NATS account or server",
+            "raise the bucket's size limit (a Space's bucket.maxBytes), or the storage limit of the NATS account or server",
         ),
         _ if error.needs_max_bytes() => stalled(Reason::BucketRefused, "set the Space's bucket.maxBytes"),
         ErrorKind::ServerTooOld => Problem::new(Reason::ServerTooOld, error.to_string()),

@@ -2,7 +2,7 @@
 
 macro_rules! compiled {
     ($source:expr) => {{
-        #[expect(clippy::expect_used, reason = "the source is a constant, and tests use each")]
+        #[allow(clippy::expect_used, reason = "the source is a constant, and tests use each")]
         static REGEX: std::sync::LazyLock<::regex::Regex> =
             std::sync::LazyLock::new(|| ::regex::Regex::new($source).expect("a valid regular expression"));
         &*REGEX

@@ -48,7 +48,9 @@ fn write_identity(value: &Value, text: &mut String) {
     match value {
         Value::Array(items) => {
             text.push('[');
-            items.iter().for_each(|item| write_identity(item, text));
+            for item in items {
+                write_identity(item, text);
+            }
             text.push(']');
         }
         Value::Object(members) => {

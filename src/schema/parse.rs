@@ -92,7 +92,7 @@ impl<'a> Parser<'a> {
             "const" => node.choices.push(choices("const", std::slice::from_ref(value))),
             "default" => node.default = Some(value.clone()).filter(|default| !default.is_null()),
             "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => {
-                node.bounds.extend(bound(keyword, value, all)?)
+                node.bounds.extend(bound(keyword, value, all)?);
             }
             "multipleOf" => {
                 let factor = value.as_number().filter(|factor| float(factor) > 0.0);

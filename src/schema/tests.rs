@@ -75,7 +75,7 @@ fn what_cannot_be_enforced_is_refused_by_name() {
         (with_rule("self +"), "not valid CEL"),
         (with_rule("self.getHours('Europe/Berlin') > 1"), "getHours"),
         (with_rule("Thing{a: 1} == self"), "message"),
-        (with_rule(&["1"; 4_000].join("+")), "nested more than"),
+        (with_rule(&vec!["1"; 4_000].join("+")), "nested more than"),
     ] {
         let why = refusal(object(&json!({"a": schema})));
         assert!(why.contains(cause), "{why}");
@@ -176,6 +176,9 @@ fn fuzzed_patterns_and_rules_are_refused_or_evaluated() {
         let rule = fuzz::mutated_text("self.split('').all(c, c.charAt(0) != self.substring(1))", &["?", "(", ")"], rng);
         let usable =
             [json!({"pattern": pattern}), with_rule(&rule)].map(|schema| Schema::compile("schema.spec", schema));
-        usable.iter().flatten().map(|schema| (schema.check(&"é.a".into()), typed_spec(schema))).count() > 0
+        for schema in usable.iter().flatten() {
+            drop((schema.check(&"é.a".into()), typed_spec(schema)));
+        }
+        usable.iter().any(Result::is_ok)
     });
 }

@@ -217,7 +217,7 @@ impl Validator<'_> {
                     evaluated.extend(by_branch);
                 }
                 Err(misfit) if nearest.as_ref().is_none_or(|nearest| depth(&misfit) > depth(nearest)) => {
-                    nearest = Some(misfit)
+                    nearest = Some(misfit);
                 }
                 Err(_) => {}
             }

@@ -26,9 +26,9 @@ pub(crate) struct Pings {
 impl Pings {
     pub(crate) async fn subscribe(bucket: Bucket) -> Result<Self, Error> {
         let (filter, subscribed) = (presence::filter(bucket.name()), Instant::now());
-        let subscriber = bucket.connection().client().subscribe(filter).await;
-        let subscriber = subscriber.map_err(|error| Error::new(ErrorKind::Unavailable, error.to_string()))?;
-        Ok(Self { bucket, messages: subscriber.ready_chunks(BATCH), subscribed })
+        let messages = bucket.connection().client().subscribe(filter).await;
+        let messages = messages.map_err(|error| Error::new(ErrorKind::Unavailable, error.to_string()))?;
+        Ok(Self { bucket, messages: messages.ready_chunks(BATCH), subscribed })
     }
 
     /// Waits for messages, and returns the pings among them. Dropping the future loses nothing.

@@ -69,6 +69,8 @@ pub(super) fn check(raw: raw::Config, base: &Path, obstacle: impl Fn(&Path) -> O
 fn is_runnable(program: &str) -> bool {
     // Joining an absolute path gives that path.
     let mut candidates = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
-    candidates.iter_mut().for_each(|directory| directory.push(program));
+    for directory in &mut candidates {
+        directory.push(program);
+    }
     candidates.iter().any(|path| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok())
 }

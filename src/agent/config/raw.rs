@@ -9,7 +9,7 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 
-pub(super) type Unknown = BTreeMap<String, IgnoredAny>;
+pub(super) type Unknown = BTreeMap<String, Option<IgnoredAny>>;
 
 /// Declares a YAML object with the given fields, and `FIELDS`, their names.
 macro_rules! section {

@@ -40,10 +40,10 @@ impl Dir {
                 (Err(Errno::NOENT), Some(mode)) => {
                     sys::mkdirat(&dir.0, name, mode)?;
                     dir.sync()?;
-                    let made = enter(&dir, name)?;
+                    let created = enter(&dir, name)?;
                     // The umask must not keep a file's group out of the directory.
-                    sys::fchmod(made.handle()?, mode)?;
-                    made
+                    sys::fchmod(created.handle()?, mode)?;
+                    created
                 }
                 (Err(_), _) if dir.file_type(name)? == Some(FileType::Symlink) => {
                     let message = format!("{} is a symlink, which is not followed: name its target", reached.display());

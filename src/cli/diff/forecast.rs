@@ -20,7 +20,7 @@ pub(super) fn forecast(
     before: &ValueSources,
     after: &ValueSources,
 ) -> Vec<Change> {
-    let (mut index, states) = model.index(records);
+    let (mut index, starting_states) = model.index(records);
     let ids: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
     let effects = Simulation::run(&mut index, after, &ids);
     let change = |(record, was): (&&RecordObject, &PersistedState)| {
@@ -28,7 +28,7 @@ pub(super) fn forecast(
         let now = state_of(status);
         Some(Forecast { model, before, record, effects, was: was.current.as_ref(), now: now.current.as_ref() }.change())
     };
-    records.iter().zip(&states).filter_map(change).collect()
+    records.iter().zip(&starting_states).filter_map(change).collect()
 }
 
 struct Forecast<'a> {

@@ -55,12 +55,12 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let namespace = current.map_or("default", String::as_str);
 
     let mut applied = Applied::onto(cluster.as_ref()).await?;
-    let mut applier = Applier::new(cluster.as_ref(), &args.apply, &applied.catalog);
+    let mut api_server = Applier::new(cluster.as_ref(), &args.apply, &applied.catalog);
     // Kinds come first, as a typed object cannot be read without its own.
     let (kinds, others) =
         with_namespaces(manifests, namespace)?.into_iter().partition(|it| it.sort == Sort::RecordKind);
     for batch in [kinds, others] {
-        for Stored { manifest, by_dry_run } in applier.store(batch, &applied.catalog).await? {
+        for Stored { manifest, by_dry_run } in api_server.store(batch, &applied.catalog).await? {
             applied.take(&manifest, by_dry_run).await?;
         }
     }

@@ -176,8 +176,9 @@ impl Observer {
             last => {
                 let interval = duration::parse(&watch.spec.interval).unwrap_or(Duration::from_mins(10));
                 let timer = self.metrics.duration.start_timer();
-                let outcome =
-                    contain_panic(observe::observe(&self.context, &self.aws, &self.grants, watch)).await.flatten();
+                let outcome = contain_panic(Box::pin(observe::observe(&self.context, &self.aws, &self.grants, watch)))
+                    .await
+                    .flatten();
                 timer.observe_duration();
                 self.metrics.set(name, interval, &outcome);
 

@@ -101,7 +101,7 @@ pub(super) fn announce(events: &Events, watch: &ObjectReference, old: &DriftWatc
     match (was.map(|was| was.status.as_str()), is.status.as_str()) {
         (Some("True"), "False") => events.publish(watch.clone(), EventReason::DriftCleared, &is.message),
         (None | Some("True" | "False"), "Unknown") => {
-            events.publish(watch.clone(), EventReason::DriftUnknown, &is.message)
+            events.publish(watch.clone(), EventReason::DriftUnknown, &is.message);
         }
         _ => {}
     }

@@ -82,7 +82,7 @@ pub(super) async fn deployed(
         match session.exports().await.map_err(Failure::unobserved) {
             Ok(exports) => stacks.iter_mut().for_each(|stack| stack.deployment.exports.clone_from(&exports)),
             Err(unobserved) => {
-                survey.entities.push(Entity::bare("Fn::ImportValue", EXPORT, "", LiveState::NotObserved(unobserved)))
+                survey.entities.push(Entity::bare("Fn::ImportValue", EXPORT, "", LiveState::NotObserved(unobserved)));
             }
         }
     }

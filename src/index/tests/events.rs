@@ -43,7 +43,7 @@ pub(super) fn random(operator: &mut Operator, rng: &mut StdRng) -> String {
         }
         73..80 => {
             let text = rng.random_bool(0.8).then(|| format!("level: {target}"));
-            operator.set_config_map(text.clone());
+            operator.set_config_map(text.as_deref());
             format!("the ConfigMap holds {text:?}")
         }
         80..83 => set_kind(operator, rng.random_bool(0.7).then_some(target)),

@@ -128,7 +128,7 @@ impl Operator {
         self.update(|index| index.apply_record(record, version, status.into(), Source::Watch, now));
     }
 
-    pub(super) fn set_config_map(&mut self, text: Option<String>) {
+    pub(super) fn set_config_map(&mut self, text: Option<&str>) {
         let (name, now) = (ObjectName::new(NAMESPACE, "settings"), self.now.instant);
         let object = json!({"metadata": {"resourceVersion": self.tick().to_string()}, "data": {"value": text}});
         let data = serde_json::from_value::<ConfigMap>(object).ok().filter(|_| text.is_some());

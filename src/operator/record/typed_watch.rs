@@ -63,7 +63,7 @@ pub(super) async fn watch_crds(operator: Arc<Operator>, listing: Health, unliste
         };
         match change {
             Change::Listed(crd) | Change::Applied(crd) => {
-                watches.update(ObjectName::of(&crd.metadata), Some(&crd)).await
+                watches.update(ObjectName::of(&crd.metadata), Some(&crd)).await;
             }
             Change::Removed(name) => watches.update(name, None).await,
             Change::Synced => drop(unlisted.take()),
@@ -122,7 +122,9 @@ impl Watches {
     async fn forget(&mut self, name: &ObjectName) {
         let Some(known) = self.stop(name).await else { return };
         let (operator, resource) = (&self.operator, &known.api_resource.kind);
-        ids_of(operator, resource).iter().for_each(|id| operator.update(|index| index.remove_record(id)));
+        for id in ids_of(operator, resource) {
+            operator.update(|index| index.remove_record(&id));
+        }
         operator.update(|index| index.pause_resource(resource, false));
     }
 }

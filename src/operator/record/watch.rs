@@ -99,7 +99,9 @@ pub(super) async fn watch_records(
                 continue;
             }
             Change::Synced => {
-                unconfirmed.drain().for_each(|id| operator.update(|index| index.remove_record(&id)));
+                for id in unconfirmed.drain() {
+                    operator.update(|index| index.remove_record(&id));
+                }
                 on_progress(true);
                 continue;
             }

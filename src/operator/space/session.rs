@@ -118,7 +118,7 @@ impl Session {
         let (mut cause, mut backoff) = ("start", Backoff::default());
         loop {
             let began = Instant::now();
-            let followed = contain_panic(self.follow_until_failure(mode, cause)).await;
+            let followed = contain_panic(Box::pin(self.follow_until_failure(mode, cause))).await;
             let Err(failure) = followed.unwrap_or_else(|panic| Err(panic.into()));
             let down = |problem: &Problem, held_by| BucketState::Down {
                 problem: problem.clone(),

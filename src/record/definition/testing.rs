@@ -1,7 +1,5 @@
 //! The validator, for the tests that compare it with a real API server. It is no part of the library's interface.
 
-#![expect(clippy::missing_errors_doc, reason = "each error is the message that a user would see")]
-
 use serde_json::{Value, json};
 
 use crate::api::v1alpha1::Schemas;

@@ -35,7 +35,7 @@ pub(super) struct Gauges {
     master: IntGaugeVec,
     lag: IntGaugeVec,
     online: IntGaugeVec,
-    summary_gauges: Vec<(IntGaugeVec, GaugeValue)>,
+    from_summary: Vec<(IntGaugeVec, GaugeValue)>,
 }
 
 impl Gauges {
@@ -43,19 +43,19 @@ impl Gauges {
         let gauge = |name: &str, help, more: &[&str]| {
             metrics.gauge(&format!("splitkey_replication_{name}"), help, &[&["namespace", "group"], more].concat())
         };
-        let summary_gauges = SUMMARY_GAUGES.into_iter().map(|(name, help, value)| Ok((gauge(name, help, &[])?, value)));
+        let from_summary = SUMMARY_GAUGES.into_iter().map(|(name, help, value)| Ok((gauge(name, help, &[])?, value)));
         Ok(Self {
             ready: gauge("ready", "1 while the group is Ready. A suspended group has no series.", &[])?,
             master: gauge("master", "1 while this member holds the lease.", &[])?,
             lag: gauge("member_lag_revisions", "How many revisions a member is behind.", &["member"])?,
             online: gauge("member_online", "1 while a member's heartbeats arrive.", &["member"])?,
-            summary_gauges: summary_gauges.collect::<prometheus::Result<_>>()?,
+            from_summary: from_summary.collect::<prometheus::Result<_>>()?,
         })
     }
 
     pub(super) fn refresh(&self, group_states: &HashMap<ObjectName, GroupState>) {
-        let summary_gauges = self.summary_gauges.iter().map(|(gauge, _)| gauge);
-        summary_gauges.chain([&self.ready, &self.master, &self.lag, &self.online]).for_each(IntGaugeVec::reset);
+        let from_summary = self.from_summary.iter().map(|(gauge, _)| gauge);
+        from_summary.chain([&self.ready, &self.master, &self.lag, &self.online]).for_each(IntGaugeVec::reset);
         for (ObjectName { namespace, name }, group_state) in group_states.iter().filter(|(_, it)| !it.is_suspended()) {
             let group = [namespace.as_str(), name];
             self.ready.with_label_values(&group).set(readiness(group_state).is_ok().into());
@@ -68,7 +68,7 @@ impl Gauges {
                 .zip(group_state.spec.as_ref())
                 .is_some_and(|(master, spec)| master.as_str() == spec.member);
             self.master.with_label_values(&group).set(leads.into());
-            for (gauge, value) in &self.summary_gauges {
+            for (gauge, value) in &self.from_summary {
                 gauge.with_label_values(&group).set(value(summary));
             }
             for peer in &summary.members {

@@ -45,17 +45,17 @@ impl Url {
             r"^(?:(?<scheme>[^:/?#]+):)?(?://(?:[^/?#]*@)?(?<host>[^/?#]*))?(?:(?<path>/[^?#]*)|[^?#]*)(?:\?(?<query>[^#]*))?"
         )
         .captures(&self.0)?;
-        let part = |name| parts.name(name).map_or("", |found| found.as_str());
-        let (host, path) = (part("host"), part("path"));
+        let capture = |name| parts.name(name).map_or("", |found| found.as_str());
+        let (host, path) = (capture("host"), capture("path"));
         let (name, port) = host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((host, ""));
         Some(match method {
-            "getScheme" => part("scheme").to_ascii_lowercase().into(),
+            "getScheme" => capture("scheme").to_ascii_lowercase().into(),
             "getHost" => host.into(),
             "getHostname" => name.trim_matches(['[', ']']).into(),
             "getPort" => port.into(),
             "getEscapedPath" if is_match!(path, r"^[-[:word:].~$&+,/:;=@!'()*\[\]%]*$") => path.into(),
             "getEscapedPath" => percent_encode(&percent_decode_str(path).collect::<Vec<_>>(), PATH).to_string().into(),
-            "getQuery" => query(part("query")).into(),
+            "getQuery" => query(capture("query")).into(),
             _ => return None,
         })
     }

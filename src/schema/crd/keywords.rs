@@ -19,7 +19,8 @@ pub(super) fn of(object: Value) -> Keywords {
 
 /// Adds keywords, under `allOf` if one of them is there already.
 pub(super) fn merge(target: &mut Keywords, mut more: Keywords) {
-    let mut parts = more.remove("allOf").and_then(|parts| serde_json::from_value(parts).ok()).unwrap_or_else(Vec::new);
+    let mut parts: Vec<Value> =
+        more.remove("allOf").and_then(|parts| serde_json::from_value(parts).ok()).unwrap_or_default();
     if more.keys().any(|keyword| target.contains_key(keyword)) {
         parts.push(Value::from(more));
     } else {

@@ -9,6 +9,8 @@
 mod keywords;
 mod rules;
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
 
 use self::keywords::{Keywords, Translator, merge};
@@ -162,7 +164,7 @@ impl<'a> Builder<'a> {
 
     fn members(&mut self, view: &View<'a>, place: &Place<'a>, built: &mut Built) {
         let has_patterns = view.all().any(|node| !node.pattern_properties.is_empty());
-        let lists_none = view.all().all(|node| node.properties.as_ref().is_none_or(|listed| listed.is_empty()));
+        let lists_none = view.all().all(|node| node.properties.as_ref().is_none_or(BTreeMap::is_empty));
         let others = view.other_member();
         if lists_none && !has_patterns && !others.roots.is_empty() && !others.is_forbidden() {
             let mode = if place.is_patch() { Mode::MapPatch } else { Mode::Fixed };
@@ -253,8 +255,8 @@ impl<'a> Builder<'a> {
             }
             // A transition rule has to see the default of a field that is not set, and only the API server can apply it.
             let moves = place.is_patch() && (is_object || (rule.is_transition() && view.default().is_some()));
-            let moved = moves && steps.is_some_and(|steps| self.hoister.hoist(steps, view, &rule.spec));
-            if !moves || (!moved && rule.is_transition()) {
+            let is_hoisted = moves && steps.is_some_and(|steps| self.hoister.hoist(steps, view, &rule.spec));
+            if !moves || (!is_hoisted && rule.is_transition()) {
                 in_place.push(json!(rule.spec));
             }
         }

@@ -93,7 +93,8 @@ async fn answer_does_not_overwrite_a_status_that_was_written_after_it_read() {
     link.set(Direction::ToServer, Flow::Delay(std::time::Duration::from_millis(500)));
     let command = answer_at(&link.nats_url(), "admin", &format!("{SPEC} {READY} --poll")).spawn();
     eventually("the command has read the status", async || {
-        Ok(anyhow::ensure!(String::from_utf8_lossy(&link.recorded(Direction::ToServer)).contains(SPEC)))
+        anyhow::ensure!(String::from_utf8_lossy(&link.recorded(Direction::ToServer)).contains(SPEC));
+        Ok(())
     })
     .await;
     link.set(Direction::ToServer, Flow::Hold);

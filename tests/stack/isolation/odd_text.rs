@@ -75,9 +75,9 @@ fn annotated(object: Value, text: &str) -> Value {
 async fn apply_what_fits(ns: &Namespace, mut object: Value, changes: &[Value]) {
     ns.apply(&object.to_string()).await;
     for change in changes {
-        let changed = merged(object.clone(), &json!({"spec": change}));
-        if ns.try_apply(&changed.to_string()).await.is_ok() {
-            object = changed;
+        let candidate = merged(object.clone(), &json!({"spec": change}));
+        if ns.try_apply(&candidate.to_string()).await.is_ok() {
+            object = candidate;
         }
     }
 }

@@ -112,7 +112,11 @@ async fn a_worker_whose_grants_lack_presence_logs_that_once_and_answers_as_ever(
     let before = denials();
     nats.restart().await;
     eventually_eq("another ping is denied", true, async || Ok(denials() > before)).await;
-    consistently("the denial is logged once", SECOND, async || Ok(anyhow::ensure!(warnings() == 1))).await;
+    consistently("the denial is logged once", SECOND, async || {
+        anyhow::ensure!(warnings() == 1);
+        Ok(())
+    })
+    .await;
 
     let mut pings = Pings::listen(&open(nats.url(), login("admin"), None).await).await;
     nats.reload(&users).await;
@@ -156,5 +160,9 @@ async fn a_gateway_serves_its_prefix_from_behind_a_leaf_node_and_its_pings_reach
     assert_denied(bucket.feed(&thermostat().pattern()).await, "CONSUMER.CREATE");
     let for_paris = "splitkey.alive.cotal_records_demo.com_example_thermostat.paris";
     bucket.connection().client().publish(for_paris, "{}".into()).await.unwrap();
-    eventually("the ping is denied", async || Ok(anyhow::ensure!(servers.leaf.logs().contains(for_paris)))).await;
+    eventually("the ping is denied", async || {
+        anyhow::ensure!(servers.leaf.logs().contains(for_paris));
+        Ok(())
+    })
+    .await;
 }
