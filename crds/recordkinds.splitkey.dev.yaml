@@ -78,6 +78,48 @@ spec:
                 - Direct
                 - Mediated
                 type: string
+              printerColumns:
+                description: Columns that `kubectl get` shows for the typed resource, before `Age`.
+                items:
+                  description: A column of `kubectl get`, as in a CRD's `additionalPrinterColumns`.
+                  properties:
+                    jsonPath:
+                      description: >-
+                        The field of the object, such as `.status.value.report.version`. Write a dot
+                        within a name as `\.`.
+                      maxLength: 256
+                      pattern: ^(\.([A-Za-z0-9_/-]|\\\.)+(\[[0-9]{1,6}\])?)+$
+                      type: string
+                    name:
+                      description: Its heading.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9 _.-]*$
+                      type: string
+                    priority:
+                      description: Above 0, it is shown only with `-o wide`.
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    type:
+                      default: string
+                      description: The type of that field.
+                      enum:
+                      - string
+                      - integer
+                      - number
+                      - boolean
+                      - date
+                      type: string
+                  required:
+                  - jsonPath
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               qualifiers:
                 description: The parts of a key after the kind's own token, in order.
                 items:
@@ -235,6 +277,8 @@ spec:
                 replaceOn needs a qualifier marked fromInstanceId, so that the new key differs
                 from the old
               rule: "!has(self.replaceOn) || size(self.replaceOn) == 0 || (has(self.qualifiers) && self.qualifiers.exists(q, q.fromInstanceId))"
+            - message: "printerColumns are for the typed resource: set resource too"
+              rule: "!has(self.printerColumns) || has(self.resource)"
           status:
             default:
               observedGeneration: -1

@@ -35,6 +35,14 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Online")].status
       name: Online
       type: string
+    - jsonPath: .spec.fleetRef.name
+      name: Fleet
+      priority: 1
+      type: string
+    - jsonPath: .status.fleetRevision
+      name: Fleet-Rev
+      priority: 1
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -162,6 +170,20 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              fleetRef:
+                description: >-
+                  The Fleet in this namespace whose value to start from. `value` is merged over
+                  it as a JSON merge patch.
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
               kind:
                 description: >-
                   The name of a RecordKind, or a core kind of the record contract. A change is a
@@ -264,6 +286,10 @@ spec:
                 an observeOnly Record writes nothing, so it takes no adopt, valueFrom or
                 bindings
               rule: "!self.observeOnly || !(self.adopt || has(self.valueFrom) || has(self.bindings))"
+            - message: >-
+                a member gets its value from its Fleet and is judged in the live bucket, so it
+                takes no valueFrom, observeOnly or providerMode Local
+              rule: "!has(self.fleetRef) || !(has(self.valueFrom) || self.observeOnly || self.providerMode == 'Local')"
           status:
             default:
               observedGeneration: -1
@@ -358,6 +384,15 @@ spec:
                 items:
                   type: string
                 type: array
+              fleetRevision:
+                description: For a member of a Fleet, the number of the revision that its key holds.
+                format: int64
+                type: integer
+              fleetRevisionId:
+                description: >-
+                  The same revision by its digest, and the rollout that brought it, as in the
+                  key's `Splitkey-Fleet` header.
+                type: string
               heldSinceRevision:
                 description: >-
                   The first spec revision that was this Record's. A status for an earlier one is
@@ -536,6 +571,7 @@ spec:
     selectableFields:
     - jsonPath: .spec.spaceRef.name
     - jsonPath: .spec.kind
+    - jsonPath: .spec.fleetRef.name
     - jsonPath: .status.key
     - jsonPath: .status.lifecycle
     served: true

@@ -62,7 +62,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [splitkey.dev]
-    resources: [spaces, records, replicationgroups, driftwatches]
+    resources: [spaces, records, fleets, replicationgroups, driftwatches]
     verbs: [create, update, patch, delete, deletecollection]
 
 ---
@@ -79,8 +79,14 @@ rules:
     resources: [spaces, records]
     verbs: [get, list, watch, patch]
   - apiGroups: [splitkey.dev]
-    resources: [spaces/status, records/status]
+    resources: [fleets]
+    verbs: [get, list, watch]
+  - apiGroups: [splitkey.dev]
+    resources: [spaces/status, records/status, fleets/status]
     verbs: [update]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get, list, create, delete]
   - apiGroups: [records.splitkey.dev]
     resources: ["*"]
     verbs: [get, list, watch, patch]

@@ -58,6 +58,10 @@ impl JsonText {
         parse_json(self.0.as_bytes())
     }
 
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub(crate) fn size(&self) -> usize {
         self.0.len()
     }

@@ -23,6 +23,8 @@ mod document;
 mod drift;
 #[cfg(feature = "agent")]
 mod duration;
+#[cfg(feature = "kubernetes")]
+mod fleet;
 #[cfg(test)]
 mod fuzz;
 #[cfg(feature = "kubernetes")]

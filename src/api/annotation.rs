@@ -19,6 +19,21 @@ pub const ALLOW_DELETIONS: &str = "splitkey.dev/allow-deletions";
 /// On a RecordKind: the generation whose schema is accepted although it breaks existing Records.
 pub const FORCE_SCHEMA: &str = "splitkey.dev/force-schema";
 
+/// On a Fleet: the rollout that is to write no more members. `splitkey rollout` sets this and the next four.
+pub const PAUSE: &str = "splitkey.dev/pause";
+
+/// On a Fleet: a rollout that has paused on failures, and how many of them to accept.
+pub const RESUME: &str = "splitkey.dev/resume";
+
+/// On a Fleet: a rollout, and the step of it to end, or `full` for all but the last.
+pub const PROMOTE: &str = "splitkey.dev/promote";
+
+/// On a Fleet: the rollout to roll back.
+pub const ABORT: &str = "splitkey.dev/abort";
+
+/// On a Fleet: the rollout whose revision to try again.
+pub const RETRY: &str = "splitkey.dev/retry";
+
 /// On a ReplicationGroup: a new value replaces the member's sealing key.
 pub const ROTATE_KEYS_AT: &str = "splitkey.dev/rotate-keys-at";
 

@@ -21,23 +21,24 @@ pub use names::{FINALIZER, GROUP, SHARD_LABEL, TYPED_GROUP, VERSION};
 pub(crate) use reason::{EventReason, InfoReason, Reason};
 pub(crate) use reference::ObjectName;
 #[expect(deprecated, reason = "programs written for release 0.1 name them here")]
-pub use released::{BucketSpec, BucketStatus, Record, RecordSpec, RecordStatus, Space, SpaceSpec, SpaceStatus};
+pub use released::{
+    BucketSpec, BucketStatus, Record, RecordKind, RecordKindSpec, RecordKindStatus, RecordSpec, RecordStatus, Space,
+    SpaceSpec, SpaceStatus,
+};
 pub use v1alpha1::{
     AwsSpec, Binding, BoundValue, Claim, ConfigMapKeyRef, ConflictPolicy, DeclaredResource, DriftCounts, DriftResult,
     DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding, FindingClass, GroupMember, GroupMemberStatus, IgnoreRule,
     KeyReuse, Lifecycle, LocalRef, MaxDeletions, Mediation, NatsSpec, NotObserved, NotObservedReason, ObjectProblem,
-    Observation, OrphanedKeys, ProviderMode, QualifierGrammar, QualifierSpec, RecordKind, RecordKindSpec,
-    RecordKindStatus, RecordRef, RemovalPolicy, ReplicationGroup, ReplicationGroupSpec, ReplicationGroupStatus,
-    Schemas, SecretSource, SpaceRef, StatusRef, StatusTest, TemplateFrom, TlsSpec, TypedResource, Unverified,
-    UnverifiedReason, ValueFrom, WatchMode, Writers,
+    Observation, OrphanedKeys, ProviderMode, QualifierGrammar, QualifierSpec, RecordRef, RemovalPolicy,
+    ReplicationGroup, ReplicationGroupSpec, ReplicationGroupStatus, Schemas, SecretSource, SpaceRef, StatusRef,
+    StatusTest, TemplateFrom, TlsSpec, TypedResource, Unverified, UnverifiedReason, ValueFrom, WatchMode, Writers,
 };
 
 pub(crate) use crate::text::printable;
 
 /// The definitions of splitkey's own resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    [v1alpha1::Space::crd(), RecordKind::crd(), v1alpha1::Record::crd(), ReplicationGroup::crd(), DriftWatch::crd()]
-        .into_iter()
-        .map(schema::finish)
-        .collect()
+    let operators =
+        [v1alpha1::Space::crd(), v1alpha1::RecordKind::crd(), v1alpha1::Record::crd(), v1alpha1::Fleet::crd()];
+    operators.into_iter().chain([ReplicationGroup::crd(), DriftWatch::crd()]).map(schema::finish).collect()
 }

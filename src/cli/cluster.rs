@@ -1,4 +1,4 @@
-//! Reads from the cluster that the kubeconfig names. No command writes to it.
+//! The cluster that the kubeconfig names. Only the verbs of `splitkey rollout` write to it.
 
 use std::path::PathBuf;
 use std::time::Duration;

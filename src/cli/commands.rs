@@ -7,7 +7,9 @@ use clap::Subcommand;
 use clap_complete::Shell;
 
 use super::exit::Exit;
-use super::{answer, diff, export, get, grants, key, kinds, output, status, tree, wait, watch};
+use super::{
+    answer, diff, explain, export, get, grants, history, key, kinds, output, rollout, status, tree, wait, watch,
+};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -19,6 +21,13 @@ pub(super) enum Command {
     Status(status::Args),
     /// Wait until workers have confirmed the value that Records ask for now
     Wait(wait::Args),
+    /// Follow or steer the rollout of a Fleet
+    #[command(subcommand)]
+    Rollout(rollout::Command),
+    /// Show which layer set each field of a Record's value
+    Explain(explain::Args),
+    /// List the revisions of a record's spec that its bucket keeps, and what each changed
+    History(history::Args),
     /// Draw what depends on what, and what is blocking
     Tree(tree::Args),
     /// Show what applying files would create, update or replace, and write nothing
@@ -59,8 +68,11 @@ impl Command {
         match self {
             Self::Get(args) => get::run(args).await,
             Self::Watch(args) => watch::run(args).await.map(yes),
-            Self::Status(args) => status::run(args).await.map(yes),
+            Self::Status(args) => Box::pin(status::run(args)).await.map(yes),
             Self::Wait(args) => wait::run(args).await,
+            Self::Rollout(command) => rollout::run(command).await,
+            Self::Explain(args) => explain::run(args).await.map(yes),
+            Self::History(args) => history::run(args).await,
             Self::Tree(args) => tree::run(args).await.map(yes),
             Self::Diff(args) => diff::run(args).await,
             Self::Answer(args) => Box::pin(answer::run(args)).await,

@@ -30,6 +30,7 @@ pub(super) enum Sort {
     RecordKind,
     Space,
     ConfigMap,
+    Fleet,
     Record,
     Typed,
 }
@@ -133,6 +134,7 @@ fn collect(origin: &str, pointer: &str, mut object: Value, found: &mut Vec<(Stri
         (("", "v1"), "ConfigMap") => Sort::ConfigMap,
         ((GROUP, VERSION), "RecordKind") => Sort::RecordKind,
         ((GROUP, VERSION), "Space") => Sort::Space,
+        ((GROUP, VERSION), "Fleet") => Sort::Fleet,
         ((GROUP, VERSION), "Record") => Sort::Record,
         ((TYPED_GROUP, VERSION), _) => Sort::Typed,
         ((GROUP, VERSION), "ReplicationGroup" | "DriftWatch") => return Ok(()),

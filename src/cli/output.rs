@@ -11,6 +11,7 @@ use crate::text::{escape_json, escape_yaml, printable};
 
 /// The most characters of a value that a table shows.
 const EXCERPT: usize = 60;
+const EXAMPLES: usize = 3;
 /// Stands in an empty cell, so that every row has as many fields.
 pub(super) const NONE: &str = "-";
 
@@ -87,6 +88,12 @@ pub(super) fn excerpt(value: &Value) -> String {
 
 pub(super) fn or_none(value: Option<impl Display>) -> String {
     value.map_or_else(|| NONE.to_owned(), |value| value.to_string())
+}
+
+/// The first few of these names, for one cell.
+pub(super) fn examples(names: &[String]) -> String {
+    let more = (names.len() > EXAMPLES).then_some("…");
+    names.iter().take(EXAMPLES).map(String::as_str).chain(more).collect::<Vec<_>>().join(",")
 }
 
 /// `1 Record`, `2 Records`.

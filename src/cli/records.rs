@@ -72,15 +72,7 @@ impl Selection {
 
     /// `lobby` or `thermostat/lobby`, after `shop:` when several namespaces are shown.
     pub(super) fn record_name(&self, id: &RecordId) -> String {
-        if self.all_namespaces { format!("{}:{}", id.namespace(), short_name(id)) } else { short_name(id) }
-    }
-}
-
-/// The name by which commands take a Record.
-pub(super) fn short_name(id: &RecordId) -> String {
-    match id.resource() {
-        RecordObject::GENERIC => id.name().to_owned(),
-        typed => format!("{}/{}", typed.to_lowercase(), id.name()),
+        if self.all_namespaces { format!("{}:{}", id.namespace(), id.short_name()) } else { id.short_name() }
     }
 }
 

@@ -27,5 +27,6 @@ pub(super) fn value_sources<'a>(
     ValueSources {
         config_maps: config_maps.into_iter().map(|it| (ObjectName::of(&it.metadata), Arc::new(it.into()))).collect(),
         statuses: members.into_iter().filter_map(status).collect(),
+        ..ValueSources::default()
     }
 }

@@ -149,10 +149,11 @@ impl Index {
         if self.view_mut(space, *mode, bucket).is_some_and(|view| entry.revision() > view.revision(&key)) {
             self.replace_key(space, *mode, &key, Some(entry), Some(id), &mut wake);
         }
+        let hold = self.records.get(id).and_then(|record| self.status_hold(record));
         let (Payload::Spec(_, cause), Some(record)) = (&write.payload, self.records.get_mut(id)) else {
             return (None, wake);
         };
-        record.times.written = Some(now);
+        (record.times.written, record.times.status_due) = (Some(now), hold.map(|hold| now + hold));
         record.times.reverted = cause.may_be_a_fight().then_some(now);
         (record.times.changed.take().map(|changed| now.duration_since(changed)), wake)
     }

@@ -7,6 +7,7 @@ use super::subscriptions::Topic;
 use crate::api::v1alpha1::RemovalPolicy;
 use crate::api::{Problem, Reason};
 use crate::lifecycle::RecordId;
+use crate::record::{RecordObject, ValueSources};
 
 /// How many dependants a status lists.
 const MAX_DOWNSTREAM: usize = 32;
@@ -20,6 +21,12 @@ fn short_name(id: &RecordId) -> String {
 impl Index {
     fn dependants(&self, entry: &RecordEntry) -> impl Iterator<Item = &RecordEntry> + use<'_> {
         self.subscribers(Topic::Record(&entry.object.id)).filter(|dependant| dependant.is_live())
+    }
+
+    /// The statuses that a Record's value is bound to.
+    pub(super) fn bound_statuses(&self, object: &RecordObject) -> ValueSources {
+        let status = |id: RecordId| self.records.get(&id)?.latest.value.clone().map(|value| (id, value));
+        ValueSources { statuses: object.bound_records().filter_map(status).collect(), ..ValueSources::default() }
     }
 
     pub(super) fn downstream(&self, entry: &RecordEntry) -> Vec<String> {

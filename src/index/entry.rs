@@ -52,6 +52,8 @@ pub(super) struct Times {
     pub(super) written: Option<Instant>,
     /// When the spec was last written over what someone else had put there.
     pub(super) reverted: Option<Instant>,
+    /// Until when the status of a Fleet's member is held back.
+    pub(super) status_due: Option<Instant>,
     /// When the status was last written for a new spec that no edit caused.
     source_reported: Option<Instant>,
     /// When the status was last written for no new spec.
@@ -156,6 +158,9 @@ impl RecordEntry {
             || latest.current.instance_id != stored.current.instance_id;
         let new_spec = latest.current.spec_revision != stored.current.spec_revision;
         if !edited {
+            if let Some(wait) = times.status_due.and_then(|due| due.checked_duration_since(now)) {
+                return Some(wait);
+            }
             let last = if new_spec { &mut times.source_reported } else { &mut times.answer_reported };
             if let Some(wait) = last.and_then(|at| REPEAT_INTERVAL.checked_sub(now.duration_since(at))) {
                 return Some(wait);

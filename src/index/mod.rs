@@ -1,4 +1,4 @@
-//! Everything that the operator knows: Records, Spaces, kinds, and what each bucket holds.
+//! Everything that the operator knows: Records, Fleets, Spaces, kinds, and what each bucket holds.
 //!
 //! Nothing here does I/O, and no field is reachable from outside. Each change is a named transition that returns a
 //! [`Wake`]: the work that the change has made due. The operator keeps the index behind one lock. A Record is planned
@@ -9,6 +9,7 @@
 //! | A Record comes, changes, goes, or has its status written | `records.rs` |
 //! | A Space, a kind, a namespace or a ConfigMap changes | `objects.rs` |
 //! | A bucket opens or is lost, or one of its keys changes | `buckets.rs` |
+//! | A Fleet changes, or gives members their turn | `fleets.rs` |
 //! | A worker pings, or falls silent | `presence.rs` |
 //! | A Record is reconciled | `reconcile.rs` |
 
@@ -18,8 +19,11 @@ mod decision;
 mod deletion;
 mod dependencies;
 mod entry;
+mod fleet_entry;
+mod fleets;
 mod graph;
 mod limiter;
+mod members;
 mod objects;
 mod observe;
 mod presence;
@@ -35,6 +39,7 @@ mod wake;
 
 pub(crate) use bucket::{BucketReport, BucketView, KeyEntry, bucket_id};
 pub(crate) use decision::{Attempt, Decision, KeyWrite, Now, Payload};
+pub(crate) use fleet_entry::{FleetHistory, FleetRefs};
 pub(crate) use reconcile::StepInputs;
 pub(crate) use records::Source;
 pub(crate) use session::{BucketState, SessionId};

@@ -80,6 +80,7 @@ impl Index {
     /// The index holds no ConfigMap, only which Records read each.
     pub(crate) fn config_map_changed(&mut self, name: &ObjectName, now: Instant) -> Wake {
         let mut wake = Wake::default();
+        self.wake_fleets(|fleet| fleet.config_maps.contains(name), &mut wake);
         for id in self.subscriptions.subscribers(Topic::ConfigMap(name)) {
             if let Some(entry) = self.records.get_mut(id) {
                 (entry.freshness, entry.times.changed) = (Freshness::Outdated, Some(now));

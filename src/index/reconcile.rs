@@ -38,7 +38,7 @@ const UNTIL_WOKEN: Decision = Decision::Stop(None);
 pub(crate) struct StepInputs {
     pub(crate) object: Arc<RecordObject>,
     pub(crate) definition: Result<Arc<Definition>, Problem>,
-    /// The statuses that it is bound to. The caller adds the ConfigMaps.
+    /// The statuses that it is bound to, and its Fleet's revision. The caller adds the ConfigMaps.
     pub(crate) sources: ValueSources,
     /// The size of the spec that its key holds now, which the step may have to read.
     pub(crate) stored_size: usize,
@@ -57,22 +57,29 @@ impl Index {
             wake.push(Work::WriteFinalizer(entry.target()));
             return (None, wake);
         }
-        let inputs = entry.is_live().then(|| StepInputs {
+        let inputs = self.sources_of(&entry.object).filter(|_| entry.is_live()).map(|sources| StepInputs {
             object: entry.object.clone(),
             definition: self.definition(&entry.object),
-            sources: self.bound_statuses(&entry.object),
+            sources,
             stored_size: self.stored_size(entry).unwrap_or_default(),
         });
-        if let Some(entry) = self.records.get_mut(id).filter(|entry| entry.freshness == Freshness::Outdated) {
+        if let Some(entry) =
+            self.records.get_mut(id).filter(|entry| entry.freshness == Freshness::Outdated && inputs.is_some())
+        {
             entry.freshness = Freshness::Updating;
         }
         (inputs, wake)
     }
 
-    /// The statuses that a Record's value is bound to.
-    pub(crate) fn bound_statuses(&self, object: &RecordObject) -> ValueSources {
-        let status = |id: RecordId| self.records.get(&id)?.latest.value.clone().map(|value| (id, value));
-        ValueSources { statuses: object.bound_records().filter_map(status).collect(), ..ValueSources::default() }
+    /// What a Record's value is made from, less the ConfigMaps. `None` while its Fleet has yet to be read.
+    pub(crate) fn sources_of(&self, object: &RecordObject) -> Option<ValueSources> {
+        let mut sources = self.bound_statuses(object);
+        if let Some(fleet) = object.fleet().filter(|_| !object.is_terminating()) {
+            let content;
+            (sources.membership, content) = self.membership(self.records.get(&object.id)?)?;
+            sources.fleets.insert(fleet, content);
+        }
+        Some(sources)
     }
 
     fn stored_size(&self, entry: &RecordEntry) -> Option<usize> {
@@ -109,7 +116,14 @@ impl Index {
         wake: &mut Wake,
     ) -> Option<Outcome> {
         let (object, id) = (&prepared.object, &prepared.object.id);
-        let state = self.persisted_state(self.records.get(id)?);
+        let entry = self.records.get(id)?;
+        let is_member = object.spec.fleet_ref.is_some() && !object.is_terminating();
+        if is_member && self.membership(entry)?.0 != prepared.membership {
+            // Its turn has come or has been withdrawn since the step began.
+            return Some(Decision::Stop(Some(Duration::ZERO)).into());
+        }
+        let state = self.persisted_state(entry);
+        let member_key = is_member.then(|| self.member_key(entry)).flatten();
         let Some(input) = self.plan_input(prepared, attempt, &state, spare_instance, now, wake) else {
             return Some(Decision::Stop(Some(SHORTLY)).into());
         };
@@ -117,6 +131,8 @@ impl Index {
         if let Goal::Present(desired) = &input.goal {
             locations.push(desired.location(spare_instance));
         }
+        // Its Fleet judges by that key's status even while the member has no value to write.
+        locations.extend(member_key.map(|key| KeyLocation { space: object.space(), mode: ProviderMode::Live, key }));
         let observed = self.observe(prepared, attempt, &locations, wake)?;
         let looked_at: Vec<_> = observed.0.keys().cloned().collect();
         let current = state.current.as_ref();
@@ -213,7 +229,7 @@ impl Index {
     ) -> Option<PlanInput> {
         let (object, entry) = (&prepared.object, self.records.get(&prepared.object.id)?);
         let recorded = entry.stored.current.instance_id.as_ref().and_then(|instance| instance.parse().ok());
-        let mut policy = record::policy(object);
+        let mut policy = record::policy(prepared);
         if attempt.resource_is_deleting {
             policy.removal = RemovalPolicy::Retain;
         }
@@ -222,7 +238,7 @@ impl Index {
         } else {
             checks::desired(prepared, self.circumstances(entry)).map_or_else(Goal::Unknown, Goal::Present)
         };
-        let me = object.author(&self.config.cluster, prepared.source_version);
+        let me = prepared.author(&self.config.cluster);
         Some(PlanInput { me, goal, policy, recorded, spare_instance })
     }
 
@@ -301,6 +317,7 @@ impl Index {
             }
         }
         self.check_presence(id, now, wake);
+        self.wake_fleet_of(&self.records.get(id)?.object, wake);
         Some(Outcome { confirmed_after, ..Decision::Stop(recheck).into() })
     }
 

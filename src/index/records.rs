@@ -201,6 +201,7 @@ impl Index {
         wake.extend(before.filter(|_| moved).map(|before| Work::ReconcileSpaceSoon(before.space())));
         for object in before.into_iter().chain(after.as_deref()) {
             self.wake_dependencies(object, wake);
+            self.wake_fleet_of(object, wake);
             if object.spec.adopt {
                 self.wake_topic(Topic::Rename(&object.space(), object.key_parts()), wake);
             }
@@ -297,6 +298,7 @@ impl Index {
         topics.extend(object.dependencies().iter().map(|upstream| subscriptions.id(Topic::Record(upstream))));
         topics.extend(object.bound_records().map(|source| subscriptions.id(Topic::Answer(&source))));
         topics.extend(object.config_maps().map(|name| subscriptions.id(Topic::ConfigMap(&name))));
+        topics.extend(object.fleet().map(|name| subscriptions.id(Topic::Fleet(&name))));
         if object.spec.adopt || object.is_terminating() {
             topics.push(subscriptions.id(Topic::Rename(&space, object.key_parts())));
         }
@@ -360,6 +362,7 @@ impl Index {
             (entry.resource_version, entry.stored, entry.sent) = (version, write.status.clone(), None);
         }
         wake.extend((!entry.is_settled()).then(|| Work::Reconcile(entry.target())));
+        self.wake_fleet_of(&write.object, &mut wake);
         wake
     }
 }

@@ -33,6 +33,8 @@ struct Listening {
 struct Sender {
     every: Duration,
     heard: Now,
+    /// It has not been heard at all: a status says that it was online.
+    is_assumed: bool,
     /// When it will have missed its intervals.
     due: Instant,
     state: State,
@@ -62,7 +64,7 @@ fn allowed_silence(every: Duration) -> Duration {
 impl Sender {
     fn new(every: Duration, now: Now, grace: Duration) -> Self {
         let due = now.instant + allowed_silence(every) + grace;
-        Self { every, heard: now, due, state: State::Online { since: now.instant }, flaps: 0 }
+        Self { every, heard: now, is_assumed: false, due, state: State::Online { since: now.instant }, flaps: 0 }
     }
 
     fn presence(&self) -> Presence {
@@ -74,6 +76,7 @@ impl Sender {
 
     fn hear(&mut self, every: Duration, now: Now) {
         (self.every, self.heard, self.due) = (every, now, now.instant + allowed_silence(every));
+        self.is_assumed = false;
         self.state = match self.state {
             State::Offline { .. } if self.flaps > 1 => {
                 let doubled = 2_u32.saturating_pow(u32::from(self.flaps) - 2);
@@ -109,6 +112,11 @@ impl Senders {
         prefixes(key).chain([key]).filter_map(|key| self.by_key.get(key)).map(Sender::presence).max()
     }
 
+    pub(super) fn last_ping(&self, key: &str) -> Option<Instant> {
+        let senders = prefixes(key).chain([key]).filter_map(|key| self.by_key.get(key));
+        senders.filter(|sender| !sender.is_assumed).map(|sender| sender.heard.instant).max()
+    }
+
     /// Whether there is anyone who could fall silent.
     pub(super) fn expects_pings(&self) -> bool {
         self.by_key.values().any(|sender| !matches!(sender.state, State::Offline { .. }))
@@ -128,7 +136,7 @@ impl Senders {
 
     /// Takes a status's word that a worker is online, until it has had its time to show that.
     pub(super) fn assume_online(&mut self, key: &str, every: Duration, now: Now) {
-        self.by_key.insert(key.into(), Sender::new(every, now, RECONNECT_GRACE));
+        self.by_key.insert(key.into(), Sender { is_assumed: true, ..Sender::new(every, now, RECONNECT_GRACE) });
     }
 
     pub(super) fn forget(&mut self, key: &str) {

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::bucket::BucketView;
 use super::entry::RecordEntry;
+use super::fleet_entry::{FleetEntry, FleetRefs};
 use super::graph::Graph;
 use super::session::{BucketState, SpaceSession};
 use super::subscriptions::{Subscriptions, Topic};
@@ -37,6 +39,8 @@ pub(crate) struct Index {
     pub(super) sessions: HashMap<ObjectName, SpaceSession>,
     pub(super) sessions_started: u64,
     pub(super) kinds: HashMap<String, KnownKind>,
+    pub(super) fleets: HashMap<ObjectName, FleetEntry>,
+    pub(super) are_fleets_listed: bool,
     /// The labels of each namespace.
     pub(super) namespaces: HashMap<String, BTreeMap<String, String>>,
     /// The typed resources, by Kubernetes kind, that exist and are not being watched just now. Their objects are left
@@ -63,6 +67,8 @@ impl Index {
             sessions: HashMap::new(),
             sessions_started: 0,
             kinds: HashMap::new(),
+            fleets: HashMap::new(),
+            are_fleets_listed: false,
             namespaces: HashMap::new(),
             paused_resources: Vec::new(),
         }
@@ -108,6 +114,7 @@ impl Index {
 
     pub(crate) fn is_config_map_read(&self, name: &ObjectName) -> bool {
         self.subscribers(Topic::ConfigMap(name)).next().is_some()
+            || self.fleets.values().any(|fleet| fleet.refs.config_maps.contains(name))
     }
 
     // Kinds.
@@ -233,8 +240,20 @@ impl Index {
         wake.extend(others.map(|entry| Work::Reconcile(entry.target())));
     }
 
-    /// Wakes a Space's Records, and their dependants, whose view of them includes their shard and their bucket.
+    /// Wakes the Fleet of a Record that is a member.
+    pub(super) fn wake_fleet_of(&self, object: &RecordObject, wake: &mut Wake) {
+        let paced = |name| Some((self.fleets.get(&name)?.pace, name));
+        wake.extend(object.fleet().and_then(paced).map(|(pace, name)| Work::ReconcileFleet(name, pace)));
+    }
+
+    pub(super) fn wake_fleets(&self, is_concerned: impl Fn(&FleetRefs) -> bool, wake: &mut Wake) {
+        let concerned = self.fleets.iter().filter(|(_, fleet)| is_concerned(&fleet.refs));
+        wake.extend(concerned.map(|(name, _)| Work::ReconcileFleet(name.clone(), Duration::ZERO)));
+    }
+
+    /// Wakes a Space's Fleets and Records, and their dependants, whose view of them includes their shard and their bucket.
     pub(super) fn wake_space_records(&self, space: &ObjectName, wake: &mut Wake) {
+        self.wake_fleets(|fleet| fleet.space == *space, wake);
         for entry in self.subscribers(Topic::Space(space)) {
             wake.push(Work::Reconcile(entry.target()));
             self.wake_dependants_soon(&entry.object.id, wake);

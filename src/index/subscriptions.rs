@@ -21,6 +21,7 @@ pub(super) enum Topic<'a> {
     /// Its subscribers are the Records that are bound to this one's status.
     Answer(&'a RecordId),
     ConfigMap(&'a ObjectName),
+    Fleet(&'a ObjectName),
     /// A Space, a kind and qualifiers. Its subscribers are the Records with these that adopt or are being deleted,
     /// which are the two sides of a rename.
     Rename(&'a ObjectName, (&'a str, &'a [(String, String)])),
@@ -46,6 +47,10 @@ impl Subscriptions {
     /// In the order of their names.
     pub(super) fn subscribers(&self, topic: Topic<'_>) -> impl Iterator<Item = &RecordId> + use<'_> {
         self.subscribers.get(&self.id(topic)).into_iter().flatten()
+    }
+
+    pub(super) fn count(&self, topic: Topic<'_>) -> usize {
+        self.subscribers.get(&self.id(topic)).map_or(0, BTreeSet::len)
     }
 
     /// Moves a Record from one sorted list of topics to another.

@@ -1,6 +1,7 @@
 //! The work that a change to the index makes due.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Duration;
 
 use crate::api::ObjectName;
 use crate::lifecycle::RecordId;
@@ -38,11 +39,13 @@ pub(crate) enum Work {
     ReconcileSpace(ObjectName),
     ReconcileSpaceSoon(ObjectName),
     ReconcileKindSoon(String),
+    /// After this long at the latest.
+    ReconcileFleet(ObjectName, Duration),
     /// A Record needs the Space's rehearsal bucket, which is not opened before one does.
     OpenRehearsal(ObjectName),
     /// What kept the Space from its bucket may have gone.
     RetrySession(ObjectName),
-    /// No Record reads this ConfigMap any more.
+    /// No Record or Fleet reads this ConfigMap any more.
     ForgetConfigMap(ObjectName),
 }
 

@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 ///
 /// Member order and the spelling of a number (`1`, `1.0`, `1e0`) do not matter. Unlike under RFC 8785, integers
 /// above 2^53 stay distinct. Statuses store digests, so the encoding below never changes.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) struct Digest([u8; 16]);
 
 impl Digest {

@@ -34,6 +34,9 @@ pub(crate) struct Policy {
     pub(crate) adopt: bool,
     pub(crate) delete_first: bool,
     pub(crate) overwrite_revision: Option<Revision>,
+    /// A spec revision to write over even with an equal value, so that the worker answers again. It may be that of an
+    /// earlier object of this name, as in a cluster that was rebuilt.
+    pub(crate) rewrite_revision: Option<Revision>,
     /// Whether a live key may be retired for a rehearsal one.
     pub(crate) may_leave_live: bool,
     /// Set while the Record is suspended, which holds every write.

@@ -9,6 +9,7 @@
 
 mod confirmation;
 mod digest;
+mod held_revision;
 mod input;
 #[cfg(test)]
 mod model;
@@ -22,6 +23,7 @@ mod writer;
 
 pub(crate) use confirmation::Confirmation;
 pub(crate) use digest::Digest;
+pub(crate) use held_revision::{HeldRevision, Turn};
 pub(crate) use input::{Desired, Goal, KeyTemplate, PlanInput, Policy, Rewrite, StatusWriter};
 pub(crate) use observed::{
     Answer, Body, Deletable, KeyPair, Observed, OtherClaim, SpecEntry, StatusEntry, WriterState,

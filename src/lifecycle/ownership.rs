@@ -119,6 +119,9 @@ pub(super) fn choose(
         Ownership::Mine if equal => Resolution::Keep,
         Ownership::Mine => Resolution::Write(Cause::Update),
         Ownership::SameName { instance, .. } if equal => Resolution::Reclaim(*instance),
+        Ownership::SameName { after_my_write: false, .. } if policy.rewrite_revision == Some(pair.spec_revision()) => {
+            Resolution::Write(Cause::Update)
+        }
         // Reverting another operator's write would have the two revert each other for ever.
         Ownership::SameName { after_my_write: by_a_cluster, .. } | Ownership::Foreign { by_a_cluster } => {
             over_foreign_write(ownership, pair, key, policy, !by_a_cluster)?

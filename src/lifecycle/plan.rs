@@ -57,7 +57,7 @@ impl Planner<'_> {
         let ownership = self.ownership(&target.location, pair);
         let chosen = ownership::choose(&ownership, pair, &target.location.key, desired, &self.input.policy)
             .inspect_err(|_| self.drop_unwritten_claim(&target.location))?;
-        let chosen = Self::rewrite_if_needed(chosen, &target, pair, desired);
+        let chosen = self.rewrite_if_needed(chosen, &target, pair, desired);
         if matches!(chosen, Resolution::Write(_)) {
             self.check_not_suspended(pair)?;
             desired.waits_for.clone().map_or(Ok(()), Err)?;
@@ -142,11 +142,19 @@ impl Planner<'_> {
 
     /// A key that enters service is written even with an equal value if it is an old instance's (A -> B -> A), or
     /// if its removal had begun: with the status deleted, only a new revision makes the worker answer again.
-    fn rewrite_if_needed(chosen: Resolution, target: &Instance, pair: &KeyPair, desired: &Desired) -> Resolution {
+    fn rewrite_if_needed(
+        &self,
+        chosen: Resolution,
+        target: &Instance,
+        pair: &KeyPair,
+        desired: &Desired,
+    ) -> Resolution {
         let another_instance = pair.writer().is_none_or(|writer| writer.instance != target.id);
         let status_deleted =
             pair.status.as_ref().is_some_and(|s| s.answer.is_none() && s.revision > pair.spec_revision());
+        let requested = self.input.policy.rewrite_revision == Some(pair.spec_revision());
         match chosen {
+            Resolution::Keep | Resolution::Reclaim(_) if requested => Resolution::Write(Cause::Update),
             _ if target.last_write().is_some() || desired.rewrite == Rewrite::Never => chosen,
             Resolution::Keep if another_instance || status_deleted => Resolution::Write(Cause::Update),
             Resolution::Reclaim(_) if status_deleted => Resolution::Write(Cause::Update),

@@ -4,6 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::held_revision::HeldRevision;
+
 /// A Record, generic or typed, by name.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) struct RecordId(Arc<[Box<str>; 3]>);
@@ -24,6 +26,14 @@ impl RecordId {
 
     pub(crate) fn name(&self) -> &str {
         &self.0[2]
+    }
+
+    /// The name by which commands and messages refer to it within its namespace: `lobby` or `kiosk/lobby`.
+    pub(crate) fn short_name(&self) -> String {
+        match self.resource() {
+            "Record" => self.name().to_owned(),
+            typed => format!("{}/{}", typed.to_lowercase(), self.name()),
+        }
     }
 }
 
@@ -62,6 +72,8 @@ pub(crate) struct Author {
     /// The newest `resourceVersion` among the ConfigMaps that the value was made from. An edit of one of those changes
     /// the value and not the generation.
     pub(crate) source_version: Option<u64>,
+    /// For a member of a Fleet, the revision that the value was made from.
+    pub(crate) fleet_revision: Option<Box<HeldRevision>>,
 }
 
 impl Author {

@@ -17,6 +17,7 @@ pub(super) struct OperatorMetrics {
     pub(super) cas_conflicts: IntCounterVec,
     pub(super) conflicts: IntCounterVec,
     pub(super) resyncs: IntCounterVec,
+    pub(super) rollouts: IntCounterVec,
 }
 
 impl OperatorMetrics {
@@ -53,6 +54,12 @@ impl OperatorMetrics {
                 "Times that a whole bucket was read.",
                 "cause",
                 &["start", "interrupted", "periodic"],
+            )?,
+            rollouts: counter(
+                "splitkey_rollouts_total",
+                "Rollouts that have ended.",
+                "outcome",
+                &["completed", "rolled_back", "failed"],
             )?,
         })
     }

@@ -1,4 +1,4 @@
-//! The Space, RecordKind and Record controllers.
+//! The Space, RecordKind, Record and Fleet controllers.
 //!
 //! Watches of the API server, and one feed for each bucket, keep the [index](crate::index) current, and it says which
 //! objects each change concerns. Delivering a Record to NATS reads only the index, so it costs the API server nothing.
@@ -7,6 +7,7 @@
 mod budget;
 mod config_maps;
 mod connections;
+mod fleet;
 mod kind;
 mod metrics;
 mod queues;
@@ -28,15 +29,19 @@ use self::shared::Operator;
 pub(crate) use self::shared::Options;
 use crate::runtime::{Context, Health, Unready, status};
 
-/// Runs the three controllers for ever.
+/// Runs the controllers for ever.
 pub(crate) async fn run(options: Options, context: Context, starting: Unready) -> anyhow::Result<()> {
     let cluster = cluster_name(&options, &context).await?;
     info!(cluster, shard = options.shard, "serving");
     let operator = Arc::new(Operator::new(options, context, cluster.into())?);
     let for_scrapes = Arc::downgrade(&operator);
-    let gauges = metrics::Gauges::new(&operator.context.metrics)?;
+    let (gauges, fleet_gauges) =
+        (metrics::Gauges::new(&operator.context.metrics)?, fleet::Gauges::new(&operator.context.metrics)?);
     operator.context.metrics.on_scrape(move || {
-        for_scrapes.upgrade().iter().for_each(|operator| operator.read(|index| gauges.refresh(index)));
+        if let Some(operator) = for_scrapes.upgrade() {
+            operator.read(|index| gauges.refresh(index));
+            fleet_gauges.refresh(&operator);
+        }
     });
 
     // Ownership is decided among all Records, so nothing is decided before all are known.
@@ -45,12 +50,14 @@ pub(crate) async fn run(options: Options, context: Context, starting: Unready) -
     record::watch(&operator, &listing, &mut tasks);
     space::watch(&operator, &listing, &mut tasks);
     kind::watch(&operator, &listing, &mut tasks);
+    fleet::watch(&operator, &mut tasks);
     let serving = async {
         listing.settled().await;
         let mut controllers = JoinSet::new();
         record::serve(&operator, &mut controllers);
         space::serve(&operator, &mut controllers);
         kind::serve(&operator, &mut controllers);
+        fleet::serve(&operator, &mut controllers);
         starting.now_for("a first answer from each Space's NATS");
         space::first_attempts(&operator).await;
         drop(starting);

@@ -33,6 +33,7 @@ pub(super) struct Queues {
     pub(super) presence: Arc<RecordQueue>,
     pub(super) spaces: Arc<Queue<ObjectName>>,
     pub(super) kinds: Arc<Queue<ObjectName>>,
+    pub(super) fleets: Arc<Queue<ObjectName>>,
 }
 
 impl Queues {
@@ -44,6 +45,7 @@ impl Queues {
             presence: Queue::new("presence", metrics),
             spaces: Queue::new("spaces", metrics),
             kinds: Queue::new("kinds", metrics),
+            fleets: Queue::new("fleets", metrics),
         }
     }
 

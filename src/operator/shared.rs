@@ -1,4 +1,4 @@
-//! What the three controllers share.
+//! What the controllers share.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::queues::{Queues, SLOW_STEP, SOON};
 use super::typed_crd::Resources;
 use crate::api::{Decoded, ObjectName, Problem};
 use crate::index::{Config, Index, Target, Wake, Work};
-use crate::record::{RecordObject, ValueSources};
+use crate::record::ValueSources;
 use crate::runtime::Context;
 use crate::runtime::watch::Cache;
 
@@ -31,6 +31,7 @@ pub(super) struct Operator {
     index: Mutex<Index>,
     pub(super) queues: Queues,
     pub(super) kinds: Cache<Decoded>,
+    pub(super) fleets: Cache<Decoded>,
     pub(super) resources: Resources,
     pub(super) config_maps: ConfigMaps,
     pub(super) connections: Connections,
@@ -47,6 +48,7 @@ impl Operator {
             index: Mutex::new(Index::new(Config { cluster: cluster.clone(), serves, watches })),
             queues: Queues::new(&context.metrics),
             kinds: Cache::default(),
+            fleets: Cache::default(),
             resources: Resources::default(),
             config_maps: ConfigMaps::new(context.client.clone()),
             connections: Connections::default(),
@@ -88,21 +90,22 @@ impl Operator {
             Work::ReconcileSpace(name) => queues.spaces.push(name),
             Work::ReconcileSpaceSoon(name) => queues.spaces.push_after((), name, SOON),
             Work::ReconcileKindSoon(name) => queues.kinds.push_after((), ObjectName::new("", &name), SOON),
+            Work::ReconcileFleet(name, delay) => queues.fleets.push_after((), name, delay),
             Work::OpenRehearsal(space) => self.connections.open_rehearsal(&space),
             Work::RetrySession(space) => self.connections.retry(&space),
             Work::ForgetConfigMap(name) => self.config_maps.forget(&name),
         }
     }
 
-    /// Adds the ConfigMaps that a Record reads to `sources`. Fails only if the API server does.
+    /// Adds the ConfigMaps that a Record or a Fleet reads to `sources`. Fails only if the API server does.
     pub(super) async fn read_config_maps(
         &self,
-        object: &RecordObject,
+        names: impl IntoIterator<Item = ObjectName>,
         sources: &mut ValueSources,
     ) -> Result<(), Problem> {
-        for name in object.config_maps() {
+        for name in names {
             let read = self.config_maps.get(&name).await;
-            // The Record may have been edited meanwhile, and nothing else would remove this from the cache.
+            // Its reader may have been edited meanwhile, and nothing else would remove this from the cache.
             if !self.read(|index| index.is_config_map_read(&name)) {
                 self.config_maps.forget(&name);
             }

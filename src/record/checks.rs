@@ -46,7 +46,7 @@ pub(crate) fn desired(prepared: &Prepared, circumstances: Circumstances<'_>) -> 
     let desired = prepared.desired.clone()?;
     let waits_for = being_deleted(prepared, space, &circumstances)
         .or_else(|| too_large(prepared, &circumstances))
-        .or(circumstances.unready_dependency);
+        .or(circumstances.unready_dependency.filter(|_| !prepared.membership.is_rollback));
     Ok(Desired { waits_for, ..desired })
 }
 
@@ -86,7 +86,7 @@ fn being_deleted(prepared: &Prepared, space: &Space, circumstances: &Circumstanc
 
 /// Known before the write, so that `deleteFirst` never gives up a key for a value that cannot be stored.
 fn too_large(prepared: &Prepared, circumstances: &Circumstances<'_>) -> Option<Problem> {
-    let author = prepared.object.author(circumstances.cluster, prepared.source_version);
+    let author = prepared.author(circumstances.cluster);
     let writer = WriterHeaders { author, instance: InstanceId([0; 16]) };
     let (size, room) = (prepared.body.len(), circumstances.max_message?.saturating_sub(headers::size(&writer)));
     (size > room).then(|| {

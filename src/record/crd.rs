@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Map, Value, json};
 
-use crate::api::v1alpha1::{QualifierGrammar, Record, RecordKindSpec, TypedResource};
+use crate::api::v1alpha1::{PrinterColumn, QualifierGrammar, Record, RecordKindSpec, TypedResource};
 use crate::api::{self, TYPED_GROUP};
 use crate::contract::Grammar;
 use crate::lifecycle::Digest;
@@ -16,7 +16,7 @@ pub(crate) const MADE_FOR: &str = "splitkey.dev/record-kind";
 /// The annotation that says what was asked of the API server, which adds defaults of its own.
 pub(crate) const DIGEST: &str = "splitkey.dev/digest";
 /// The fields of a spec with which its `value` is only a part of the final value.
-const LAYERS: [&str; 2] = ["valueFrom", "bindings"];
+const LAYERS: [&str; 3] = ["valueFrom", "fleetRef", "bindings"];
 
 pub(crate) fn name(resource: &TypedResource) -> String {
     format!("{}.{TYPED_GROUP}", resource.plural)
@@ -30,6 +30,13 @@ pub(crate) fn build(kind: &str, spec: &RecordKindSpec, resource: &TypedResource)
     (crd["spec"]["group"], crd["spec"]["names"]) = (TYPED_GROUP.into(), names);
     let version = &mut crd["spec"]["versions"][0];
     retain(&mut version["selectableFields"], |field| field["jsonPath"] != ".spec.kind");
+    if let Some(columns) = version["additionalPrinterColumns"].as_array_mut() {
+        let age = columns.pop();
+        // The API server drops a priority of 0, and the CRD would then not read back as it was written.
+        let chosen =
+            |it: &PrinterColumn| json!(PrinterColumn { priority: it.priority.filter(|n| *n > 0), ..it.clone() });
+        columns.extend(spec.printer_columns.iter().map(chosen).chain(age));
+    }
 
     let root = &mut version["schema"]["openAPIV3Schema"];
     root["description"] = format!("A {} is a Record of the kind {kind}.", resource.kind).into();

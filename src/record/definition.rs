@@ -204,9 +204,7 @@ impl Definition {
             schema.admit_generic(value)
         } else {
             // With no `value` and no document, all that it holds comes from bindings.
-            if let Some(default) =
-                schema.default().filter(|_| object.value.is_none() && object.spec.value_from.is_none())
-            {
+            if let Some(default) = schema.default().filter(|_| object.value.is_none() && !object.has_base_document()) {
                 let bound = std::mem::replace(value, default.clone());
                 if !object.spec.bindings.is_empty() {
                     json_patch::merge(value, &bound);
@@ -220,6 +218,16 @@ impl Definition {
                 format!("the value does not fit the schema of {}: {why}", self.kind.name()),
             )
         })
+    }
+
+    /// Whether a rollout can tell a failure from a success on a key of this kind.
+    pub(crate) fn check_gateable(&self) -> Result<(), Problem> {
+        let why = match (&self.ready_when, self.replace_on.as_slice()) {
+            (Some(_), []) => return Ok(()),
+            (None, _) => "has no readyWhen, so any answer would count as success: add one",
+            (_, _) => "has replaceOn, so a change may move to a new key and leave the rollout: remove that",
+        };
+        Err(Problem::new(Reason::UnsuitableKind, format!("the kind {} {why}", self.kind.name())))
     }
 
     pub(crate) fn check_status(&self, value: &Value) -> Result<(), String> {

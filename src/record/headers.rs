@@ -3,7 +3,7 @@
 use async_nats::HeaderMap;
 
 use crate::contract::Part;
-use crate::lifecycle::{Author, RecordId, WriterHeaders};
+use crate::lifecycle::{Author, HeldRevision, RecordId, WriterHeaders};
 
 /// The version of this format. A later one may add headers, and keeps the meaning of these.
 const FORMAT: (&str, &str) = ("Splitkey-Format", "1");
@@ -16,6 +16,8 @@ const INSTANCE: &str = "Splitkey-Instance";
 const GENERATION: &str = "Splitkey-Generation";
 /// Present only if the value was made from a ConfigMap.
 const SOURCE_VERSION: &str = "Splitkey-Source-Version";
+/// Present only for a member of a Fleet.
+const FLEET: &str = "Splitkey-Fleet";
 /// An atomic key may end in `.spec` too, so the key alone does not say.
 const PART: &str = "Splitkey-Part";
 
@@ -25,7 +27,7 @@ const COPIED_FROM: &str = "Nats-Subject";
 const PARTS: [(Part, &str); 3] = [(Part::Spec, "spec"), (Part::Status, "status"), (Part::Atomic, "atomic")];
 
 fn fields(writer: &WriterHeaders, part: Part) -> impl Iterator<Item = (&'static str, String)> {
-    let Author { cluster, record, uid, generation, source_version } = &writer.author;
+    let Author { cluster, record, uid, generation, source_version, fleet_revision } = &writer.author;
     let part = PARTS.iter().find(|(known, _)| *known == part).map_or("", |(_, name)| name);
     [
         (FORMAT.0, FORMAT.1.to_owned()),
@@ -40,6 +42,7 @@ fn fields(writer: &WriterHeaders, part: Part) -> impl Iterator<Item = (&'static 
     ]
     .into_iter()
     .chain(source_version.map(|version| (SOURCE_VERSION, version.to_string())))
+    .chain(fleet_revision.as_ref().map(|revision| (FLEET, revision.to_string())))
 }
 
 /// Every value is a Kubernetes name, a number or the validated cluster name, so none can end a header line.
@@ -69,6 +72,7 @@ pub(crate) fn decode(headers: &HeaderMap) -> Option<(WriterHeaders, Part)> {
         uid: get(UID)?.into(),
         generation: get(GENERATION)?.parse().ok()?,
         source_version: get(SOURCE_VERSION).and_then(|version| version.parse().ok()),
+        fleet_revision: get(FLEET).and_then(HeldRevision::parse).map(Box::new),
     };
     let part = PARTS.iter().find(|(_, name)| Some(*name) == get(PART))?.0;
     Some((WriterHeaders { author, instance: get(INSTANCE)?.parse().ok()? }, part))
@@ -105,7 +109,14 @@ mod tests {
     #[test]
     fn format_1_is_what_is_written_and_read() {
         let record = RecordId::new("Record", "shop", "lobby");
-        let author = Author { cluster: "eu".into(), record, uid: "u-1".into(), generation: 3, source_version: None };
+        let author = Author {
+            cluster: "eu".into(),
+            record,
+            uid: "u-1".into(),
+            generation: 3,
+            source_version: None,
+            fleet_revision: None,
+        };
         let writer = WriterHeaders { author, instance: InstanceId([0xab; 16]) };
         assert_eq!(encode(&writer, Part::Spec), stored());
         assert_eq!(decode(&stored()), Some((writer, Part::Spec)));

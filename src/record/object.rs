@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::fingerprint::Fingerprint;
 use crate::api::v1alpha1::{RecordRef, RecordSpec, RecordStatus};
 use crate::api::{Decoded, FINALIZER, GROUP, ObjectName, TYPED_GROUP, VERSION};
-use crate::lifecycle::{Author, RecordId};
+use crate::lifecycle::RecordId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RecordObject {
@@ -99,9 +99,9 @@ impl RecordObject {
         (&self.spec.kind, &self.qualifiers)
     }
 
-    /// Its labels are of use only to the command line.
-    pub(crate) fn without_labels(self) -> Self {
-        Self { labels: BTreeMap::new(), ..self }
+    /// The operator needs labels only for a Fleet's selectors.
+    pub(crate) fn without_unused_labels(self) -> Self {
+        if self.spec.fleet_ref.is_some() { self } else { Self { labels: BTreeMap::new(), ..self } }
     }
 
     /// The same object once the operator has added its finalizer.
@@ -117,9 +117,13 @@ impl RecordObject {
         self.annotations.get(name).map(String::as_str)
     }
 
-    pub(crate) fn author(&self, cluster: &Arc<str>, source_version: Option<u64>) -> Author {
-        let generation = self.generation.unwrap_or_default();
-        Author { cluster: cluster.clone(), record: self.id.clone(), uid: self.uid.clone(), generation, source_version }
+    pub(crate) fn fleet(&self) -> Option<ObjectName> {
+        Some(ObjectName::new(self.id.namespace(), &self.spec.fleet_ref.as_ref()?.name))
+    }
+
+    /// Whether its own `value` is a patch over a Fleet's or a ConfigMap's.
+    pub(super) fn has_base_document(&self) -> bool {
+        self.spec.fleet_ref.is_some() || self.spec.value_from.is_some()
     }
 
     pub(crate) fn space(&self) -> ObjectName {

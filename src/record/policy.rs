@@ -1,6 +1,7 @@
 //! What a Record's spec and annotations allow the planner to do.
 
 use super::object::RecordObject;
+use super::prepared::Prepared;
 use crate::api::v1alpha1::RemovalPolicy;
 use crate::api::{Problem, Reason, annotation};
 use crate::contract::Revision;
@@ -14,7 +15,7 @@ fn consents(answer: &str) -> bool {
     !["", "0", "false", "no", "off"].iter().any(|refusal| answer.trim().eq_ignore_ascii_case(refusal))
 }
 
-pub(crate) fn policy(object: &RecordObject) -> Policy {
+pub(crate) fn policy(Prepared { object, membership, .. }: &Prepared) -> Policy {
     let spec = &object.spec;
     let overwrite = object.annotation(annotation::OVERWRITE_REVISION).filter(|_| !is_guest(object));
     Policy {
@@ -23,6 +24,7 @@ pub(crate) fn policy(object: &RecordObject) -> Policy {
         adopt: spec.adopt,
         delete_first: spec.delete_first,
         overwrite_revision: overwrite.and_then(|revision| revision.trim().parse().ok()).map(Revision::new),
+        rewrite_revision: membership.turn_over,
         may_leave_live: object.annotation(annotation::CONFIRM_REPLACE).is_some_and(consents),
         suspension: spec.suspend.then(|| Problem::new(Reason::Suspended, "this Record is suspended")),
     }

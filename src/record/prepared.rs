@@ -6,12 +6,13 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::definition::Definition;
+use super::membership::Membership;
 use super::object::RecordObject;
 use super::sources::ValueSources;
 use super::value::compose;
 use crate::api::Problem;
 use crate::api::v1alpha1::BoundValue;
-use crate::lifecycle::{Desired, Digest};
+use crate::lifecycle::{Author, Desired, Digest};
 
 /// All of a Record's reconcile that takes parsing, validating and hashing. It needs no other object's state, so it is
 /// worked out before the index is locked.
@@ -26,6 +27,7 @@ pub(crate) struct Prepared {
     pub(crate) bindings: Vec<BoundValue>,
     /// See [`ValueSources::version`].
     pub(crate) source_version: Option<u64>,
+    pub(crate) membership: Membership,
 }
 
 impl Prepared {
@@ -51,6 +53,27 @@ impl Prepared {
             Ok(kind.desired(&object, key, &value))
         });
         let source_version = sources.version(&object).filter(|_| writes);
-        Self { object, definition, desired, refused_digest, body, bindings, source_version }
+        Self {
+            object,
+            definition,
+            desired,
+            refused_digest,
+            body,
+            bindings,
+            source_version,
+            membership: sources.membership.clone(),
+        }
+    }
+
+    /// Who writes this value, as its headers will say.
+    pub(crate) fn author(&self, cluster: &Arc<str>) -> Author {
+        Author {
+            cluster: cluster.clone(),
+            record: self.object.id.clone(),
+            uid: self.object.uid.clone(),
+            generation: self.object.generation.unwrap_or_default(),
+            source_version: self.source_version,
+            fleet_revision: self.membership.assigned.as_ref().map(|assigned| Box::new(assigned.revision.clone())),
+        }
     }
 }

@@ -1,14 +1,16 @@
-//! What Records' values are made from: ConfigMaps, and the statuses of other Records.
+//! What Records' values are made from: ConfigMaps, Fleets, and the statuses of other Records.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
+use super::membership::Membership;
 use super::object::RecordObject;
-use crate::api::v1alpha1::{ConfigMapKeyRef, RecordRef};
+use crate::api::v1alpha1::{ConfigMapKeyRef, FleetSpec, RecordRef};
 use crate::api::{ObjectName, Problem, Reason};
 use crate::document::parse_document;
+use crate::fleet::Content;
 use crate::json::JsonText;
 use crate::lifecycle::RecordId;
 
@@ -42,15 +44,44 @@ pub(crate) struct ValueSources {
     pub(crate) config_maps: HashMap<ObjectName, Arc<ConfigMapData>>,
     /// Each Record's `status.value`.
     pub(crate) statuses: HashMap<RecordId, JsonText>,
+    /// The revision of each Fleet that its members' values are made from, or why there is none.
+    pub(crate) fleets: HashMap<ObjectName, Result<Arc<Content>, Problem>>,
+    /// For the sources of one member in the operator, which revision that is.
+    pub(crate) membership: Membership,
+}
+
+pub(crate) fn fleet_not_found(name: &ObjectName) -> Problem {
+    Problem::new(Reason::FleetNotFound, format!("the Fleet {} does not exist: create it", name.name))
 }
 
 impl ValueSources {
+    /// `None` if the Record is not a member of one.
+    pub(super) fn fleet(&self, member: &RecordObject) -> Option<Result<&Content, Problem>> {
+        let name = member.fleet()?;
+        let content = self.fleets.get(&name).map(|content| content.as_deref().map_err(Clone::clone));
+        Some(content.unwrap_or_else(|| Err(fleet_not_found(&name))))
+    }
+
+    /// What a Fleet's spec comes to with these ConfigMaps.
+    pub(crate) fn fleet_content(&self, namespace: &str, spec: &FleetSpec) -> Result<Content, Problem> {
+        Content::of(spec, |key| self.document_in(namespace, key).cloned())
+    }
+
+    /// The newest `resourceVersion` among all of these ConfigMaps.
+    pub(crate) fn newest_version(&self) -> Option<u64> {
+        self.config_maps.values().filter_map(|config_map| config_map.version).max()
+    }
+
     pub(super) fn text(&self, reader: &RecordObject, key: &ConfigMapKeyRef) -> Result<&str, Problem> {
-        Ok(&self.entry(reader, key)?.text)
+        Ok(&self.entry(reader.id.namespace(), key)?.text)
     }
 
     pub(super) fn document(&self, reader: &RecordObject, key: &ConfigMapKeyRef) -> Result<&JsonText, Problem> {
-        let Entry { text, document } = self.entry(reader, key)?;
+        self.document_in(reader.id.namespace(), key)
+    }
+
+    fn document_in(&self, namespace: &str, key: &ConfigMapKeyRef) -> Result<&JsonText, Problem> {
+        let Entry { text, document } = self.entry(namespace, key)?;
         let parsed = document.get_or_init(|| parse_document(key, text).map(|document| JsonText::of(&document)));
         parsed.as_ref().map_err(Clone::clone)
     }
@@ -70,16 +101,20 @@ impl ValueSources {
         let document = spec.value_from.as_ref().and_then(|from| self.document(reader, &from.config_map_key_ref).ok());
         let texts = spec.bindings.iter().filter_map(|bound| self.text(reader, bound.config_map_key_ref.as_ref()?).ok());
         let statuses = reader.bound_records().filter_map(|id| self.statuses.get(&id));
-        let sizes =
-            statuses.chain(document).map(JsonText::size).chain(texts.chain(reader.value.as_deref()).map(str::len));
+        let layers = self.fleet(reader).and_then(Result::ok).into_iter().flat_map(Content::layers);
+        let layers = layers.filter(|layer| layer.applies_to(&reader.labels)).map(|layer| &layer.value);
+        let sizes = statuses
+            .chain(document)
+            .chain(layers)
+            .map(JsonText::size)
+            .chain(texts.chain(reader.value.as_deref()).map(str::len));
         sizes.sum()
     }
 
-    /// A Record names its ConfigMaps within its own namespace.
-    fn entry(&self, reader: &RecordObject, key: &ConfigMapKeyRef) -> Result<&Entry, Problem> {
+    fn entry(&self, namespace: &str, key: &ConfigMapKeyRef) -> Result<&Entry, Problem> {
         let ConfigMapKeyRef { name, key } = key;
         let problem = |reason, what: &str| Problem::new(reason, format!("the ConfigMap {name} {what}"));
-        let config_map = self.config_maps.get(&ObjectName::new(reader.id.namespace(), name));
+        let config_map = self.config_maps.get(&ObjectName::new(namespace, name));
         let config_map = config_map.ok_or_else(|| problem(Reason::SourceNotFound, "does not exist: create it"))?;
         if config_map.binary_keys.contains(key) {
             let what = format!("has {key} under binaryData, where kubectl puts what is not UTF-8: save it as UTF-8");

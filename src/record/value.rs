@@ -1,4 +1,4 @@
-//! Makes a Record's value from `value`, `valueFrom` and its bindings.
+//! Makes a Record's value from its Fleet or `valueFrom`, its `value` and its bindings.
 
 use serde_json::{Map, Value};
 
@@ -22,15 +22,17 @@ pub(crate) fn compose(object: &RecordObject, sources: &ValueSources) -> Result<C
     let unreadable =
         |error| Problem::new(Reason::InvalidValue, format!("the value is too deep or cannot be read: {error}"));
     let own = object.value.as_deref().map(|text| parse_json(text.as_bytes())).transpose().map_err(unreadable)?;
-    let mut value = match &object.spec.value_from {
-        None => own.unwrap_or_else(|| Map::new().into()),
-        Some(from) => {
-            let mut document = sources.document(object, &from.config_map_key_ref)?.parse().map_err(unreadable)?;
-            if let Some(own) = &own {
-                json_patch::merge(&mut document, own);
-            }
-            document
+    let base = match (sources.fleet(object), &object.spec.value_from) {
+        (Some(fleet), _) => Some(fleet?.value_for(&object.labels)),
+        (None, Some(from)) => Some(sources.document(object, &from.config_map_key_ref)?.parse()),
+        (None, None) => None,
+    };
+    let mut value = match (base.transpose().map_err(unreadable)?, own) {
+        (Some(mut base), Some(own)) => {
+            json_patch::merge(&mut base, &own);
+            base
         }
+        (base, own) => base.or(own).unwrap_or_else(|| Map::new().into()),
     };
     let (mut bindings, mut bound_bytes) = (Vec::new(), 0);
     for binding in &object.spec.bindings {
@@ -109,6 +111,7 @@ mod tests {
         let sources = ValueSources {
             config_maps: [(ObjectName::new("", "a"), std::sync::Arc::new(config_map.into()))].into(),
             statuses: [(RecordId::new("Record", "", "a"), JsonText::of(&status))].into(),
+            ..ValueSources::default()
         };
         let bind = |count: usize, source: &Value| {
             let binding = |n| {

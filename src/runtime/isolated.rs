@@ -13,7 +13,7 @@ use crate::api::{Decoded, Fields, ObjectName, RawJson, printable};
 
 /// A `K`, or what is known of an object that is not a valid one.
 ///
-/// Two parts never make an object unreadable. `metadata.managedFields` is dropped: splitkey does not use it, and whoever
+/// Two parts never make an object unreadable. `metadata.managedFields` is dropped, since whoever
 /// may write the object can put a time there that does not parse. A status that cannot be read counts as absent, so its
 /// controller writes it anew.
 #[derive(Clone, Debug)]

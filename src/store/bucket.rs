@@ -203,7 +203,22 @@ impl Bucket {
         entries.len() >= POLL_ENTRIES || values.map(Bytes::len).sum::<usize>() >= POLL_BYTES
     }
 
+    /// The entries of one key that the bucket still keeps, oldest first, each with the Unix second of its write.
+    #[cfg(feature = "kubernetes")]
+    pub(crate) async fn history(&self, key: &str) -> Result<Vec<(Entry, i64)>, Error> {
+        let (mut entries, mut from, subject) = (Vec::new(), 1, self.subject_of(key)?);
+        while let Some((entry, second)) = self.get_timed(&json!({"seq": from, "next_by_subj": subject})).await? {
+            from = entry.revision.get().saturating_add(1);
+            entries.push((entry, second));
+        }
+        Ok(entries)
+    }
+
     async fn get(&self, request: &Value) -> Result<Option<Entry>, Error> {
+        Ok(self.get_timed(request).await?.map(|(entry, _)| entry))
+    }
+
+    async fn get_timed(&self, request: &Value) -> Result<Option<(Entry, i64)>, Error> {
         #[derive(Deserialize)]
         struct Found {
             message: RawMessage,
@@ -214,11 +229,12 @@ impl Bucket {
             Err(error) if error.broker_code() == Some(NO_MESSAGE_FOUND) => return Ok(None),
             Err(error) => return Err(error),
         };
-        let revision = Revision::new(raw.sequence);
+        let (revision, second) = (Revision::new(raw.sequence), raw.time.unix_timestamp());
         let message = StreamMessage::try_from(raw).map_err(|error| {
             Error::new(ErrorKind::Internal, format!("cannot read revision {revision} of {}: {error}", self.name))
         })?;
-        Entry::from_message(&self.name, &message.subject, revision, message.headers, message.payload).map(Some)
+        let entry = Entry::from_message(&self.name, &message.subject, revision, message.headers, message.payload)?;
+        Ok(Some((entry, second)))
     }
 
     async fn stream_api<T: serde::de::DeserializeOwned>(&self, verb: &str, body: &Value) -> Result<T, Error> {

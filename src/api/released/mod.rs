@@ -7,7 +7,9 @@
 #![allow(clippy::duplicated_attributes, reason = "each printer column of a resource repeats its type")]
 
 mod record;
+mod record_kind;
 mod space;
 
 pub use record::{Record, RecordSpec, RecordStatus};
+pub use record_kind::{RecordKind, RecordKindSpec, RecordKindStatus};
 pub use space::{BucketSpec, BucketStatus, Space, SpaceSpec, SpaceStatus};

@@ -8,6 +8,8 @@
 
 mod byte_size;
 mod drift_watch;
+mod fleet;
+mod fleet_status;
 mod record;
 mod record_kind;
 mod record_status;
@@ -20,10 +22,12 @@ pub use drift_watch::{
     AwsSpec, DeclaredResource, DriftCounts, DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding,
     FindingClass, IgnoreRule, NotObserved, NotObservedReason, TemplateFrom, Unverified, UnverifiedReason,
 };
+pub use fleet::{Fleet, FleetOverride, FleetSpec, MaxInFlight, OnFailure, RolloutSpec, RolloutStep, RolloutWindow};
+pub use fleet_status::{FailedMember, FleetPhase, FleetStatus, MemberCounts, RolloutStatus};
 pub use record::{Binding, ConflictPolicy, Record, RecordRef, RecordSpec, RemovalPolicy, StatusRef, ValueFrom};
 pub use record_kind::{
-    KeyReuse, Mediation, QualifierGrammar, QualifierSpec, RecordKind, RecordKindSpec, RecordKindStatus, Schemas,
-    StatusTest, TypedResource, Writers,
+    ColumnType, KeyReuse, Mediation, PrinterColumn, QualifierGrammar, QualifierSpec, RecordKind, RecordKindSpec,
+    RecordKindStatus, Schemas, StatusTest, TypedResource, Writers,
 };
 pub use record_status::{BoundValue, Claim, Lifecycle, ProviderMode, RecordStatus};
 pub use replication_group::{

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::record_status::{ProviderMode, RecordStatus};
-use crate::api::reference::{ConfigMapKeyRef, SpaceRef};
+use crate::api::reference::{ConfigMapKeyRef, LocalRef, SpaceRef};
 use crate::api::schema;
 
 /// The key, its value, and how to treat what others do to it.
@@ -23,6 +23,7 @@ use crate::api::schema;
     category = "splitkey",
     selectable = ".spec.spaceRef.name",
     selectable = ".spec.kind",
+    selectable = ".spec.fleetRef.name",
     selectable = ".status.key",
     selectable = ".status.lifecycle",
     printcolumn(name = "Key", type_ = "string", json_path = ".status.key"),
@@ -32,6 +33,8 @@ use crate::api::schema;
     printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
     printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#),
     printcolumn(name = "Online", type_ = "string", json_path = r#".status.conditions[?(@.type=="Online")].status"#),
+    printcolumn(name = "Fleet", type_ = "string", json_path = ".spec.fleetRef.name", priority = 1),
+    printcolumn(name = "Fleet-Rev", type_ = "integer", json_path = ".status.fleetRevision", priority = 1),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +46,10 @@ use crate::api::schema;
     {
         "rule": "!self.observeOnly || !(self.adopt || has(self.valueFrom) || has(self.bindings))",
         "message": "an observeOnly Record writes nothing, so it takes no adopt, valueFrom or bindings",
+    },
+    {
+        "rule": "!has(self.fleetRef) || !(has(self.valueFrom) || self.observeOnly || self.providerMode == 'Local')",
+        "message": "a member gets its value from its Fleet and is judged in the live bucket, so it takes no valueFrom, observeOnly or providerMode Local",
     },
 ]))]
 #[expect(clippy::struct_excessive_bools, reason = "each is an independent field of the resource")]
@@ -67,6 +74,9 @@ pub struct RecordSpec {
     /// A JSON or YAML document to start from. `value` is merged over it as a JSON merge patch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value_from: Option<ValueFrom>,
+    /// The Fleet in this namespace whose value to start from. `value` is merged over it as a JSON merge patch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fleet_ref: Option<LocalRef>,
     /// Values to copy into `value` from other Records' statuses or from ConfigMaps. Each Record named is a dependency.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["path"]))]

@@ -41,7 +41,12 @@ use crate::api::schema;
         "rule": "!has(self.replaceOn) || size(self.replaceOn) == 0 || (has(self.qualifiers) && self.qualifiers.exists(q, q.fromInstanceId))",
         "message": "replaceOn needs a qualifier marked fromInstanceId, so that the new key differs from the old",
     },
+    {
+        "rule": "!has(self.printerColumns) || has(self.resource)",
+        "message": "printerColumns are for the typed resource: set resource too",
+    },
 ]))]
+#[non_exhaustive]
 pub struct RecordKindSpec {
     /// The parts of a key after the kind's own token, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -71,6 +76,10 @@ pub struct RecordKindSpec {
     /// Makes a typed CRD for this kind in the group `records.splitkey.dev`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource: Option<TypedResource>,
+    /// Columns that `kubectl get` shows for the typed resource, before `Age`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub printer_columns: Vec<PrinterColumn>,
     /// JSON pointers into the value at which a change is a replacement, under a new key, and not an update.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), inner(length(max = 256), pattern(schema::JSON_POINTER)))]
@@ -215,9 +224,48 @@ pub struct TypedResource {
     pub plural: String,
 }
 
+/// A column of `kubectl get`, as in a CRD's `additionalPrinterColumns`.
+#[derive(Clone, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PrinterColumn {
+    /// Its heading.
+    #[schemars(length(min = 1, max = 63), pattern(r"^[A-Za-z0-9][A-Za-z0-9 _.-]*$"))]
+    pub name: String,
+    /// The field of the object, such as `.status.value.report.version`. Write a dot within a name as `\.`.
+    #[schemars(length(max = 256), pattern(r"^(\.([A-Za-z0-9_/-]|\\\.)+(\[[0-9]{1,6}\])?)+$"))]
+    pub json_path: String,
+    /// The type of that field.
+    #[serde(default, rename = "type")]
+    pub type_: ColumnType,
+    /// Above 0, it is shown only with `-o wide`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub priority: Option<i32>,
+}
+
+/// The type of a printer column.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ColumnType {
+    /// Any value, as text.
+    #[default]
+    String,
+    /// A whole number.
+    Integer,
+    /// Any number.
+    Number,
+    /// True or false.
+    Boolean,
+    /// A timestamp, shown as an age.
+    Date,
+}
+
 /// The definition in force.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct RecordKindStatus {
     /// The generation observed, and the conditions.
     #[serde(flatten)]

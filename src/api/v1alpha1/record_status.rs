@@ -87,6 +87,12 @@ pub struct RecordStatus {
     /// started judges its silence by this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub presence_interval_seconds: Option<i64>,
+    /// For a member of a Fleet, the number of the revision that its key holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fleet_revision: Option<i64>,
+    /// The same revision by its digest, and the rollout that brought it, as in the key's `Splitkey-Fleet` header.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fleet_revision_id: Option<String>,
     /// What each binding resolved to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bindings: Vec<BoundValue>,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::apply::drop_nulls;
 use super::metadata;
-use crate::api::v1alpha1::{Record, RecordKind, Space};
+use crate::api::v1alpha1::{Fleet, Record, RecordKind, Space};
 use crate::api::{self};
 use crate::cli::catalog::Catalog;
 use crate::cli::manifests::{Manifest, Sort};
@@ -51,6 +51,7 @@ fn crd_of(manifest: &Manifest, catalog: &Catalog) -> Result<Option<Value>> {
         Sort::ConfigMap => return Ok(None),
         Sort::RecordKind => RecordKind::crd(),
         Sort::Space => Space::crd(),
+        Sort::Fleet => Fleet::crd(),
         Sort::Record => Record::crd(),
         Sort::Typed => {
             let typed = catalog.typed(&manifest.kind).and_then(|kind| Some((kind, kind.spec.resource.as_ref()?)));

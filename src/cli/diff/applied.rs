@@ -10,13 +10,17 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use super::buckets::{Address, Contents, Reader};
-use super::change::{Action, Change, fields};
+use super::change::{Action, Change};
+use super::fleets::{Fleets, comparable};
 use super::forecast::forecast;
-use super::model::{Live, Model, state_of};
-use crate::api::v1alpha1::{RecordKind, Space};
+use super::live::Live;
+use super::model::{Model, state_of};
+use crate::api::v1alpha1::{FleetSpec, RecordKind, Space};
 use crate::api::{ObjectName, annotation};
 use crate::cli::catalog::{Catalog, Declared};
 use crate::cli::cluster::{Cluster, request, resource_of};
+use crate::cli::fields::fields;
+use crate::cli::fleets::LiveFleet;
 use crate::cli::manifests::{Manifest, Sort};
 use crate::cli::nats::Route;
 use crate::cli::output::warn;
@@ -24,7 +28,7 @@ use crate::cli::records::{self, ListedRecord};
 use crate::cli::sources::{read_config_maps, value_sources};
 use crate::lifecycle::RecordId;
 use crate::record::kind::spec_of;
-use crate::record::{KindEdit, RecordObject, is_guest};
+use crate::record::{KindEdit, RecordObject, ValueSources, is_guest};
 
 /// How the buckets are read, and whose writes in them are this cluster's.
 pub(super) struct BucketArgs<'a> {
@@ -39,6 +43,7 @@ pub(super) struct Applied<'a> {
     edited_kinds: Vec<EditedKind>,
     spaces: BTreeMap<ObjectName, Space>,
     config_maps: BTreeMap<ObjectName, ConfigMap>,
+    fleets: BTreeMap<ObjectName, FleetSpec>,
     records: Vec<RecordObject>,
     /// The Records that a dry run has merged with their live objects.
     merged: HashSet<RecordId>,
@@ -62,6 +67,7 @@ impl<'a> Applied<'a> {
             edited_kinds: Vec::new(),
             spaces: BTreeMap::new(),
             config_maps: BTreeMap::new(),
+            fleets: BTreeMap::new(),
             records: Vec::new(),
             merged: HashSet::new(),
             changes: Vec::new(),
@@ -73,7 +79,9 @@ impl<'a> Applied<'a> {
         let Manifest { origin, kind, object, .. } = manifest;
         let name = ObjectName::new(object["metadata"]["namespace"].as_str().unwrap_or_default(), &manifest.name);
         let annotations = &object["metadata"]["annotations"];
-        let metadata = json!({"name": name.name, "namespace": name.namespace, "annotations": annotations});
+        let labels = &object["metadata"]["labels"];
+        let metadata =
+            json!({"name": name.name, "namespace": name.namespace, "labels": labels, "annotations": annotations});
         let unreadable = || format!("{origin}: correct the {kind} {}", manifest.name);
         let (before, after) = match manifest.sort {
             Sort::Record | Sort::Typed => {
@@ -106,6 +114,16 @@ impl<'a> Applied<'a> {
                 self.spaces.insert(name.clone(), space);
                 (live.map(|live| json!(live.spec)), after)
             }
+            Sort::Fleet => {
+                let spec: FleetSpec = serde_json::from_value(object["spec"].clone()).with_context(unreadable)?;
+                let live = match self.cluster {
+                    Some(cluster) => LiveFleet::get(cluster, &name).await?,
+                    None => None,
+                };
+                let after = comparable(&spec);
+                self.fleets.insert(name.clone(), spec);
+                (live.map(|live| comparable(&live.spec)), after)
+            }
             Sort::ConfigMap => {
                 let parts = json!({"metadata": metadata, "data": object["data"], "binaryData": object["binaryData"]});
                 let mut config_map: ConfigMap = serde_json::from_value(parts).with_context(unreadable)?;
@@ -129,9 +147,11 @@ impl<'a> Applied<'a> {
         for record in records.iter_mut().filter(|record| !self.merged.contains(&record.id)) {
             keep_annotations(record, &live);
         }
+        let fleets = Fleets::read(self.cluster, &self.fleets, &self.config_maps, &records).await?;
         for edit in std::mem::take(&mut self.edited_kinds) {
-            self.judge_kind_edit(edit, &records, &live).await?;
+            self.judge_kind_edit(edit, &records, &live, &fleets).await?;
         }
+        let members = fleets.members(&records, &live);
 
         // An edit of a ConfigMap changes Records that are in no file.
         let in_files: BTreeSet<_> = records.iter().map(|record| &record.id).collect();
@@ -141,10 +161,16 @@ impl<'a> Applied<'a> {
         });
         let records: Vec<_> = records.iter().chain(readers).collect();
         let as_now: Vec<_> = records.iter().filter_map(|record| live.members.get(&record.id)).collect();
-        let all = records.iter().copied().chain(as_now.iter().map(|member| &member.object));
+        let all =
+            records.iter().copied().chain(as_now.iter().map(|member| &member.object)).chain(members.iter().copied());
         let config_maps = self.live_config_maps(all.flat_map(RecordObject::config_maps).collect()).await?;
-        let before = value_sources(config_maps.clone(), live.members.values());
-        let after = value_sources(config_maps.into_iter().chain(self.config_maps.values().cloned()), []);
+        let before = ValueSources {
+            fleets: fleets.stable_contents(),
+            ..value_sources(config_maps.clone(), live.members.values())
+        };
+        let after =
+            value_sources(config_maps.into_iter().chain(self.config_maps.values().cloned()), live.members.values());
+        fleets.forecast(&members, &live, &self.catalog, &after, &mut self.changes);
 
         let mut buckets = BTreeMap::new();
         for address in
@@ -165,6 +191,7 @@ impl<'a> Applied<'a> {
         let model = Model {
             catalog: &self.catalog,
             spaces: &self.spaces,
+            fleets: &fleets,
             namespaces: &self.guest_labels(&records).await,
             buckets: &buckets,
             live: self.cluster.map(|_| &live),
@@ -175,7 +202,13 @@ impl<'a> Applied<'a> {
     }
 
     /// If the operator would refuse an edit of a kind, says so, and keeps the definition that would stay in force.
-    async fn judge_kind_edit(&mut self, edit: EditedKind, in_files: &[RecordObject], live: &Live) -> Result<()> {
+    async fn judge_kind_edit(
+        &mut self,
+        edit: EditedKind,
+        in_files: &[RecordObject],
+        live: &Live,
+        fleets: &Fleets,
+    ) -> Result<()> {
         let Some((cluster, new)) = self.cluster.zip(self.catalog.declared(&edit.name).cloned()) else { return Ok(()) };
         let by_name = ListParams::default().fields(&format!("metadata.name={}", edit.name));
         let Some(kind) = cluster.list(&resource_of::<RecordKind>(), None, &by_name).await?.pop() else { return Ok(()) };
@@ -205,7 +238,8 @@ impl<'a> Applied<'a> {
         let read = records.iter().filter(|_| check.checks_values()).flat_map(|record| record.config_maps());
         let config_maps =
             self.live_config_maps(read.collect()).await?.into_iter().chain(self.config_maps.values().cloned());
-        let Err(refusal) = check.check(&value_sources(config_maps, members)) else { return Ok(()) };
+        let sources = ValueSources { fleets: fleets.stable_contents(), ..value_sources(config_maps, members) };
+        let Err(refusal) = check.check(&sources) else { return Ok(()) };
         if let Some(change) = self.changes.iter_mut().find(|it| it.kind == "RecordKind" && it.name == edit.name) {
             (change.action, change.note) = (Action::Stall, Some(refusal.message));
         }
@@ -234,7 +268,9 @@ impl<'a> Applied<'a> {
     async fn live_records(&self) -> Result<Live> {
         let Some(cluster) = self.cluster else { return Ok(Live::default()) };
         let of_records = self.records.iter().map(|object| object.id.namespace().to_owned());
-        let namespaces = of_records.chain(self.config_maps.keys().map(|name| name.namespace.clone())).collect();
+        let namespaces = of_records
+            .chain(self.config_maps.keys().chain(self.fleets.keys()).map(|name| name.namespace.clone()))
+            .collect();
         let mut live = Live { namespaces, members: BTreeMap::new() };
         for namespace in &live.namespaces {
             let members = records::list(cluster, Some(namespace), &ListParams::default()).await?;
@@ -273,6 +309,5 @@ fn object_change(kind: &str, name: ObjectName, before: Option<&Value>, after: &V
         Some(fields) if fields.is_empty() => Action::Unchanged,
         Some(_) => Action::Update,
     };
-    let ObjectName { namespace, name } = name;
-    Change { action, kind: kind.to_owned(), namespace, name, key: None, note: None, fields: fields.unwrap_or_default() }
+    Change::of_object(kind, name, action, fields.unwrap_or_default())
 }

@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::buckets::Contents;
-use super::change::{Action, Change, fields};
+use super::change::{Action, Change};
 use super::model::{Model, settings, state_of};
 use super::simulation::{Effects, Simulation};
 use crate::api::v1alpha1::RemovalPolicy;
 use crate::api::{Problem, Reason};
+use crate::cli::fields::fields;
 use crate::contract::parse_json;
 use crate::lifecycle::{Cause, Instance, KeyLocation, PersistedState};
 use crate::record::value::compose;
@@ -55,7 +56,7 @@ impl Forecast<'_> {
             action = if changed.is_empty() { Action::Unchanged } else { Action::Configure };
         }
         let (kind, namespace, name) = (id.resource().to_owned(), id.namespace().to_owned(), id.name().to_owned());
-        Change { action, kind, namespace, name, key: self.key(), note, fields: changed }
+        Change { action, kind, namespace, name, key: self.key(), note, fields: changed, rollout: None }
     }
 
     fn action(&self) -> (Action, Option<String>) {

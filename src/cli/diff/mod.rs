@@ -6,9 +6,12 @@ mod apply;
 mod buckets;
 mod change;
 mod dry_run;
+mod fleets;
 mod forecast;
+mod live;
 mod metadata;
 mod model;
+mod rollout;
 mod simulation;
 mod stored;
 
@@ -49,7 +52,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<Exit> {
     let manifests = manifests::read(&args.files)?;
-    ensure!(!manifests.is_empty(), "the files hold no Record, Space, RecordKind or ConfigMap: check -f");
+    ensure!(!manifests.is_empty(), "the files hold no Record, Fleet, Space, RecordKind or ConfigMap: check -f");
     let cluster = if args.route.is_direct() { None } else { Some(args.cluster.connect().await?) };
     let current = cluster.as_ref().map(|cluster| &cluster.namespace).or(args.cluster.namespace.as_ref());
     let namespace = current.map_or("default", String::as_str);

@@ -8,6 +8,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
 use super::buckets::{Address, Contents};
+use super::fleets::Fleets;
+use super::live::Live;
 use crate::api::ObjectName;
 use crate::api::v1alpha1::{BucketStatus, ProviderMode, RecordStatus, Space, SpaceSpec, SpaceStatus};
 use crate::cli::catalog::Catalog;
@@ -21,17 +23,11 @@ use crate::record::stored::{read_state, status_holding};
 use crate::record::{RecordObject, headers};
 use crate::store::Entry;
 
-/// The Records of some namespaces, as the cluster has them now.
-#[derive(Default)]
-pub(super) struct Live {
-    pub(super) namespaces: BTreeSet<String>,
-    pub(super) members: BTreeMap<RecordId, ListedRecord>,
-}
-
 /// Everything but the files' Records, with the files' other objects applied.
 pub(super) struct Model<'a> {
     pub(super) catalog: &'a Catalog,
     pub(super) spaces: &'a BTreeMap<ObjectName, Space>,
+    pub(super) fleets: &'a Fleets,
     /// The labels of guests' namespaces. A guest whose labels could not be read is taken to be allowed.
     pub(super) namespaces: &'a BTreeMap<String, Option<BTreeMap<String, String>>>,
     pub(super) buckets: &'a BTreeMap<Address, Contents>,
@@ -80,6 +76,7 @@ impl<'a> Model<'a> {
         for name in self.buckets.keys().map(|(space, _)| space).collect::<BTreeSet<_>>() {
             self.open_space(&mut index, name, cluster.is_some());
         }
+        self.fleets.add_to(&mut index);
 
         let mut insert = |object: RecordObject, status: &RecordStatus| {
             let (id, object) = (object.id.clone(), self.catalog.with_kind(object));

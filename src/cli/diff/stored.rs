@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::admission::Admission;
 use super::dry_run::{DryRun, Verdict};
 use super::metadata::check_names;
-use crate::api::v1alpha1::{Record, RecordKind, Space};
+use crate::api::v1alpha1::{Fleet, Record, RecordKind, Space};
 use crate::api::{TYPED_GROUP, VERSION};
 use crate::cli::catalog::Catalog;
 use crate::cli::cluster::{Cluster, resource_of};
@@ -121,6 +121,7 @@ fn resource(manifest: &Manifest, catalog: &Catalog) -> Option<ApiResource> {
         Sort::RecordKind => resource_of::<RecordKind>(),
         Sort::Space => resource_of::<Space>(),
         Sort::ConfigMap => resource_of::<ConfigMap>(),
+        Sort::Fleet => resource_of::<Fleet>(),
         Sort::Record => resource_of::<Record>(),
         Sort::Typed => {
             let names = catalog.typed(&manifest.kind)?.spec.resource.as_ref()?;

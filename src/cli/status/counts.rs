@@ -4,16 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::health::Health;
 use crate::api::v1alpha1::SpaceStatus;
 use crate::api::{Decoded, Fields, ObjectName, printable};
-use crate::cli::output::{or_none, table};
+use crate::cli::output::{examples, excerpt, or_none, table};
 use crate::cli::records::{ListedRecord, Selection};
 use crate::record::Summary;
-
-/// How many of a group's Records a table names.
-const EXAMPLES: usize = 3;
 
 const STATES: [Summary; 6] =
     [Summary::Ready, Summary::Stale, Summary::Unconfirmed, Summary::Pending, Summary::Conflict, Summary::Stalled];
@@ -96,13 +94,15 @@ pub(super) fn space_table(rows: &[SpaceRow]) -> String {
     table(&format!("SPACE STATE BUCKET RECORDS {states} OFFLINE"), rows.iter().map(cells))
 }
 
-/// Records that are alike in their labels, or without `--by` in their Space, and in their reason.
+/// Records that are alike in their labels and fields, or with neither `--by` nor `--by-field` in their Space, and in their reason.
 #[derive(Serialize)]
 pub(super) struct Group<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     space: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     labels: BTreeMap<&'a str, Option<&'a str>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    fields: BTreeMap<&'a str, Option<&'a Value>>,
     ready: bool,
     reason: &'a str,
     /// That of the first Record.
@@ -112,22 +112,28 @@ pub(super) struct Group<'a> {
     records: Vec<String>,
 }
 
-/// Which Records are listed, and by which labels they are grouped.
+/// Which Records are listed, and by what they are grouped.
 #[derive(Clone, Copy)]
 pub(super) struct Grouping<'a> {
     pub(super) labels: &'a [String],
+    /// JSON pointers into the worker's status.
+    pub(super) fields: &'a [String],
     pub(super) only_not_ready: bool,
     pub(super) only_offline: bool,
 }
 
 impl Grouping<'_> {
+    pub(super) fn is_by_space(self) -> bool {
+        self.labels.is_empty() && self.fields.is_empty()
+    }
+
     /// The reason and message to list a Record under, if it is listed.
     fn why(self, member: &ListedRecord) -> Option<(&str, &str)> {
         let is_ready = member.summary() == Summary::Ready;
         if self.only_offline {
             return member.offline().filter(|_| !(self.only_not_ready && is_ready));
         }
-        (!is_ready || !(self.only_not_ready || self.labels.is_empty())).then(|| member.why())
+        (!is_ready || !(self.only_not_ready || self.is_by_space())).then(|| member.why())
     }
 }
 
@@ -138,18 +144,29 @@ pub(super) fn groups<'a>(
     selection: &Selection,
     display: impl Fn(&ObjectName) -> String,
 ) -> Vec<Group<'a>> {
-    let by_label = !grouping.labels.is_empty();
-    let one_each = !by_label && (grouping.only_not_ready || grouping.only_offline);
+    let one_each = grouping.is_by_space() && (grouping.only_not_ready || grouping.only_offline);
     let mut groups = BTreeMap::new();
     for member in members {
         let (object, Some((reason, message))) = (&member.object, grouping.why(member)) else { continue };
         let value = |label: &str| Some(object.labels.get(label)?.as_str());
         let labels: BTreeMap<_, _> = grouping.labels.iter().map(|label| (label.as_str(), value(label))).collect();
-        let space = (!by_label).then(|| display(&object.space()));
-        let group =
-            groups.entry((space.clone(), labels.clone(), reason, one_each.then_some(&object.id))).or_insert_with(
-                || Group { space, labels, ready: true, reason, message, count: 0, offline: 0, records: Vec::new() },
-            );
+        let field = |path| member.status.value.as_ref()?.pointer(path);
+        let fields: BTreeMap<_, _> = grouping.fields.iter().map(|path| (path.as_str(), field(path))).collect();
+        let spelled: Vec<_> = fields.values().map(|value| value.map(Value::to_string)).collect();
+        let space = grouping.is_by_space().then(|| display(&object.space()));
+        let group = groups
+            .entry((space.clone(), labels.clone(), spelled, reason, one_each.then_some(&object.id)))
+            .or_insert_with(|| Group {
+                space,
+                labels,
+                fields,
+                ready: true,
+                reason,
+                message,
+                count: 0,
+                offline: 0,
+                records: Vec::new(),
+            });
         group.ready &= member.summary() == Summary::Ready;
         group.count += 1;
         group.offline += usize::from(member.offline().is_some());
@@ -160,18 +177,22 @@ pub(super) fn groups<'a>(
     groups
 }
 
-pub(super) fn group_table(groups: &[Group<'_>], labels: &[String]) -> String {
-    let titles = labels.iter().map(|label| printable(label.rsplit('/').next().unwrap_or(label)).to_uppercase());
-    let first = if labels.is_empty() { "SPACE".to_owned() } else { titles.collect::<Vec<_>>().join(" ") };
+pub(super) fn group_table(groups: &[Group<'_>], grouping: Grouping<'_>) -> String {
+    let Grouping { labels, fields, .. } = grouping;
+    let title = |name: &String| printable(name.rsplit('/').next().unwrap_or(name)).replace(' ', "_").to_uppercase();
+    let titles: Vec<_> = labels.iter().chain(fields).map(title).collect();
+    let first = if grouping.is_by_space() { "SPACE".to_owned() } else { titles.join(" ") };
     let any_offline = groups.iter().any(|group| group.offline > 0);
     let cells = |group: &Group<'_>| {
         let values = labels.iter().map(|label| or_none(group.labels.get(label.as_str()).copied().flatten()));
-        let mut examples = group.records.iter().take(EXAMPLES).cloned().collect::<Vec<_>>().join(",");
-        if group.count > EXAMPLES {
-            examples.push_str(",…");
-        }
+        let as_text = |value: &Value| value.as_str().map_or_else(|| excerpt(value), str::to_owned);
+        let values = values
+            .chain(fields.iter().map(|path| or_none(group.fields.get(path.as_str()).copied().flatten().map(as_text))));
         let counts = [group.count].into_iter().chain(any_offline.then_some(group.offline)).map(|it| it.to_string());
-        let rest = [group.reason.to_owned()].into_iter().chain(counts).chain([examples, group.message.to_owned()]);
+        let rest = [group.reason.to_owned()]
+            .into_iter()
+            .chain(counts)
+            .chain([examples(&group.records), group.message.to_owned()]);
         group.space.clone().into_iter().chain(values).chain(rest).collect::<Vec<_>>()
     };
     let counts = if any_offline { "COUNT OFFLINE" } else { "COUNT" };

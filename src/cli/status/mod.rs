@@ -1,6 +1,7 @@
 //! `splitkey status`.
 
 mod counts;
+mod fleets;
 mod health;
 mod sidecars;
 
@@ -9,12 +10,13 @@ use kube::api::ListParams;
 use serde::Serialize;
 
 use self::counts::{Group, Grouping, SpaceRow};
+use self::fleets::FleetRow;
 use self::health::Health;
 use self::sidecars::{GroupRow, WatchRow};
 use super::cluster::{optional, resource_of};
 use super::output::{Output, sections, tell};
 use super::records::Selection;
-use crate::api::v1alpha1::{DriftWatch, ReplicationGroup, Space};
+use crate::api::v1alpha1::{DriftWatch, Fleet, ReplicationGroup, Space};
 use crate::api::{Decoded, ObjectName};
 use crate::record::Presence;
 
@@ -29,15 +31,28 @@ pub(super) struct Args {
     /// Group Records by the value of this label, and by reason; may be repeated
     #[arg(long, env = "SPLITKEY_BY", value_name = "LABEL", value_delimiter = ',')]
     by: Vec<String>,
+    /// Group Records by this field of their worker's status, such as /report/version; may be repeated
+    #[arg(long, env = "SPLITKEY_BY_FIELD", value_name = "POINTER", value_parser = pointer)]
+    by_field: Vec<String>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
     selection: Selection,
 }
 
+fn pointer(text: &str) -> Result<String, &'static str> {
+    let is_pointer = text.starts_with('/') && json_patch::jsonptr::Pointer::parse(text).is_ok();
+    is_pointer.then(|| text.to_owned()).ok_or("use a JSON pointer, such as /report/version")
+}
+
 impl Args {
     fn grouping(&self) -> Grouping<'_> {
-        Grouping { labels: &self.by, only_not_ready: self.not_ready, only_offline: self.offline }
+        Grouping {
+            labels: &self.by,
+            fields: &self.by_field,
+            only_not_ready: self.not_ready,
+            only_offline: self.offline,
+        }
     }
 }
 
@@ -46,6 +61,7 @@ impl Args {
 struct Report<'a> {
     spaces: Vec<SpaceRow>,
     groups: Vec<Group<'a>>,
+    fleets: Vec<FleetRow>,
     replication_groups: Vec<GroupRow>,
     drift_watches: Vec<WatchRow>,
 }
@@ -57,19 +73,20 @@ pub(super) async fn run(args: Args) -> Result<()> {
         let listed = cluster.list(&resource, selection.namespace(&cluster), &ListParams::default()).await;
         anyhow::Ok(optional(listed)?.unwrap_or_default())
     };
-    // A question about some Records is not about the sidecars.
-    let sidecar = async |resource| {
-        if selection.is_narrowed() || args.offline || !args.by.is_empty() {
+    // A question about some Records is not about Fleets or the sidecars.
+    let unless_narrowed = async |resource| {
+        if selection.is_narrowed() || args.offline || !args.grouping().is_by_space() {
             Ok(Vec::new())
         } else {
             beside(resource).await
         }
     };
-    let (mut members, spaces, groups, watches) = tokio::try_join!(
+    let (mut members, spaces, fleets, groups, watches) = tokio::try_join!(
         selection.list(&cluster),
         beside(resource_of::<Space>()),
-        sidecar(resource_of::<ReplicationGroup>()),
-        sidecar(resource_of::<DriftWatch>()),
+        unless_narrowed(resource_of::<Fleet>()),
+        unless_narrowed(resource_of::<ReplicationGroup>()),
+        unless_narrowed(resource_of::<DriftWatch>()),
     )?;
     members.sort_by(|one, other| one.object.id.cmp(&other.object.id));
 
@@ -78,6 +95,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let mut report = Report {
         spaces: counts::spaces(&spaces, &members, selection, name),
         groups: counts::groups(&members, args.grouping(), selection, name),
+        fleets: fleets.iter().map(|object| FleetRow::new(health(object), object)).collect(),
         replication_groups: groups.iter().map(|object| GroupRow::new(health(object), object)).collect(),
         drift_watches: watches.iter().map(|object| WatchRow::new(health(object), object)).collect(),
     };
@@ -85,10 +103,11 @@ pub(super) async fn run(args: Args) -> Result<()> {
         report.spaces.retain(SpaceRow::has_offline);
     } else if args.not_ready {
         report.spaces.retain(SpaceRow::needs_attention);
+        report.fleets.retain(FleetRow::needs_attention);
         report.replication_groups.retain(GroupRow::needs_attention);
         report.drift_watches.retain(WatchRow::needs_attention);
     }
-    let text = report.to_text(&args.by);
+    let text = report.to_text(args.grouping());
     if text.is_empty() {
         tell(match members.as_slice() {
             [] => "nothing found: try -n or -A",
@@ -103,11 +122,12 @@ pub(super) async fn run(args: Args) -> Result<()> {
 }
 
 impl Report<'_> {
-    fn to_text(&self, labels: &[String]) -> String {
+    fn to_text(&self, grouping: Grouping<'_>) -> String {
         sections([
             counts::space_table(&self.spaces),
             self.spaces.iter().filter_map(SpaceRow::complaint).collect(),
-            counts::group_table(&self.groups, labels),
+            counts::group_table(&self.groups, grouping),
+            fleets::to_text(&self.fleets),
             sidecars::groups_text(&self.replication_groups),
             sidecars::watches_text(&self.drift_watches),
         ])

@@ -1,6 +1,5 @@
 //! `splitkey wait`.
 
-mod share;
 mod tally;
 mod verdict;
 
@@ -15,16 +14,17 @@ use kube::api::{ApiResource, ListParams};
 use kube::runtime::watcher;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use self::share::Share;
 use self::tally::{Outcome, Tally};
-use self::verdict::Verdict;
+use self::verdict::{FleetState, Verdict};
 use super::catalog::Catalog;
 use super::cluster::Cluster;
 use super::exit::Exit;
+use super::fleets::LiveFleet;
 use super::output::{Output, tell, warn};
 use super::records::{self, ListedRecord, Selection, is_named};
 use super::sources::{read_config_maps, value_sources};
-use crate::api::Decoded;
+use crate::api::{Decoded, ObjectName};
+use crate::fleet::Share;
 use crate::lifecycle::RecordId;
 use crate::record::value::{Composed, compose};
 use crate::record::{RecordObject, ValueSources};
@@ -61,21 +61,21 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args) -> Result<Exit> {
     let started = Instant::now();
     let cluster = args.selection.cluster.connect().await?;
-    let mut rollout = Rollout::open(&args, cluster).await?;
-    let mut tally = rollout.tally();
+    let mut waiter = Waiter::open(&args, cluster).await?;
+    let mut tally = waiter.tally();
     ensure!(!tally.is_empty(), "no Record matches, so there is nothing to wait for: check -l, --space and -n");
 
     let (mut told, mut refresh) = (None, Instant::now());
     while tally.outcome == Outcome::TimedOut && started.elapsed() < args.timeout {
-        let changed = rollout.gather().await?;
+        let changed = waiter.gather().await?;
         let due = refresh <= Instant::now();
         if !changed && !due {
             continue;
         }
         // A verdict rests on sources that were read after the statuses, in case of an edit meanwhile.
-        if due || rollout.tally().outcome != Outcome::TimedOut {
+        if due || waiter.tally().outcome != Outcome::TimedOut {
             let reading = Instant::now();
-            let Ok(read) = timeout(args.timeout.saturating_sub(started.elapsed()), rollout.read_sources()).await else {
+            let Ok(read) = timeout(args.timeout.saturating_sub(started.elapsed()), waiter.read_sources()).await else {
                 break;
             };
             refresh = Instant::now() + REFRESH.max(reading.elapsed() * REST_PER_READING);
@@ -84,7 +84,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
                 continue;
             }
         }
-        tally = rollout.tally();
+        tally = waiter.tally();
         if due && told.replace(tally.counts) != Some(tally.counts) {
             let elapsed = humantime::format_duration(Duration::from_secs(started.elapsed().as_secs()));
             tell(format_args!("{elapsed}: {}", tally.counts));
@@ -99,16 +99,17 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
 }
 
 /// The chosen Records, kept current by watches, and what their values are made from.
-struct Rollout<'a> {
+struct Waiter<'a> {
     args: &'a Args,
     cluster: Cluster,
     catalog: Catalog,
     changes: SelectAll<BoxStream<'static, (String, Change<Decoded>)>>,
     members: BTreeMap<RecordId, ListedRecord>,
     sources: ValueSources,
+    fleets: BTreeMap<ObjectName, FleetState>,
 }
 
-impl<'a> Rollout<'a> {
+impl<'a> Waiter<'a> {
     async fn open(args: &'a Args, cluster: Cluster) -> Result<Self> {
         let (selection, namespace) = (&args.selection, args.selection.namespace(&cluster));
         // A watch retries whatever fails, so a list that matches nothing finds a bad selector or a missing right first.
@@ -125,25 +126,32 @@ impl<'a> Rollout<'a> {
         };
         let changes = stream::select_all(listable.into_iter().map(follow));
         let catalog = Catalog::if_allowed(&cluster).await?;
-        let mut rollout =
-            Self { args, cluster, catalog, changes, members: BTreeMap::new(), sources: ValueSources::default() };
+        let mut waiter = Self {
+            args,
+            cluster,
+            catalog,
+            changes,
+            members: BTreeMap::new(),
+            sources: ValueSources::default(),
+            fleets: BTreeMap::new(),
+        };
 
-        let (mut unlisted, deadline) = (rollout.changes.len(), Instant::now() + FIRST_LIST);
+        let (mut unlisted, deadline) = (waiter.changes.len(), Instant::now() + FIRST_LIST);
         while unlisted > 0
-            && let Ok(Some((resource, change))) = timeout_at(deadline, rollout.changes.next()).await
+            && let Ok(Some((resource, change))) = timeout_at(deadline, waiter.changes.next()).await
         {
             unlisted -= usize::from(matches!(change, Change::Synced));
-            rollout.apply(&resource, change)?;
+            waiter.apply(&resource, change)?;
         }
         ensure!(unlisted == 0, "the API server did not list the Records within {FIRST_LIST:?}: check on it");
         for name in &args.names {
             ensure!(
-                rollout.members.keys().any(|id| is_named(id, name)),
+                waiter.members.keys().any(|id| is_named(id, name)),
                 "there is no Record {name}: check the name and -n"
             );
         }
-        rollout.read_sources().await?;
-        Ok(rollout)
+        waiter.read_sources().await?;
+        Ok(waiter)
     }
 
     /// Whether anything changed.
@@ -189,7 +197,14 @@ impl<'a> Rollout<'a> {
         for namespace in binding.map(|object| object.id.namespace()).collect::<BTreeSet<_>>() {
             bound.extend(records::list(&self.cluster, Some(namespace), &ListParams::default()).await?);
         }
-        self.sources = value_sources(config_maps, &bound);
+        let (mut sources, mut fleets) = (value_sources(config_maps, &bound), BTreeMap::new());
+        for name in objects().filter_map(RecordObject::fleet).collect::<BTreeSet<_>>() {
+            let Some(fleet) = LiveFleet::get(&self.cluster, &name).await? else { continue };
+            let newest = fleet.newest(&self.cluster).await?;
+            sources.fleets.insert(name.clone(), newest.content.clone());
+            fleets.insert(name, FleetState { newest, has_outdated_statuses: fleet.status.outdated_statuses.is_some() });
+        }
+        (self.sources, self.fleets) = (sources, fleets);
         Ok(())
     }
 
@@ -201,10 +216,9 @@ impl<'a> Rollout<'a> {
                     .map_or(Ok(()), |kind| kind.admit(&member.object, &mut value))
                     .map(|()| value)
             });
-            (
-                self.args.selection.record_name(&member.object.id),
-                Verdict::of(member, desired, self.sources.version(&member.object)),
-            )
+            let fleet = member.object.fleet().and_then(|name| self.fleets.get(&name));
+            let verdict = Verdict::of(member, desired, self.sources.version(&member.object), fleet);
+            (self.args.selection.record_name(&member.object.id), verdict)
         };
         Tally::of(self.members.values().map(judge), self.args.min_ready, self.args.max_failed)
     }

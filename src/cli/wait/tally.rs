@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::share::Share;
 use super::verdict::{State, Verdict};
 use crate::cli::output::{counted, sections, table};
+use crate::fleet::Share;
 
 /// The most stragglers that a table lists.
 const LISTED: usize = 50;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::api::{Problem, Reason, STALLED};
+use crate::cli::fleets::Newest;
 use crate::cli::records::{ListedRecord, NOT_SEEN};
 use crate::lifecycle::Digest;
 use crate::record::{Summary, describes_sources};
@@ -28,9 +29,20 @@ pub(super) struct Verdict {
     pub(super) offline: bool,
 }
 
+/// The Fleet of some of the Records. They are waited for until they hold its newest revision.
+pub(super) struct FleetState {
+    pub(super) newest: Newest,
+    pub(super) has_outdated_statuses: bool,
+}
+
 impl Verdict {
     /// `desired` is the value as worked out from the sources just read, and checked against the kind's schema.
-    pub(super) fn of(member: &ListedRecord, desired: Result<Value, Problem>, source_version: Option<u64>) -> Self {
+    pub(super) fn of(
+        member: &ListedRecord,
+        desired: Result<Value, Problem>,
+        source_version: Option<u64>,
+        fleet: Option<&FleetState>,
+    ) -> Self {
         let offline = member.offline().is_some();
         let verdict = |state, (reason, message): (&str, &str)| Self {
             state,
@@ -52,9 +64,19 @@ impl Verdict {
         // With no digest, a complaint about the value may be about one that has been corrected since.
         let may_be_mended = digest != status.desired_digest
             && [Reason::InvalidValue, Reason::InvalidSource].map(Reason::as_str).contains(&member.why().0);
+        let may_be_outdated = fleet.is_some_and(|fleet| !fleet.newest.is_reported || fleet.has_outdated_statuses);
+        let awaits_turn = of_another_value || member.why().0 == Reason::AwaitingRollout.as_str();
         match member.summary() {
+            _ if let Some(FleetState { newest, .. }) = fleet.filter(|_| member.is_seen() && awaits_turn) => {
+                let message = format!("it lacks the newest revision of its Fleet: {}", newest.message);
+                if newest.is_stalled {
+                    verdict(State::Failed, (&newest.reason, &message))
+                } else {
+                    verdict(State::Waiting, (Reason::AwaitingRollout.as_str(), &message))
+                }
+            }
             _ if !member.is_seen() || of_another_value => verdict(State::Waiting, NOT_SEEN),
-            Summary::Ready if status.confirmed_digest == digest && of_these_sources => {
+            Summary::Ready if status.confirmed_digest == digest && of_these_sources && !may_be_outdated => {
                 verdict(State::Ready, member.why())
             }
             Summary::Ready => verdict(State::Waiting, NOT_SEEN),
@@ -84,7 +106,7 @@ mod tests {
             "status": {"observedGeneration": seen, "desiredDigest": digest, "confirmedDigest": digest, "conditions": conditions},
         });
         let member = ListedRecord::decode(serde_json::from_str(&object.to_string()).unwrap(), "Record").unwrap();
-        let verdict = Verdict::of(&member, Ok(json!({"v": 2})), None);
+        let verdict = Verdict::of(&member, Ok(json!({"v": 2})), None, None);
         (verdict.state, verdict.reason)
     }
 

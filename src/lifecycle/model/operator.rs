@@ -26,7 +26,14 @@ pub(super) struct Memory {
 
 pub(super) fn author(name: &str, object: &Object) -> Author {
     let (record, uid) = (RecordId::new("Record", "ns", name), object.uid.to_string().into());
-    Author { cluster: "here".into(), record, uid, generation: object.generation, source_version: None }
+    Author {
+        cluster: "here".into(),
+        record,
+        uid,
+        generation: object.generation,
+        source_version: None,
+        fleet_revision: None,
+    }
 }
 
 pub(super) fn desired(object: &Object) -> Desired {

@@ -134,8 +134,10 @@ impl Reconciler<'_> {
         };
         let mut sources = ValueSources::default();
         for record in if edit.checks_values() { edit.records } else { &[] } {
-            sources.statuses.extend(self.operator.read(|index| index.bound_statuses(record)).statuses);
-            self.operator.read_config_maps(record, &mut sources).await?;
+            let own = self.operator.read(|index| index.sources_of(record)).unwrap_or_default();
+            sources.statuses.extend(own.statuses);
+            sources.fleets.extend(own.fleets);
+            self.operator.read_config_maps(record.config_maps(), &mut sources).await?;
         }
         edit.check(&sources)
     }

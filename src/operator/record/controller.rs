@@ -28,7 +28,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, id: RecordId) -> Result<N
         if object.is_terminating() {
             executor.check_resource(&id).await?;
         } else {
-            operator.read_config_maps(&object, &mut sources).await?;
+            operator.read_config_maps(object.config_maps(), &mut sources).await?;
         }
         let prepared = Prepared::new(object, definition, &sources);
         let (attempt, spare_instance) = (&executor.attempt, InstanceId(rand::random()));
@@ -63,7 +63,7 @@ async fn reserve(operator: &Operator, inputs: &StepInputs) -> Result<(Option<Res
         inputs.stored_size
     } else {
         let mut sources = inputs.sources.clone();
-        operator.read_config_maps(object, &mut sources).await?;
+        operator.read_config_maps(object.config_maps(), &mut sources).await?;
         sources.estimate_size(object).max(inputs.stored_size)
     };
     let of_space = match operator.connections.get(&object.space()) {

@@ -54,7 +54,7 @@ pub(super) fn ingest(operator: &Operator, resource: &RecordResource, object: Dec
     match RecordObject::decode(object, &resource.api_resource.kind, typed.map(|typed| typed.kind.as_str())) {
         Ok((mut object, status)) => {
             object.fingerprint = fingerprint;
-            let (object, status) = (object.without_labels(), status.into());
+            let (object, status) = (object.without_unused_labels(), status.into());
             operator.update(|index| index.apply_record(object, version, status, source, Instant::now()));
         }
         // The schema rules this out, unless the CRD is of a later release. What was known of the object stands.

@@ -80,6 +80,8 @@ impl Report<'_> {
         // Pings set what is shown of presence. It is about one key, and goes when the Record moves to another.
         let presence = Some(self.previous).filter(|previous| is_same_key(&previous.current, &state.current));
         let observation = conditions.suspended(object.spec.suspend).ready(ready.as_ref().copied());
+        let membership = &self.prepared.membership;
+        let fleet_revision = if synced.is_ok() { &membership.assigned } else { &membership.held };
         // Every field is named, with no `..`, so that a new one cannot be forgotten.
         let fields = RecordStatus {
             observation: observation.keeping(presence.and_then(|it| it.observation.condition(ONLINE))),
@@ -103,6 +105,8 @@ impl Report<'_> {
             last_confirmed_at: progress.last_confirmed_at,
             last_seen_at: presence.and_then(|it| it.last_seen_at.clone()),
             presence_interval_seconds: presence.and_then(|it| it.presence_interval_seconds),
+            fleet_revision: fleet_revision.as_ref().and_then(|it| it.number),
+            fleet_revision_id: fleet_revision.as_ref().map(|it| it.revision.to_string()),
             bindings: self.prepared.bindings.clone(),
             downstream: self.downstream,
         };

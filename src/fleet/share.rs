@@ -6,20 +6,24 @@ use std::str::FromStr;
 const WHOLE: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Share {
+pub(crate) enum Share {
     Count(usize),
     Thousandths(usize),
 }
 
 impl Share {
-    pub(super) fn at_least(self, total: usize) -> usize {
+    pub(super) fn percent(percent: usize) -> Self {
+        Self::Thousandths(percent * WHOLE / 100)
+    }
+
+    pub(crate) fn at_least(self, total: usize) -> usize {
         match self {
             Self::Count(count) => count,
             Self::Thousandths(share) => (total * share).div_ceil(WHOLE),
         }
     }
 
-    pub(super) fn at_most(self, total: usize) -> usize {
+    pub(crate) fn at_most(self, total: usize) -> usize {
         match self {
             Self::Count(count) => count,
             Self::Thousandths(share) => total * share / WHOLE,

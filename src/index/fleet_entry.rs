@@ -1,0 +1,55 @@
+//! One Fleet in the index.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::api::ObjectName;
+use crate::fleet::revision::Revision;
+use crate::fleet::{Grant, Progress};
+use crate::lifecycle::{Digest, RecordId};
+use crate::record::RecordObject;
+
+pub(super) struct FleetEntry {
+    pub(super) refs: FleetRefs,
+    /// `None` until the controller has read it. The members wait for that.
+    pub(super) history: Option<FleetHistory>,
+    /// Each holds only for the version of its member that the gate has seen.
+    pub(super) grants: HashMap<RecordId, (Arc<RecordObject>, Grant)>,
+    /// How long members' changes are gathered before the gate looks at them.
+    pub(super) pace: Duration,
+}
+
+/// A Fleet's identity, and the objects that it refers to.
+#[derive(Clone, PartialEq)]
+pub(crate) struct FleetRefs {
+    pub(crate) name: Arc<str>,
+    pub(crate) uid: Option<String>,
+    pub(crate) space: ObjectName,
+    pub(crate) config_maps: Vec<ObjectName>,
+}
+
+/// What the API server holds of a Fleet's rollouts.
+#[derive(Clone, Default)]
+pub(crate) struct FleetHistory {
+    /// `None` until it has a first revision.
+    pub(crate) progress: Option<Progress>,
+    /// Oldest first.
+    pub(crate) revisions: Vec<Revision>,
+}
+
+impl FleetHistory {
+    /// The newest with this digest, unless it is the stable one's.
+    pub(crate) fn revision(&self, digest: Digest) -> Option<&Revision> {
+        let stable = self.progress.as_ref().and_then(|progress| progress.stable);
+        let alike = self.revisions.iter().filter(|revision| revision.content.digest() == digest);
+        alike.max_by_key(|revision| (Some(revision.id()) == stable, revision.number))
+    }
+}
+
+impl PartialEq for FleetHistory {
+    fn eq(&self, other: &Self) -> bool {
+        self.progress == other.progress
+            && self.revisions.iter().map(Revision::id).eq(other.revisions.iter().map(Revision::id))
+    }
+}

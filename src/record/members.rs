@@ -1,0 +1,217 @@
+//! Turns what the index knows of a Fleet's members into what the gate needs to know.
+//!
+//! The gate looks at every member several times a second, so values and verdicts are worked out once and kept.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::answer::WorkerStatus;
+use super::definition::Definition;
+use super::object::RecordObject;
+use super::origins::layer_named_in;
+use super::sources::ValueSources;
+use super::value::compose;
+use crate::api::{Problem, Reason};
+use crate::contract::Revision;
+use crate::fleet::{Contact, Content, Health, Key, Member, Values};
+use crate::lifecycle::{Digest, HeldRevision, RecordId};
+
+type Status = Arc<Result<WorkerStatus, Problem>>;
+
+/// One member, as the index shows it.
+pub(crate) struct MemberFacts {
+    pub(crate) object: Arc<RecordObject>,
+    pub(crate) definition: Result<Arc<Definition>, Problem>,
+    /// What its bindings are bound to.
+    pub(crate) sources: Option<Box<ValueSources>>,
+    pub(crate) key: Option<KeyFacts>,
+    pub(crate) held: Option<HeldRevision>,
+    pub(crate) granted: Option<HeldRevision>,
+    pub(crate) is_blocked: bool,
+    pub(crate) waits_for_dependency: bool,
+    pub(crate) contact: Option<Contact>,
+}
+
+pub(crate) struct KeyFacts {
+    pub(crate) base: String,
+    pub(crate) revision: Revision,
+    pub(crate) value: Digest,
+    /// Its worker's status, and the revision of that.
+    pub(crate) status: Option<(Revision, Status)>,
+    pub(crate) was_ready: bool,
+}
+
+/// The two revisions that a member's value is made under.
+#[derive(Clone, Copy)]
+pub(crate) struct Revisions<'a> {
+    pub(crate) update: Option<&'a Arc<Content>>,
+    pub(crate) stable: Option<&'a Arc<Content>>,
+    /// The most bytes that the bucket takes in one message.
+    pub(crate) max_message: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct MemberCache {
+    by_id: HashMap<RecordId, Cached>,
+    /// The revisions' digests and the size limit that the values are for.
+    made_for: (Option<Digest>, Option<Digest>, usize),
+}
+
+struct Cached {
+    object: Arc<RecordObject>,
+    definition: Option<Arc<Definition>>,
+    rank: Digest,
+    values: Arc<Values>,
+    health: Health,
+    /// The spec revision and the status that `health` was judged from.
+    judged: Option<(Revision, Status)>,
+}
+
+/// All that the values of a member without bindings depend on. Most members of a Fleet are alike in it.
+#[derive(Eq, Hash, PartialEq)]
+struct Inputs<'a> {
+    resource: &'a str,
+    kind: &'a str,
+    own_value: Option<&'a str>,
+    layers_that_apply: Vec<bool>,
+}
+
+/// A member's place in the order of a rollout.
+pub(crate) fn rank_of(member: &RecordId) -> Digest {
+    Digest::of(&member.short_name().into())
+}
+
+fn is_same<T>(one: Option<&Arc<T>>, other: Option<&Arc<T>>) -> bool {
+    one.map(Arc::as_ptr) == other.map(Arc::as_ptr)
+}
+
+impl MemberCache {
+    pub(crate) fn contains(&self, id: &RecordId) -> bool {
+        self.by_id.contains_key(id)
+    }
+
+    pub(crate) fn members<'a>(&'a mut self, facts: &'a [MemberFacts], revisions: Revisions<'_>) -> Vec<Member<'a>> {
+        let [update, stable] = [revisions.update, revisions.stable].map(|content| content.map(|it| it.digest()));
+        let made_for = (update, stable, revisions.max_message);
+        let mut earlier = std::mem::replace(&mut self.by_id, HashMap::with_capacity(facts.len()));
+        let are_current = std::mem::replace(&mut self.made_for, made_for) == made_for;
+        let mut shared = HashMap::new();
+        for member in facts {
+            let (object, definition) = (&member.object, member.definition.as_ref().ok());
+            let mut values = || match &member.sources {
+                Some(_) => Arc::new(values_of(member, revisions)),
+                None => Arc::clone(
+                    shared.entry(inputs(object, revisions)).or_insert_with(|| Arc::new(values_of(member, revisions))),
+                ),
+            };
+            let known = earlier.remove(&object.id);
+            let known =
+                known.filter(|it| Arc::ptr_eq(&it.object, object) && is_same(it.definition.as_ref(), definition));
+            let mut cached = match known {
+                Some(known) if are_current && member.sources.is_none() => known,
+                Some(known) => Cached { values: values(), ..known },
+                None => Cached {
+                    object: object.clone(),
+                    definition: definition.cloned(),
+                    rank: rank_of(&object.id),
+                    values: values(),
+                    health: Health::NeverAnswered,
+                    judged: None,
+                },
+            };
+            cached.judge(member.key.as_ref());
+            self.by_id.insert(object.id.clone(), cached);
+        }
+        facts.iter().filter_map(|member| Some(self.by_id.get(&member.object.id)?.member(member))).collect()
+    }
+}
+
+impl Cached {
+    fn judge(&mut self, key: Option<&KeyFacts>) {
+        let Some((key, (written_at, status))) = key.and_then(|key| Some((key, key.status.as_ref()?))) else {
+            (self.health, self.judged) = (Health::NeverAnswered, None);
+            return;
+        };
+        if self.judged.as_ref().is_some_and(|(spec, judged)| *spec == key.revision && Arc::ptr_eq(judged, status)) {
+            return;
+        }
+        // A status from before the spec cannot be an answer to it, whatever revision it names.
+        let later = status.as_ref().as_ref().ok().filter(|_| *written_at > key.revision);
+        let answer = later.and_then(|status| status.judge(&key.base, self.definition.as_deref()).ok());
+        self.health = match answer.filter(|answer| answer.observed == key.revision).map(|answer| answer.verdict) {
+            None => Health::Unconfirmed,
+            Some(Ok(())) => Health::Ready,
+            Some(Err(problem)) if problem.reason == Reason::WorkerFailed => Health::Failed(problem.message),
+            Some(Err(_)) => Health::NotReady,
+        };
+        self.judged = Some((key.revision, status.clone()));
+    }
+
+    fn member<'a>(&'a self, facts: &'a MemberFacts) -> Member<'a> {
+        let key = |key: &'a KeyFacts| Key {
+            base: &key.base,
+            revision: key.revision,
+            value: key.value,
+            health: &self.health,
+            was_ready: key.was_ready,
+        };
+        Member {
+            id: &facts.object.id,
+            labels: &facts.object.labels,
+            rank: self.rank,
+            key: facts.key.as_ref().map(key),
+            held: facts.held.as_ref(),
+            granted: facts.granted.as_ref(),
+            values: &self.values,
+            is_blocked: facts.is_blocked,
+            waits_for_dependency: facts.waits_for_dependency,
+            contact: facts.contact,
+        }
+    }
+}
+
+fn inputs<'a>(object: &'a RecordObject, revisions: Revisions<'_>) -> Inputs<'a> {
+    let layers = revisions.update.into_iter().chain(revisions.stable).flat_map(|content| content.layers());
+    Inputs {
+        resource: object.id.resource(),
+        kind: &object.spec.kind,
+        own_value: object.value.as_deref(),
+        layers_that_apply: layers.map(|layer| layer.applies_to(&object.labels)).collect(),
+    }
+}
+
+fn values_of(member: &MemberFacts, revisions: Revisions<'_>) -> Values {
+    let value = |content: Option<&Arc<Content>>| {
+        let content = content.ok_or_else(|| Problem::new(Reason::Progressing, "its revision is not kept"))?;
+        let mut sources = member.sources.as_deref().cloned().unwrap_or_default();
+        sources.fleets.extend(member.object.fleet().map(|fleet| (fleet, Ok(content.clone()))));
+        let value = final_value(&member.object, member.definition.as_deref().map_err(Clone::clone)?, &sources)?;
+        let (size, room) = (value.to_string().len(), revisions.max_message);
+        if size > room {
+            return Err(Problem::new(
+                Reason::ValueTooLarge,
+                format!("the value has {size} bytes and NATS takes {room}"),
+            ));
+        }
+        Ok(Digest::of(&value))
+    };
+    Values {
+        update: value(revisions.update),
+        stable: value(revisions.stable).ok(),
+        unsuitable_kind: member.definition.as_ref().ok().and_then(|kind| kind.check_gateable().err()),
+    }
+}
+
+/// A member's value as it would be written. A misfit names the layer that set the field.
+pub(crate) fn final_value(
+    object: &RecordObject,
+    kind: &Definition,
+    sources: &ValueSources,
+) -> Result<serde_json::Value, Problem> {
+    let mut value = compose(object, sources)?.value;
+    kind.admit(object, &mut value).map_err(|misfit| match layer_named_in(&misfit.message, object, sources) {
+        Some(layer) => Problem::new(misfit.reason, format!("{misfit}. That field comes from {layer}")),
+        None => misfit,
+    })?;
+    Ok(value)
+}
