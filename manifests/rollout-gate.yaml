@@ -40,6 +40,7 @@ metadata:
   name: ring-1-gate
 rules:
   - {apiGroups: [splitkey.dev], resources: [records], verbs: [list, watch]}
+  - {apiGroups: [splitkey.dev], resources: [fleets], verbs: [get]}
   - {apiGroups: [records.splitkey.dev], resources: ["*"], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
 ---

@@ -29,6 +29,9 @@ data:
         if holds("Suspended") or ready.reason == "Suspended" then
           return health("Suspended", conditions.Suspended or ready)
         end
+        if ready.reason == "Paused" or ready.reason == "AwaitingApproval" then
+          return health("Suspended", ready)
+        end
         if holds("Drifted") then
           return health("Degraded", conditions.Drifted)
         end

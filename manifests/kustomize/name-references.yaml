@@ -7,6 +7,8 @@ nameReference:
       - {group: splitkey.dev, kind: Record, path: spec/bindings/configMapKeyRef/name}
       - {group: records.splitkey.dev, path: spec/valueFrom/configMapKeyRef/name}
       - {group: records.splitkey.dev, path: spec/bindings/configMapKeyRef/name}
+      - {group: splitkey.dev, kind: Fleet, path: spec/valueFrom/configMapKeyRef/name}
+      - {group: splitkey.dev, kind: Fleet, path: spec/overrides/valueFrom/configMapKeyRef/name}
       - {group: splitkey.dev, kind: DriftWatch, path: spec/templateFrom/configMapKeyRef/name}
   - kind: Secret
     version: v1

@@ -11,7 +11,7 @@ use crate::fixture::{Site, merged};
 use crate::harness::{Cmd, Nats, eventually_eq, repo_path, scratch_dir};
 
 /// The fenced blocks of one language in a page of the manual.
-pub(crate) fn blocks(page: &str, language: &str) -> Vec<String> {
+fn blocks(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(repo_path(page)).unwrap();
     let opened = format!("```{language}\n");
     text.split(&opened).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
@@ -100,6 +100,23 @@ async fn shop() -> Site {
         site.is(name, "WorkerFailed").await;
     }
     site
+}
+
+#[tokio::test]
+async fn argo_cd_follows_a_fleet_through_its_rollout() {
+    let site = Site::with_fleet(json!({"steps": [{"count": 1, "approve": true}]}), &["hall"]).await;
+    let shows = async |reason: &str, health: &str| {
+        site.fleet_is(reason).await;
+        assert_argo_shows(&site, "fleet/kiosks", &format!("{health} {reason}")).await;
+    };
+    shows("Complete", "Healthy").await;
+    site.release(2).await;
+    site.version_reaches(2, &["hall"]).await;
+    shows("AwaitingMembers", "Progressing").await;
+    site.answer("hall", json!({"state": "ready"})).await;
+    shows("AwaitingApproval", "Suspended").await;
+    site.answer("hall", json!({"state": "failed"})).await;
+    shows("RolledBack", "Degraded").await;
 }
 
 #[tokio::test]

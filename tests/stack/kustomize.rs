@@ -8,7 +8,7 @@ use crate::fixture::merged;
 use crate::harness::{Cmd, repo_path, scratch_dir};
 
 /// The references to splitkey's own resources. Any other must say whether it names a ConfigMap or a Secret.
-const OWN_REFERENCES: [&str; 2] = ["spaceRef", "recordRef"];
+const OWN_REFERENCES: [&str; 3] = ["spaceRef", "recordRef", "fleetRef"];
 
 /// A value with every reference under this schema set: to `config` for a ConfigMap, and to `secret` for a Secret.
 fn references(field: &str, schema: &Value) -> Option<Value> {

@@ -80,6 +80,24 @@ groups:
           summary: The Space {{ $labels.space }} has keys whose Records are gone.
           runbook: Workers still act on them. Adopt each with a new Record, which you may then delete.
 
+  - name: splitkey-fleets
+    rules:
+      - alert: SplitkeyFleetRolledBack
+        expr: max by (fleet) (splitkey_fleet_phase{phase=~"RollingBack|RolledBack"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: A rollout of the Fleet {{ $labels.fleet }} was rolled back.
+          runbook: See who failed with `splitkey rollout status`. Revert or mend the change in Git, or retry it.
+      - alert: SplitkeyFleetStuck
+        expr: >-
+          max by (fleet, reason) (splitkey_fleet_waiting_seconds{stalled="true", reason!="RolledBack"}) > 900
+          or max by (fleet, reason)
+          (splitkey_fleet_waiting_seconds{stalled="false", reason!~"Soaking|AwaitingWindow|Suspended"}) > 6 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The rollout of the Fleet {{ $labels.fleet }} is stuck on {{ $labels.reason }}.
+          runbook: Run `splitkey rollout status`, which says what it waits for and what to do.
+
   - name: splitkey-replication
     rules:
       - alert: SplitkeyReplicationNotReady

@@ -116,3 +116,21 @@ tests:
           - {value: 1, labels: '{alertname="SplitkeyDriftDetected", watch="drifted"}'}
           - {value: 1, labels: '{alertname="SplitkeyDriftUnknown", watch="denied"}'}
           - {value: 1, labels: '{alertname="SplitkeyDriftUnknown", watch="stuck"}'}
+
+  - name: a rollback and a stuck rollout are reported, and a long soak is not
+    interval: 1m
+    input_series:
+      - {series: 'splitkey_fleet_phase{fleet="a/bad", phase="RolledBack"}', values: 1x5}
+      - {series: 'splitkey_fleet_phase{fleet="a/good", phase="Complete"}', values: 1x5}
+      - {series: 'splitkey_fleet_waiting_seconds{fleet="a/bad", reason="RolledBack", stalled="true"}', values: 9000x5}
+      - {series: 'splitkey_fleet_waiting_seconds{fleet="a/slow", reason="Soaking", stalled="false"}', values: 90000x5}
+      - {series: 'splitkey_fleet_waiting_seconds{fleet="a/new", reason="AwaitingApproval", stalled="false"}', values: 9000x5}
+      - {series: 'splitkey_fleet_waiting_seconds{fleet="a/shut", reason="NoMemberAvailable", stalled="false"}', values: 90000x5}
+      - {series: 'splitkey_fleet_waiting_seconds{fleet="a/typo", reason="EmptySelector", stalled="true"}', values: 1000x5}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - {value: 1, labels: '{alertname="SplitkeyFleetRolledBack", fleet="a/bad"}'}
+          - {value: 1, labels: '{alertname="SplitkeyFleetStuck", fleet="a/shut", reason="NoMemberAvailable"}'}
+          - {value: 1, labels: '{alertname="SplitkeyFleetStuck", fleet="a/typo", reason="EmptySelector"}'}

@@ -11,6 +11,7 @@ use super::monitoring::read;
 use super::pods::{Pods, restrict};
 use super::prometheus::{Prometheus, shipped_queries};
 use super::release::Release;
+use crate::fixture::Site;
 use crate::harness::{Cluster, ClusterOptions, Cmd, Namespace, Nats, Port, eventually, eventually_eq, repo_path};
 
 #[tokio::test]
@@ -47,6 +48,7 @@ async fn each_role_works_with_its_own_rights_and_every_shipped_query_finds_its_s
     let _worker = jobs::confirm_records(&eu, &nats).await;
     // A worker's refusal, so that the series of stalled Records exists.
     eu.kubectl(&["patch", "record", "kitchen", "--type=merge", r#"--patch={"spec": {"value": {"target": 99}}}"#]).await;
+    roll_out_a_fleet(&eu).await;
     form_a_group(&eu, &us, &nats).await;
     replicate_a_secret(&eu, &us).await;
     emulator.until("it listens", async || Ok(tokio::net::TcpStream::connect(aws.addr()).await?)).await;
@@ -74,6 +76,28 @@ fn documented_metrics() -> BTreeSet<String> {
     let page = read("docs/metrics.md");
     let first_cells = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
     first_cells.filter(|name| name.starts_with("splitkey_")).map(str::to_owned).collect()
+}
+
+/// Makes revisions and prunes one, and leaves the Fleet rolled back, so that each of its series exists.
+async fn roll_out_a_fleet(ns: &Namespace) {
+    let release = async |target: u8| {
+        let spec = json!({"spaceRef": {"name": "demo"}, "value": {"target": target}, "rollout": {"steps": []}, "revisionHistoryLimit": 0});
+        ns.apply(&Site::manifest("Fleet", "rooms", &spec).to_string()).await;
+    };
+    release(20).await;
+    ns.kubectl(&[
+        "patch",
+        "record",
+        "lobby",
+        "--type=merge",
+        r#"--patch={"spec": {"value": null, "fleetRef": {"name": "rooms"}}}"#,
+    ])
+    .await;
+    wait_for(ns, "Record", "lobby", READY).await;
+    release(22).await;
+    wait_for(ns, "Fleet", "rooms", READY).await;
+    release(99).await;
+    wait_for(ns, "Fleet", "rooms", ("Stalled", "True")).await;
 }
 
 /// Two namespaces stand for two clusters.
