@@ -8,6 +8,7 @@ mod chaos;
 mod cli;
 mod drift;
 mod fixture;
+mod fleets;
 mod gitops;
 mod harness;
 mod harness_checks;

@@ -23,7 +23,7 @@ fn subject(key: &str) -> String {
 }
 
 /// Pings for a key or a prefix until it is dropped, more often than it announces, as a starved machine may need.
-async fn pinging(nats: &Nats, key: &str) -> AbortOnDropHandle<()> {
+pub(crate) async fn pinging(nats: &Nats, key: &str) -> AbortOnDropHandle<()> {
     let (client, subject) = (nats.client().await, subject(key));
     AbortOnDropHandle::new(tokio::spawn(async move {
         let mut ticks = tokio::time::interval(Duration::from_millis(250));
@@ -35,7 +35,7 @@ async fn pinging(nats: &Nats, key: &str) -> AbortOnDropHandle<()> {
 }
 
 impl Site {
-    async fn shows(&self, name: &str, online: &str) -> RecordStatus {
+    pub(crate) async fn shows(&self, name: &str, online: &str) -> RecordStatus {
         self.until(name, &format!("has Online {online}"), |status| condition(&status.observation, "Online") == online)
             .await
     }
@@ -47,6 +47,13 @@ impl Site {
             Ok(())
         })
         .await;
+    }
+
+    pub(crate) async fn goes_offline(&self, name: &str) {
+        let pings = pinging(&self.nats, &self.key(name)).await;
+        self.shows(name, ONLINE).await;
+        drop(pings);
+        self.shows(name, OFFLINE).await;
     }
 
     /// Applies a Record, and returns once its worker pings and that shows.

@@ -26,7 +26,7 @@ pub(crate) fn splitkey(site: &Site, line: &str) -> Cmd {
 }
 
 /// The output of a command that must end with this code.
-async fn ending(code: i32, cmd: Cmd) -> Outcome {
+pub(crate) async fn ending(code: i32, cmd: Cmd) -> Outcome {
     let outcome = cmd.output().await;
     assert_eq!(outcome.code, Some(code), "{}{}", outcome.stdout, outcome.stderr);
     outcome
@@ -36,7 +36,7 @@ pub(crate) async fn data(code: i32, cmd: Cmd) -> Value {
     serde_json::from_str(&ending(code, cmd.args(["-o", "json"])).await.stdout).unwrap()
 }
 
-async fn fails_naming(cmd: Cmd, remedy: &str) {
+pub(crate) async fn fails_naming(cmd: Cmd, remedy: &str) {
     let Outcome { stdout, stderr, .. } = ending(2, cmd).await;
     assert!(stdout.is_empty() && stderr.contains(remedy), "{stdout}{stderr}");
 }
@@ -61,7 +61,7 @@ fn documents(objects: &[Value]) -> String {
 }
 
 /// The path of a new file with this text.
-fn saved(text: &str) -> String {
+pub(crate) fn saved(text: &str) -> String {
     let file = scratch_dir("cli").join("file");
     fs::write(&file, text).unwrap();
     file.display().to_string()

@@ -1,4 +1,4 @@
-//! `wait`, and the recipes of docs/rollouts.md.
+//! `wait`, and examples/two-rings.sh.
 
 use std::path::Path;
 
@@ -6,8 +6,7 @@ use splitkey::contract::Kind;
 use splitkey::store::{Worker, WorkerEvent};
 
 use super::*;
-use crate::gitops::blocks;
-use crate::harness::{User, eventually, tool_path};
+use crate::harness::{User, eventually, repo_path, tool_path};
 
 #[tokio::test]
 async fn an_old_ready_never_counts_even_before_the_operator_has_seen_the_edit() {
@@ -117,7 +116,7 @@ async fn thermostats(mut worker: Worker) -> anyhow::Result<()> {
 }
 
 #[tokio::test]
-async fn the_manuals_script_rolls_a_change_through_two_rings_and_rolls_a_bad_one_back() {
+async fn the_example_script_rolls_a_change_through_two_rings_and_rolls_a_bad_one_back() {
     let site = Site::with_kind(json!({"failedWhen": {"path": "/state", "in": ["failed"]}})).await;
     let worker = Worker::for_kind(site.bucket().await, Kind::split(&site.kind, &["device"]).unwrap()).unwrap();
     let _worker = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(thermostats(worker)));
@@ -126,7 +125,7 @@ async fn the_manuals_script_rolls_a_change_through_two_rings_and_rolls_a_bad_one
         site.ns.kubectl(&["apply", "-f", &saved(&source.to_string())]).await;
         apply_labelled(&site, name, json!({"ring": ring}), &value_from(&format!("ring-{ring}"))).await;
     }
-    let script = saved(&blocks("docs/rollouts.md", "bash")[0]);
+    let script = repo_path("examples/two-rings.sh").display().to_string();
     let folders = [Path::new(env!("CARGO_BIN_EXE_splitkey")), &tool_path("kubectl")]
         .map(|tool| tool.parent().unwrap().to_owned());
     let path = format!("{}:{}:/usr/bin:/bin", folders[0].display(), folders[1].display());
