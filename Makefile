@@ -17,7 +17,7 @@ GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/fi
 
 .DEFAULT_GOAL := help
 .PHONY: agent-deb bench chaos fuzz image check-api check-image check-install
-.PHONY: help run run-fleet run-drift tools test lint lint-rust lint-scripts lint-chart generate check-generated
+.PHONY: help run run-rollout run-replication run-fleet run-drift tools test lint lint-rust lint-scripts lint-chart generate check-generated
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -28,8 +28,13 @@ run: ## Start a real API server, NATS, the operator and a worker on loopback, un
 run-drift: ## The observer, against an AWS emulator, sees port 22 opened out of band (a long first build)
 	@python3 hack/run_drift.py
 
-run-fleet: ## Start two clusters that replicate a ConfigMap and a Secret over NATS, until Ctrl-C
-	@python3 hack/run_fleet.py
+run-rollout: ## Roll a good and a bad change out to 36 agents in 12 shops, one of them closed
+	@python3 hack/run_rollout.py
+
+run-replication: ## Start two clusters that replicate a ConfigMap and a Secret over NATS, until Ctrl-C
+	@python3 hack/run_replication.py
+
+run-fleet: run-replication
 
 tools: ## Install the pinned servers, clients and linters into the cache folder
 	@python3 hack/tools.py

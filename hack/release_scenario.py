@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nats_api import NatsApi
-from run_fleet import SAMPLES
+from run_replication import SAMPLES
 from stack import NATS_PORT, Cluster, Stack
 
 Json = dict[str, Any]

@@ -1,4 +1,4 @@
-"""`make run-fleet`: two clusters that share a ConfigMap and a Secret over one NATS server, until Ctrl-C."""
+"""`make run-replication`: two clusters that share a ConfigMap and a Secret over one NATS server, until Ctrl-C."""
 
 import json
 import shlex
