@@ -18,6 +18,7 @@ mod harness;
 mod limits;
 mod presence;
 mod results;
+mod rollout;
 mod stack;
 mod table;
 mod tally;
@@ -55,6 +56,8 @@ enum Scenario {
     Limits,
     /// API writes and CPU while the devices of --records ping
     Presence,
+    /// A change to a Fleet of --records, and its rollback
+    Rollout,
     /// The size, memory and CPU of --agent
     Agent,
     /// Peak memory with --large-records. Runs only when named
@@ -159,6 +162,9 @@ async fn measure(args: &Args) {
     }
     if args.wants(Scenario::Presence) {
         presence::run(args, results).await;
+    }
+    if args.wants(Scenario::Rollout) {
+        rollout::run(args, results).await;
     }
     if args.wants(Scenario::Agent) {
         agent::run(args, results).await;

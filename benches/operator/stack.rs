@@ -115,7 +115,7 @@ impl Stack {
         stack
     }
 
-    async fn apply(&self, kind: &str, name: &str, spec: &str) {
+    pub(crate) async fn apply(&self, kind: &str, name: &str, spec: &str) {
         let types = format!("apiVersion: splitkey.dev/v1alpha1, kind: {kind}");
         self.cluster.apply(&format!("{{{types}, metadata: {{name: {name}}}, spec: {spec}}}")).await;
     }
@@ -169,11 +169,15 @@ impl Stack {
 
     /// How many updates and patches of Records the API server has answered, refusals included.
     pub(crate) async fn record_writes(&self) -> f64 {
+        self.writes_to("records").await
+    }
+
+    pub(crate) async fn writes_to(&self, resource: &str) -> f64 {
         let metrics = self.client.request_text(Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
-        let of_records = metrics
-            .lines()
-            .filter(|line| line.starts_with("apiserver_request_total{") && line.contains(r#",resource="records""#));
-        let writes = of_records
+        let of_resource = metrics.lines().filter(|line| {
+            line.starts_with("apiserver_request_total{") && line.contains(&format!(r#",resource="{resource}""#))
+        });
+        let writes = of_resource
             .filter(|line| ["PUT", "PATCH", "APPLY"].iter().any(|verb| line.contains(&format!(r#"verb="{verb}""#))));
         writes.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).fold(0.0, |sum, count| sum + count)
     }

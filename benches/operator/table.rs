@@ -20,6 +20,7 @@ enum Goal {
 }
 
 const BARE_RATE: Series = (Bare, M::StatusesPerSecond);
+const BARE_KEYS: Series = (Bare, M::RolloutKeysSeconds);
 
 #[rustfmt::skip]
 const ROWS: &[(&str, Series, Goal)] = &[
@@ -79,6 +80,12 @@ const ROWS: &[(&str, Series, Goal)] = &[
     ("  API writes on restart", (Policy, M::PresenceWritesOnRestart), AtMost(0.0)),
     ("  CPU a ping, microseconds", (Policy, M::PingCpuMicroseconds), Open),
     ("  peak memory, MiB", (Policy, M::PresencePeakMiB), Open),
+    ("A Fleet's edit until every key is written, s", (Policy, M::RolloutKeysSeconds), RatioAtMost(2.0, BARE_KEYS)),
+    ("  until it is known to be confirmed, s", (Policy, M::RolloutConfirmedSeconds), RatioAtMost(5.0, BARE_KEYS)),
+    ("  a failure until every key is rolled back, s", (Policy, M::RollbackSeconds), RatioAtMost(2.0, BARE_KEYS)),
+    ("  API writes a member", (Policy, M::RolloutWritesPerMember), AtMost(1.0)),
+    ("  API writes to the Fleet", (Policy, M::RolloutFleetWrites), Open),
+    ("  peak memory, MiB", (Policy, M::RolloutPeakMiB), Open),
     ("The agent's file, MiB", (Splitkey, M::AgentFileMiB), AtMost(8.0)),
     ("  peak memory, MiB", (Splitkey, M::AgentPeakMiB), AtMost(10.0)),
     ("  CPU in a minute at rest, ms", (Splitkey, M::AgentCpuMsAtRest), AtMost(20.0)),

@@ -18,6 +18,7 @@ use crate::stack::Stack;
 pub(crate) struct Status {
     spec_revision: Option<u64>,
     observed_spec_revision: Option<u64>,
+    pub(crate) fleet_revision: Option<i64>,
     conditions: Vec<Condition>,
 }
 
