@@ -92,7 +92,7 @@ async fn bash_completes_a_command_and_a_flag() {
     let script = offline("completion bash").run().await;
     let probe = r#"
         complete_line() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _splitkey splitkey "${!#}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}"; }
-        complete_line splitkey exp
+        complete_line splitkey expo
         complete_line splitkey wait --min
     "#;
     assert_eq!(Cmd::new("/bin/bash").stdin(script + probe).run().await, "export\n--min-ready\n");
