@@ -62,7 +62,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [splitkey.dev]
-    resources: [spaces, records, fleets, replicationgroups, driftwatches]
+    resources: [spaces, enrollments, records, fleets, replicationgroups, driftwatches]
     verbs: [create, update, patch, delete, deletecollection]
 
 ---
@@ -87,6 +87,12 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [get, list, create, delete]
+  - apiGroups: [splitkey.dev]
+    resources: [enrollments]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [splitkey.dev]
+    resources: [enrollments/status]
+    verbs: [update]
   - apiGroups: [records.splitkey.dev]
     resources: ["*"]
     verbs: [get, list, watch, patch]

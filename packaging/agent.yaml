@@ -6,6 +6,8 @@ space: demo
 key: com_example_kiosk.berlin.lobby
 stateDir: /var/lib/splitkey
 presence: 30s
+# trust: ["ed25519:..."]
+# enroll: true
 files:
   - {path: /etc/kiosk/config.json, mode: "0644"}
 apply: {run: [systemctl, reload, kiosk], timeout: 60s}

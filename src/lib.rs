@@ -7,6 +7,7 @@
 
 pub mod contract;
 pub mod store;
+pub mod trust;
 
 #[cfg(feature = "agent")]
 #[doc(hidden)]
@@ -17,6 +18,8 @@ mod certificate;
 #[cfg(feature = "kubernetes")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg_attr(not(feature = "kubernetes"), allow(dead_code, reason = "a worker only verifies and opens"))]
+mod crypto;
 #[cfg(feature = "kubernetes")]
 mod document;
 #[cfg(feature = "kubernetes")]

@@ -35,7 +35,8 @@ data:
         if holds("Drifted") then
           return health("Degraded", conditions.Drifted)
         end
-        if holds("Ready") then
+        -- A revoked Enrollment is just as Git asks for it.
+        if holds("Ready") or ready.reason == "NotApproved" then
           return health("Healthy", ready)
         end
 
@@ -48,7 +49,7 @@ data:
         -- Behind a gate that judges the whole ring, nothing that one device does or waits for holds the sync.
         local gated = {
           WorkerNotReady = true, WorkerFailed = true, InvalidStatus = true, StatusTooLarge = true,
-          DependencyNotReady = true,
+          DependencyNotReady = true, NotEnrolled = true,
         }
         if when == "Accepted" and gated[ready.reason] then
           return health("Healthy", ready)

@@ -16,6 +16,11 @@ nameReference:
       - {group: splitkey.dev, kind: Space, path: spec/nats/auth/secretRef/name}
       - {group: splitkey.dev, kind: Space, path: spec/nats/statusAuth/secretRef/name}
       - {group: splitkey.dev, kind: Space, path: spec/nats/tls/secretRef/name}
+      - {group: splitkey.dev, kind: Space, path: spec/signing/secretRef/name}
+      - {group: splitkey.dev, kind: Space, path: spec/enrollment/issuer/secretRef/name}
+      - {group: splitkey.dev, kind: Record, path: spec/secrets/secretKeyRef/name}
+      - {group: records.splitkey.dev, path: spec/secrets/secretKeyRef/name}
+      - {group: splitkey.dev, kind: Fleet, path: spec/secrets/secretKeyRef/name}
       - {group: splitkey.dev, kind: ReplicationGroup, path: spec/identitySecretRef/name}
       - {group: splitkey.dev, kind: DriftWatch, path: spec/aws/secretRef/name}
       - {group: splitkey.dev, kind: DriftWatch, path: spec/baselineRef/name}

@@ -37,6 +37,12 @@ enum Command {
         #[arg(long, value_name = "FILE")]
         config: PathBuf,
     },
+    /// Print this device's public key for an Enrollment, and its fingerprint. The first use makes the key
+    Identity {
+        /// The configuration file
+        #[arg(long, value_name = "FILE")]
+        config: PathBuf,
+    },
 }
 
 #[derive(clap::Args)]
@@ -60,7 +66,7 @@ struct QuickTry {
     /// The file to write the value to
     #[arg(long, value_name = "PATH")]
     file: Option<String>,
-    /// The file's format: json, yaml, env or text [default: json]
+    /// The file's format: json, yaml, env, text or artifact [default: json]
     #[arg(long)]
     format: Option<String>,
     /// How often to report presence, such as 30s [default: never]
@@ -102,12 +108,15 @@ impl From<QuickTry> for raw::Config {
 /// Runs the agent as the process's arguments say.
 pub fn main() -> ExitCode {
     let Cli { command, config, quick_try } = Cli::parse();
-    let path = command.as_ref().map(|Command::Check { config }| config).or(config.as_ref());
+    let path =
+        command.as_ref().map(|(Command::Check { config } | Command::Identity { config })| config).or(config.as_ref());
     let source = path.map_or_else(|| "the flags".to_owned(), |path| path.display().to_string());
     let outcome = path.map_or_else(|| Ok(quick_try.into()), |path| config::read(path)).and_then(|raw| {
         let base = base_of(path.map(PathBuf::as_path))?;
-        if command.is_none() {
-            return config::validate(raw, &base).map(|config| serve(&config));
+        match command {
+            None => return config::validate(raw, &base).map(|config| exit_code(serve(config))),
+            Some(Command::Identity { .. }) => return config::validate(raw, &base).map(|it| exit_code(identify(&it))),
+            Some(Command::Check { .. }) => {}
         }
         let mistakes = config::check(raw, &base, disk::obstacle);
         if !mistakes.is_empty() {
@@ -130,7 +139,13 @@ fn base_of(config: Option<&Path>) -> Result<PathBuf, Mistakes> {
     Path::new(".").join(directory).canonicalize().map_err(|error| vec![format!("cannot find its directory: {error}")])
 }
 
-fn serve(config: &config::Config) -> ExitCode {
+fn identify(config: &config::Config) -> anyhow::Result<()> {
+    let key = *disk::identity(&config.state_dir)?.public_key();
+    writeln!(io::stdout(), "{key}")?;
+    Ok(writeln!(io::stderr(), "fingerprint: {}", key.fingerprint())?)
+}
+
+fn serve(config: config::Config) -> anyhow::Result<()> {
     // The NATS client's own log would repeat each failed attempt to connect. A full disk may fail a log line too.
     let output = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     let output = output.with_ansi(io::stderr().is_terminal());
@@ -138,13 +153,14 @@ fn serve(config: &config::Config) -> ExitCode {
     // The only error is that one is installed already.
     drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(driver::serve(config));
-        // A name lookup that hangs must not hold up the exit.
-        runtime.shutdown_background();
-        outcome
-    });
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let outcome = runtime.block_on(driver::serve(config.into()));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
     outcome.map_or_else(
         |error| {
             eprintln!("error: {error:#}");

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use super::answer::Report;
 use super::config::Command;
+use super::redact::KnownSecrets;
 use super::systemd;
 use crate::contract::parse_json;
 use crate::text::one_line;
@@ -32,7 +33,7 @@ pub(super) struct Outcome {
 }
 
 /// `name` starts the error. Dropping the future kills the process group.
-pub(super) async fn run(name: &str, command: &Command) -> Outcome {
+pub(super) async fn run(name: &str, command: &Command, secrets: &KnownSecrets) -> Outcome {
     let mut builder = tokio::process::Command::new(&command.program);
     builder
         .args(&command.arguments)
@@ -66,8 +67,8 @@ pub(super) async fn run(name: &str, command: &Command) -> Outcome {
     };
     drop(group);
     let (stdout, stderr) = tokio::join!(stdout.finish(), stderr.finish());
-    let result = failure.map_or(Ok(()), |failure| Err(format!("{name} {failure}{}", quote(&stdout, &stderr))));
-    Outcome { result, report: report_in(&stdout) }
+    let result = failure.map_or(Ok(()), |failure| Err(format!("{name} {failure}{}", quote(&stdout, &stderr, secrets))));
+    Outcome { result, report: report_in(&stdout, secrets) }
 }
 
 fn failure_of(status: ExitStatus) -> Option<String> {
@@ -78,16 +79,16 @@ fn failure_of(status: ExitStatus) -> Option<String> {
     }
 }
 
-fn report_in(stdout: &[u8]) -> Option<Report> {
-    match parse_json(stdout) {
+fn report_in(stdout: &[u8], secrets: &KnownSecrets) -> Option<Report> {
+    match parse_json(stdout).map(|report| secrets.mask_json(report)) {
         Ok(Value::Object(report)) if stdout.len() <= MAX_OUTPUT_BYTES => Some(report),
         _ => None,
     }
 }
 
 /// The end of the output as one line after a colon, with standard error last.
-fn quote(stdout: &[u8], stderr: &[u8]) -> String {
-    let text = one_line(&String::from_utf8_lossy(&[stdout, b" ", stderr].concat()));
+fn quote(stdout: &[u8], stderr: &[u8], secrets: &KnownSecrets) -> String {
+    let text = one_line(&secrets.mask(&String::from_utf8_lossy(&[stdout, b" ", stderr].concat())));
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     match text.ceil_char_boundary(text.len().saturating_sub(MAX_QUOTED_BYTES)) {
         _ if text.is_empty() => text,
@@ -147,7 +148,12 @@ mod tests {
 
     async fn sh(script: &str) -> Outcome {
         let arguments = vec!["-c".to_owned(), script.to_owned()];
-        run("check", &Command { program: "sh".to_owned(), arguments, timeout: Duration::from_mins(2) }).await
+        run(
+            "check",
+            &Command { program: "sh".to_owned(), arguments, timeout: Duration::from_mins(2) },
+            &KnownSecrets::default(),
+        )
+        .await
     }
 
     #[tokio::test]

@@ -1,5 +1,6 @@
 //! Carries out the machine's actions, and tells it what happened.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -12,18 +13,22 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::answer::Answer;
 use super::command::{self, Outcome};
 use super::config::Config;
-use super::disk::{self, StateDir};
-use super::link::{Link, News, Record, id_of};
+use super::disk::{self, Copies, StateDir};
+use super::link::{self, Channels, Fetched, News, Record, Wanted, id_of};
 use super::machine::{Action, Hook, Machine, Side};
-use super::plan::{Contents, plan};
-use super::state::{Change, FileSet, Phase, State};
+use super::plan::{Contents, Plan, Planned, plan};
+use super::redact::KnownSecrets;
+use super::render::Format;
+use super::state::{Change, FileSet, Phase, SECRETS, SpecId, State};
 use super::systemd;
+use crate::store::Spec;
+use crate::trust::DeviceIdentity;
 
 /// How long a command may go on once the agent is told to stop.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
 /// Serves the configured key until SIGTERM or SIGINT.
-pub(super) async fn serve(config: &Config) -> anyhow::Result<()> {
+pub(super) async fn serve(config: Arc<Config>) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // With a handler, a write past the file size limit is an error instead of the end of the process.
     let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
@@ -32,17 +37,26 @@ pub(super) async fn serve(config: &Config) -> anyhow::Result<()> {
     state.retain_paths(|path| config.files.iter().any(|file| file.path == path));
     tracing::info!("serving {} in the bucket {}", config.key, config.bucket);
 
-    let (news, answers) = (watch::Sender::default(), watch::Sender::default());
-    let link = Link::new(config, news.clone(), answers.subscribe());
+    let identity = (!config.trust.is_empty()).then(|| disk::identity(store.path())).transpose()?;
+    let (store, (news, answers, wanted)) =
+        (Arc::new(store), <(watch::Sender<_>, watch::Sender<_>, watch::Sender<_>)>::default());
+    let ends = Channels { news: news.clone(), answers: answers.subscribe(), wanted: wanted.subscribe() };
+    let link = tokio::spawn(link::run(config.clone(), store.clone(), identity.clone(), ends));
+    let stored_secrets = || serde_json::from_slice(&identity.as_ref()?.open_copy(&store.read(SECRETS).ok()?)?).ok();
     let mut driver = Driver {
-        config,
-        store,
+        config: &config,
+        store: &store,
+        copies: Copies::new(store.path(), identity.clone()),
+        identity: identity.as_ref(),
+        secrets: stored_secrets().unwrap_or_default(),
         machine: Machine::new(config.limits, state, Duration::ZERO),
         started: Instant::now(),
         record: Record::Unknown,
         contents: Contents::new(),
+        awaited: None,
         news,
         answers,
+        wanted,
         is_ready: false,
     };
     let stop = async {
@@ -55,22 +69,35 @@ pub(super) async fn serve(config: &Config) -> anyhow::Result<()> {
     tokio::select! {
         biased;
         () = driver.run(stop) => Ok(()),
-        never = link.run() => never,
+        ended = link => ended.context("the link to NATS has ended"),
         never = systemd::feed_watchdog() => never,
     }
 }
 
 struct Driver<'a> {
     config: &'a Config,
-    store: StateDir,
+    store: &'a StateDir,
+    copies: Copies,
+    identity: Option<&'a DeviceIdentity>,
+    secrets: KnownSecrets,
     machine: Machine,
     started: Instant,
     /// What the machine was last told about the Record, and the bytes of its files.
     record: Record,
     contents: Contents,
+    awaited: Option<Awaited>,
     news: watch::Sender<News>,
+    wanted: watch::Sender<Option<Wanted>>,
     answers: watch::Sender<Option<Answer>>,
     is_ready: bool,
+}
+
+/// A spec with artifacts. The machine hears of it only when they are here, or cannot be had.
+struct Awaited {
+    spec: SpecId,
+    plan: Plan,
+    contents: Contents,
+    told: Option<Result<(), String>>,
 }
 
 impl Driver<'_> {
@@ -84,12 +111,14 @@ impl Driver<'_> {
             match self.machine.next(self.started.elapsed()) {
                 Action::Save(state) => self.save(&state),
                 Action::Stage { files, known } => {
-                    self.machine.staged(disk::stage(&self.store, &files, &self.contents, &known));
+                    self.machine.staged(disk::stage(&self.copies, &files, &self.contents, &known));
                 }
                 Action::Install(files, side) => self.install(&files, side),
-                Action::Tidy(files) => {
+                Action::Tidy { good, earlier } => {
+                    let artifacts = self.config.files.iter().filter(|file| file.format == Format::Artifact);
+                    let kept: Vec<_> = good.values().chain(artifacts.filter_map(|it| earlier.get(&it.path))).collect();
                     let paths = self.config.files.iter().map(|file| file.path.as_path());
-                    if let Err(error) = disk::tidy(&self.store, paths, &files) {
+                    if let Err(error) = disk::tidy(&self.copies, paths, &kept) {
                         tracing::warn!("cannot remove a staged file or an old copy: {error}");
                     }
                 }
@@ -122,26 +151,58 @@ impl Driver<'_> {
         }
     }
 
-    fn hear(&mut self, News { record, stored }: News) {
+    fn hear(&mut self, News { record, stored, fetched }: News) {
         if let Some(answer) = &stored {
             self.machine.answer_stored(answer);
         }
-        if record == self.record {
-            return;
-        }
-        match &record {
-            Record::Unknown => {}
-            Record::Deleted => self.machine.spec_deleted(),
-            Record::Live(spec) => {
-                tracing::info!("received revision {}", spec.revision());
-                let planned = plan(self.config, spec.bytes()).map(|(plan, contents)| {
-                    self.contents = contents;
-                    plan
-                });
-                self.machine.spec_arrived(id_of(spec), planned);
+        if record != self.record {
+            match &record {
+                Record::Unknown => {}
+                Record::Deleted => {
+                    self.awaited = None;
+                    self.wanted.send_replace(Some(Wanted { spec: None, artifacts: Vec::new() }));
+                    self.machine.spec_deleted();
+                }
+                Record::Live(spec) => self.receive(spec),
             }
+            self.record = record;
         }
-        self.record = record;
+        if let Some((awaited, Fetched { spec, result })) = self.awaited.as_mut().zip(fetched)
+            && awaited.spec == spec
+            && awaited.told.replace(result.clone()).as_ref() != Some(&result)
+        {
+            self.contents.clone_from(&awaited.contents);
+            self.machine.spec_arrived(spec, result.map(|()| awaited.plan.clone()));
+        }
+    }
+
+    fn receive(&mut self, spec: &Spec) {
+        tracing::info!("received revision {}", spec.revision());
+        let (planned, spec) = (plan(self.config, self.identity, spec.bytes()), id_of(spec));
+        let artifacts = planned.as_ref().map(|planned| planned.artifacts.clone()).unwrap_or_default();
+        self.wanted.send_replace(Some(Wanted { spec: Some(spec), artifacts }));
+        self.awaited = None;
+        let Planned { plan, contents, artifacts, secrets } = match planned {
+            Ok(planned) => planned,
+            Err(error) => return self.machine.spec_arrived(spec, Err(error)),
+        };
+        self.remember(secrets);
+        if artifacts.is_empty() {
+            self.contents = contents;
+            self.machine.spec_arrived(spec, Ok(plan));
+        } else {
+            self.awaited = Some(Awaited { spec, plan, contents, told: None });
+        }
+    }
+
+    /// Stores the secrets sealed, since after a restart commands run before any spec has arrived.
+    fn remember(&mut self, secrets: Vec<String>) {
+        if self.secrets.add(secrets)
+            && let Some(sealed) = self.identity.and_then(|it| it.seal_copy(&serde_json::to_vec(&self.secrets).ok()?))
+            && let Err(error) = self.store.replace(SECRETS, &sealed)
+        {
+            tracing::warn!("cannot store {SECRETS}: {error}");
+        }
     }
 
     fn save(&mut self, state: &State) {
@@ -152,7 +213,7 @@ impl Driver<'_> {
     }
 
     fn install(&mut self, files: &FileSet, side: Side) {
-        let replaced = disk::install(&self.store, files, side, &self.contents);
+        let replaced = disk::install(&self.copies, files, side, &self.contents);
         match &replaced {
             Ok(paths) => paths.iter().for_each(|path| tracing::info!("replaced {}", path.display())),
             Err(error) => tracing::error!("{error}"),
@@ -171,10 +232,10 @@ impl Driver<'_> {
         let Some((name, command)) = configured else { return Outcome { result: Ok(()), report: None } };
         // Checks are frequent, and those that matter are logged with their answers.
         if hook == Hook::Check {
-            return command::run(&name, command).await;
+            return command::run(&name, command, &self.secrets).await;
         }
         tracing::info!("running {name}");
-        let outcome = command::run(&name, command).await;
+        let outcome = command::run(&name, command, &self.secrets).await;
         if let Err(error) = &outcome.result {
             tracing::warn!("{error}");
         }

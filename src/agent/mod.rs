@@ -6,7 +6,8 @@
 //!                      └─────▶ command      apply, check, once and teardown
 //! ```
 //!
-//! Everything runs on one thread. Disk calls block it on purpose: a disk that hangs then trips systemd's watchdog.
+//! Disk calls block the driver's thread on purpose: a disk that hangs then trips systemd's watchdog. The link has a
+//! thread of its own, so that pings go on while a large file is copied.
 
 mod answer;
 mod cli;
@@ -17,6 +18,7 @@ mod driver;
 mod link;
 mod machine;
 mod plan;
+mod redact;
 mod render;
 mod state;
 mod systemd;

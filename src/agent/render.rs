@@ -11,6 +11,8 @@ pub(super) enum Format {
     Yaml,
     Env,
     Text,
+    /// The value is the id of the file's bytes.
+    Artifact,
 }
 
 impl Format {
@@ -20,10 +22,10 @@ impl Format {
             Self::Json => Ok(format!("{value:#}\n")),
             Self::Yaml => Ok(yaml(value, 0) + "\n"),
             Self::Env => env(value),
-            Self::Text => match value {
+            Self::Text | Self::Artifact => match value {
                 Value::String(text) => Ok(text.clone()),
                 Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-                _ => Err("is not a string, a number or a boolean, which the format text needs".to_owned()),
+                _ => Err("is not a string, a number or a boolean, which this format needs".to_owned()),
             },
         }
     }
@@ -45,10 +47,20 @@ fn env(value: &Value) -> Result<String, String> {
         if text.contains('\0') {
             return Err(format!("has a NUL character in {name}, which a variable cannot hold"));
         }
-        let escaped = ['\\', '"', '$', '`'].iter().fold(text, |text, c| text.replace(*c, &format!("\\{c}")));
-        writeln!(file, "{name}=\"{escaped}\"").ok();
+        writeln!(file, "{name}=\"{}\"", env_escaped(text)).ok();
     }
     Ok(file)
+}
+
+fn env_escaped(text: String) -> String {
+    ['\\', '"', '$', '`'].iter().fold(text, |text, c| text.replace(*c, &format!("\\{c}")))
+}
+
+/// A text as it may stand between the quotes of a rendered file.
+pub(super) fn escaped_forms(text: &str) -> [String; 4] {
+    let unquoted = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
+    let json = unquoted(Value::from(text).to_string());
+    [env_escaped(text.to_owned()), env_escaped(json.clone()), json, unquoted(yaml_string(text))]
 }
 
 fn is_identifier(name: &str) -> bool {

@@ -8,8 +8,18 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 use crate::contract::Revision;
+use crate::trust::ArtifactId;
 
 pub(super) const VERSION: u32 = 1;
+
+// What the state directory holds besides `state.json`.
+pub(super) const COPIES: &str = "files";
+pub(super) const COUNTERS: &str = "counters";
+pub(super) const DOWNLOADS: &str = "downloads";
+pub(super) const IDENTITY: &str = "identity";
+pub(super) const LOGIN: &str = "login.json";
+pub(super) const SECRETS: &str = "secrets.sealed";
+pub(super) const OWN_FILES: [&str; 6] = [COPIES, COUNTERS, DOWNLOADS, IDENTITY, LOGIN, SECRETS];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,6 +28,9 @@ pub(super) struct State {
     pub(super) active: bool,
     /// The files of the last change that passed its check and was confirmed.
     pub(super) good: Option<FileSet>,
+    /// The good files before those. A Fleet may go back to them, so their artifacts are kept.
+    #[serde(default, skip_serializing_if = "FileSet::is_empty")]
+    pub(super) earlier: FileSet,
     pub(super) change: Option<Change>,
     pub(super) failure: Option<Failure>,
     /// The latest time seen at each `once` pointer. A pointer that is not listed has had no first contact.
@@ -123,6 +136,12 @@ impl Digest {
 
     pub(super) fn to_hex(self) -> String {
         hex::encode(self.0)
+    }
+}
+
+impl From<ArtifactId> for Digest {
+    fn from(id: ArtifactId) -> Self {
+        Self(id.0)
     }
 }
 

@@ -27,6 +27,10 @@ fn address(socket: &str) -> io::Result<SocketAddr> {
     SocketAddr::from_pathname(socket)
 }
 
+pub(super) fn keep_alive() {
+    notify("WATCHDOG=1");
+}
+
 /// Keeps the watchdog quiet for as long as it is polled.
 pub(super) async fn feed_watchdog() -> ! {
     let number = |name| env::var(name).ok()?.parse::<u64>().ok();
@@ -35,7 +39,7 @@ pub(super) async fn feed_watchdog() -> ! {
     loop {
         match limit {
             Some(limit) => {
-                notify("WATCHDOG=1");
+                keep_alive();
                 tokio::time::sleep(limit / 3).await;
             }
             None => future::pending().await,

@@ -38,7 +38,12 @@ pub(crate) use crate::text::printable;
 
 /// The definitions of splitkey's own resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let operators =
-        [v1alpha1::Space::crd(), v1alpha1::RecordKind::crd(), v1alpha1::Record::crd(), v1alpha1::Fleet::crd()];
+    let operators = [
+        v1alpha1::Space::crd(),
+        v1alpha1::RecordKind::crd(),
+        v1alpha1::Record::crd(),
+        v1alpha1::Fleet::crd(),
+        v1alpha1::Enrollment::crd(),
+    ];
     operators.into_iter().chain([ReplicationGroup::crd(), DriftWatch::crd()]).map(schema::finish).collect()
 }

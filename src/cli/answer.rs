@@ -47,7 +47,7 @@ struct Entries {
 
 pub(super) async fn run(args: Args) -> Result<Exit> {
     let mut status = args.read_status()?;
-    let (access, key) = args.open().await?;
+    let (access, key) = Box::pin(args.open()).await?;
     let stored = read(&access, &key).await.map_err(|error| explain_for_worker(&error))?;
     let Some(spec) = stored.spec.filter(|spec| spec.value.is_some()) else {
         tell(format_args!("{key} has no spec in {}, so there is nothing to answer", access.bucket.name()));

@@ -1,4 +1,4 @@
-//! The cluster that the kubeconfig names. Only the verbs of `splitkey rollout` write to it.
+//! The cluster that the kubeconfig names. Only the verbs of `splitkey rollout` and `splitkey enrollment` write to it.
 
 use std::path::PathBuf;
 use std::time::Duration;

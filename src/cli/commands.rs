@@ -8,7 +8,8 @@ use clap_complete::Shell;
 
 use super::exit::Exit;
 use super::{
-    answer, diff, explain, export, get, grants, history, key, kinds, output, rollout, status, tree, wait, watch,
+    answer, artifact, diff, enrollment, explain, export, get, grants, history, key, kinds, output, rollout, status,
+    tree, wait, watch,
 };
 
 #[derive(Subcommand)]
@@ -24,6 +25,12 @@ pub(super) enum Command {
     /// Follow or steer the rollout of a Fleet
     #[command(subcommand)]
     Rollout(rollout::Command),
+    /// List, approve, revoke or export the identities of devices
+    #[command(subcommand)]
+    Enrollment(enrollment::Command),
+    /// Push, list or prune the files that specs name by their digests
+    #[command(subcommand)]
+    Artifact(Box<artifact::Command>),
     /// Show which layer set each field of a Record's value
     Explain(explain::Args),
     /// List the revisions of a record's spec that its bucket keeps, and what each changed
@@ -71,10 +78,12 @@ impl Command {
             Self::Status(args) => Box::pin(status::run(args)).await.map(yes),
             Self::Wait(args) => wait::run(args).await,
             Self::Rollout(command) => rollout::run(command).await,
+            Self::Enrollment(command) => Box::pin(enrollment::run(command)).await.map(yes),
+            Self::Artifact(command) => Box::pin(artifact::run(*command)).await.map(yes),
             Self::Explain(args) => explain::run(args).await.map(yes),
             Self::History(args) => history::run(args).await,
             Self::Tree(args) => tree::run(args).await.map(yes),
-            Self::Diff(args) => diff::run(args).await,
+            Self::Diff(args) => Box::pin(diff::run(args)).await,
             Self::Answer(args) => Box::pin(answer::run(args)).await,
             Self::Export(args) => export::run(args).await.map(yes),
             Self::Kinds(args) => kinds::run(args).await.map(yes),

@@ -16,7 +16,7 @@ use super::records::{self, ListedRecord};
 use super::sources::{read_config_maps, value_sources};
 use crate::record::origins::Origins;
 use crate::record::value::compose;
-use crate::record::{ValueSources, fleet_not_found};
+use crate::record::{ValueSources, admit, fleet_not_found};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -53,9 +53,8 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let record = records::find(&cluster, &args.name).await?;
     let (object, (sources, fleet_revision)) = (&record.object, read_sources(&cluster, &record).await?);
     let mut value = compose(object, &sources).with_context(|| format!("{} has no value", args.name))?.value;
-    if let Some(Err(misfit)) =
-        Catalog::if_allowed(&cluster).await?.definition_of(object).map(|it| it.admit(object, &mut value))
-    {
+    let kind = Catalog::if_allowed(&cluster).await?.definition_of(object);
+    if let Err(misfit) = admit(kind.as_deref(), object, &mut value, &sources, &record.secrets())?.verdict {
         warn(misfit);
     }
     let origins = Origins::of(object, &sources);

@@ -20,6 +20,7 @@ use crate::json::{MAX_DEPTH, depth, store_as_kubernetes_will};
 use crate::lifecycle::{Digest, RecordId};
 use crate::record::{RecordObject, headers};
 use crate::store::Entry;
+use crate::trust::sealed;
 
 /// Leaves room in an object's 253 characters for a suffix.
 const MAX_STEM: usize = 240;
@@ -148,7 +149,11 @@ impl Exporter<'_> {
             json!({"observeOnly": true})
         } else {
             qualifiers.retain(|name, _| filled.is_none_or(|filled| filled.name != *name));
-            json!({"adopt": true, "value": storable(entry)?})
+            let mut value = storable(entry)?;
+            if sealed::first_in(&mut value).is_some() {
+                return Err("it holds a sealed secret, and only its Record says which Secret that is".to_owned());
+            }
+            json!({"adopt": true, "value": value})
         };
         (spec["spaceRef"], spec["qualifiers"]) = (json!({"name": self.space.name}), json!(qualifiers));
         let (resource, name) = match author.filter(|_| !observes) {
@@ -190,7 +195,7 @@ fn storable(entry: &Entry) -> Result<Value, String> {
 }
 
 /// `thermostat-berlin-lobby`, from the kind's last label and the qualifiers.
-fn object_name(kind: &str, qualifiers: &[String]) -> String {
+pub(super) fn object_name(kind: &str, qualifiers: &[String]) -> String {
     let mut name = format!("{}-{}", kind.rsplit('.').next().unwrap_or(kind), qualifiers.join("-"));
     name.truncate(name.floor_char_boundary(MAX_STEM));
     name.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-").trim_matches('-').to_owned()

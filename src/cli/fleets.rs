@@ -53,7 +53,7 @@ pub(super) fn describe_step(spec: &FleetSpec, number: usize) -> String {
 }
 
 impl LiveFleet {
-    fn decode(object: Decoded) -> Result<Self> {
+    pub(super) fn decode(object: Decoded) -> Result<Self> {
         let name = ObjectName::of(&object.metadata);
         let spec = object.spec().and_then(Fields::parse).with_context(|| format!("cannot read the Fleet {name}"))?;
         let status: FleetStatus = object.status().and_then(Fields::parse).unwrap_or_default();

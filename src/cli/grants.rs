@@ -1,19 +1,28 @@
 //! `splitkey grants`.
 
-use anyhow::{Context, Result};
+use std::collections::BTreeMap;
 
-use super::catalog::KindFiles;
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+
+use super::catalog::{Catalog, KindFiles, Located};
 use super::cluster::{Cluster, ClusterArgs};
+use super::enrollment;
 use super::nats::space_name;
 use super::output::{json, print, warn};
 use crate::api::v1alpha1::{ProviderMode, Space};
-use crate::contract::grants::{self, Grant};
+use crate::contract::grants::{self, Grant, Permissions};
 use crate::contract::{BucketName, KeyPrefix, Kind, RecordKey};
 
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(super) struct Args {
     /// What the NATS user does
-    role: Role,
+    #[arg(required_unless_present = "enrollments")]
+    role: Option<Role>,
+    /// In place of one role, print the user of each approved Enrollment, for a server's configuration file
+    #[arg(long, env = "SPLITKEY_ENROLLMENTS", requires = "space", conflicts_with_all = ["role", "key", "key_prefix"])]
+    enrollments: bool,
     /// The Space whose bucket it uses. If the cluster has no such Space, the bucket is `cotal_records_<SPACE>`
     #[arg(long, env = "SPLITKEY_SPACE", required_unless_present = "bucket")]
     space: Option<String>,
@@ -21,7 +30,8 @@ pub(super) struct Args {
     #[arg(long, env = "SPLITKEY_BUCKET", value_parser = BucketName::new)]
     bucket: Option<BucketName>,
     /// A kind that it serves; may be repeated
-    #[arg(long, env = "SPLITKEY_KIND", required = true, value_delimiter = ',')]
+    #[arg(long, env = "SPLITKEY_KIND", value_delimiter = ',')]
+    #[arg(required_if_eq_any = [("role", "spec-writer"), ("role", "status-writer"), ("role", "worker"), ("role", "reader")])]
     kind: Vec<String>,
     /// Narrow it to one record, by its key without .spec or .status
     #[arg(long, env = "SPLITKEY_KEY", value_name = "BASE")]
@@ -41,6 +51,12 @@ pub(super) struct Args {
     /// Also let a spec writer create, reconfigure and delete the bucket
     #[arg(long, env = "SPLITKEY_MANAGE_BUCKET")]
     manage_bucket: bool,
+    /// Also allow fetching artifacts, and for a spec writer pushing and pruning them
+    #[arg(long, env = "SPLITKEY_ARTIFACTS")]
+    artifacts: bool,
+    /// Also let a spec writer answer devices that ask to be enrolled
+    #[arg(long, env = "SPLITKEY_SERVE_ENROLLMENT")]
+    serve_enrollment: bool,
     /// The form of the output
     #[arg(short, long, env = "SPLITKEY_GRANTS_OUTPUT", value_enum, default_value_t)]
     output: Format,
@@ -63,6 +79,8 @@ enum Role {
     Worker,
     /// Dashboards and people
     Reader,
+    /// The login that new devices share, which can only ask to be enrolled
+    Bootstrap,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -77,6 +95,17 @@ enum Format {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
+    let role = match args.role {
+        None => return print_users(&args).await,
+        Some(Role::SpecWriter) => grants::Role::SpecWriter,
+        Some(Role::StatusWriter) => grants::Role::StatusWriter,
+        Some(Role::Worker) => grants::Role::Worker,
+        Some(Role::Reader) => grants::Role::Reader,
+        Some(Role::Bootstrap) => {
+            let bucket = args.bucket(args.cluster.connect().await.ok().as_ref()).await?;
+            return show(&args, &Permissions::bootstrap(&bucket), "bootstrap");
+        }
+    };
     let (catalog, cluster) = args.kinds.or_cluster(&args.cluster).await?;
     let mut kinds = Vec::new();
     for name in &args.kind {
@@ -84,16 +113,50 @@ pub(super) async fn run(args: Args) -> Result<()> {
         let grammars = catalog.named(name)?;
         kinds.extend(grammars.iter().filter(|kind| grammars.len() == 1 || !kind.is_authority()).cloned());
     }
-    let role = match args.role {
-        Role::SpecWriter => grants::Role::SpecWriter,
-        Role::StatusWriter => grants::Role::StatusWriter,
-        Role::Worker => grants::Role::Worker,
-        Role::Reader => grants::Role::Reader,
+    show(&args, &args.grant(role, args.bucket(cluster.as_ref()).await?, kinds)?.permissions()?, &role.to_string())
+}
+
+/// The users of the devices that hold their keys.
+async fn print_users(args: &Args) -> Result<()> {
+    let cluster = args.cluster.connect().await?;
+    let name = space_name(args.space.as_deref().unwrap_or_default(), &cluster.namespace);
+    let space = cluster.get::<Space>(&name).await?.with_context(|| format!("there is no Space {name}"))?;
+    let (bucket, catalog) = (args.bucket(Some(&cluster)).await?, Catalog::of(&cluster).await?);
+    let domain = args.js_domain.as_deref().or(space.spec.nats.js_domain.as_deref());
+    let (all, mut users) = (enrollment::list(&cluster, &name.namespace, Some(&name.name)).await?, BTreeMap::new());
+    for listed in all.iter().filter(|it| it.holds_key(&all)) {
+        let base = &listed.spec().key;
+        let Some(Located { kind, key, .. }) =
+            catalog.locate(&format!("{base}.spec")).filter(|it| catalog.declared(it.kind.name()).is_some())
+        else {
+            warn(format_args!("left out {base}: it is not one key of any RecordKind"));
+            continue;
+        };
+        let user = (base, listed.device.permissions(&bucket, (kind, key), domain)?);
+        // A server refuses a configuration that lists one user twice.
+        if let Some((other, _)) = users.insert(listed.device.nats_user(), user) {
+            warn(format_args!("left out {other}: its device also holds {base}"));
+        }
+    }
+    let conf = |(nkey, (key, permissions)): (&String, &(&String, Permissions))| {
+        format!("{{\n  # {key}\n  nkey: {nkey}\n  {}\n}}\n", permissions.to_conf().trim().replace('\n', "\n  "))
     };
-    let permissions = args.grant(role, args.bucket(cluster.as_ref()).await?, kinds)?.permissions()?;
+    print(&match args.output {
+        Format::Conf => users.iter().map(conf).collect(),
+        Format::Json => {
+            let users = users.iter().map(|(nkey, (_, it))| json!({"nkey": nkey, "permissions": it.to_json()}));
+            json(&users.collect::<Vec<_>>())?
+        }
+        Format::Nsc => {
+            bail!("where nsc is used, give the Space an enrollment.issuer, and the operator issues the users")
+        }
+    })
+}
+
+fn show(args: &Args, permissions: &Permissions, role: &str) -> Result<()> {
     print(&match args.output {
         Format::Conf => permissions.to_conf(),
-        Format::Nsc => permissions.to_nsc(&args.name.unwrap_or_else(|| role.to_string()))?,
+        Format::Nsc => permissions.to_nsc(args.name.as_deref().unwrap_or(role))?,
         Format::Json => {
             // JSON has no comments to hold them.
             permissions.notes().iter().for_each(warn);
@@ -128,6 +191,12 @@ impl Args {
         }
         if let Some(prefix) = &self.inbox_prefix {
             grant = grant.with_inbox_prefix(prefix);
+        }
+        if self.artifacts {
+            grant = grant.with_artifacts();
+        }
+        if self.serve_enrollment {
+            grant = grant.serving_enrollment();
         }
         if self.poll {
             grant = grant.polling();

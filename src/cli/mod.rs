@@ -1,6 +1,7 @@
 //! The command line. Linked as `kubectl-splitkey`, the binary also works as `kubectl splitkey`.
 
 mod answer;
+mod artifact;
 #[cfg(feature = "aws")]
 mod aws_pace;
 mod catalog;
@@ -9,6 +10,7 @@ mod commands;
 mod crds;
 mod diff;
 mod drift;
+mod enrollment;
 mod exit;
 mod explain;
 mod export;
@@ -75,7 +77,7 @@ enum Command {
     /// Wait until the cluster serves Spaces. The chart runs this before it makes a first Space
     #[command(hide = true)]
     AwaitSpaces,
-    /// Print a Secret with a new identity for a member of a ReplicationGroup
+    /// Print a Secret with a new identity for a member of a ReplicationGroup, or with a Space's signing key
     Keygen(keygen::Args),
     /// Run the observer, which watches AWS for drift
     Observer(observer::Args),

@@ -9,7 +9,7 @@ use super::output::warn;
 use crate::api::v1alpha1::{Record, RecordStatus, SpaceRef};
 use crate::api::{Decoded, Fields, ONLINE, ObjectName, READY, TYPED_GROUP, VERSION, printable};
 use crate::lifecycle::RecordId;
-use crate::record::{RecordObject, Summary};
+use crate::record::{RecordObject, Secrets, Summary};
 
 /// Requests to the API server at one time.
 pub(super) const CONCURRENCY: usize = 8;
@@ -109,6 +109,11 @@ impl ListedRecord {
         if self.is_seen() { Summary::of(&self.status) } else { Summary::Pending }
     }
 
+    /// Its secrets as the operator last sealed them.
+    pub(super) fn secrets(&self) -> Secrets {
+        Secrets::Unread(self.status.secrets.clone())
+    }
+
     /// The reason and message of `Online`, if that is false.
     pub(super) fn offline(&self) -> Option<(&str, &str)> {
         let online = self.status.observation.condition(ONLINE).filter(|online| online.status == "False")?;
@@ -168,6 +173,17 @@ pub(super) fn id_of(object: &Decoded, resource: &str) -> RecordId {
 pub(super) async fn list(cluster: &Cluster, namespace: Option<&str>, params: &ListParams) -> Result<Vec<ListedRecord>> {
     let members = try_list(cluster, namespace, params).await?;
     Ok(members.filter_map(|(_, member)| member.inspect_err(warn_left_out).ok()).collect())
+}
+
+/// Like [`list`], for a caller that cannot do without any of them.
+pub(super) async fn list_all(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<ListedRecord>> {
+    let mut all = Vec::new();
+    for resource in resources(cluster).await? {
+        for object in cluster.list(&resource, namespace, &ListParams::default()).await? {
+            all.push(ListedRecord::decode(object, &resource.kind)?);
+        }
+    }
+    Ok(all)
 }
 
 fn warn_left_out(error: &anyhow::Error) {

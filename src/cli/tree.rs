@@ -104,7 +104,7 @@ impl<'a> Graph<'a> {
     }
 
     fn waits_for_another(&self, id: &RecordId) -> bool {
-        self.members.get(id).is_some_and(|member| member.why().0 == "DependencyNotReady")
+        self.members.get(id).is_some_and(|member| member.why().0 == Reason::DependencyNotReady.as_str())
             && self.upstream.get(id).into_iter().flatten().any(|upstream| !self.is_ready(upstream))
     }
 

@@ -32,6 +32,7 @@ mod prefix;
 pub(crate) mod presence;
 mod registry;
 mod revision;
+pub(crate) mod subjects;
 #[cfg(test)]
 mod tests;
 mod value;

@@ -1,11 +1,11 @@
-//! What a Fleet delivers: its value and its overrides, with their ConfigMaps read.
+//! What a Fleet delivers: its value and its overrides, with their ConfigMaps read, and the names of its secrets.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde_json::{Value, json};
 
 use super::member::Labels;
-use crate::api::v1alpha1::{ConfigMapKeyRef, FleetSpec, ValueFrom};
+use crate::api::v1alpha1::{ConfigMapKeyRef, FleetSpec, SecretBinding, ValueFrom};
 use crate::api::{Problem, Reason};
 use crate::json::{JsonText, MAX_DEPTH, depth};
 use crate::lifecycle::Digest;
@@ -17,6 +17,7 @@ const MAX_BYTES: usize = 700 << 10;
 pub(crate) struct Content {
     digest: Digest,
     layers: Vec<Layer>,
+    secrets: Vec<SecretBinding>,
 }
 
 /// One document of a Fleet.
@@ -74,10 +75,10 @@ impl Content {
         for layer in &spec.overrides {
             add(&format!("overrides[{}].", layer.name), Some(&layer.selector), &layer.value_from, &layer.value)?;
         }
-        Self::new(layers)
+        Self::new(layers, spec.secrets.clone())
     }
 
-    pub(super) fn new(layers: Vec<Layer>) -> Result<Self, Problem> {
+    pub(super) fn new(layers: Vec<Layer>, mut secrets: Vec<SecretBinding>) -> Result<Self, Problem> {
         let summary = |layer: &Layer| {
             let value = layer.value.parse().ok().filter(|value| depth(value) <= MAX_DEPTH).ok_or_else(|| {
                 let message = format!("{} is nested more than {MAX_DEPTH} levels deep: flatten it", layer.name);
@@ -85,7 +86,9 @@ impl Content {
             })?;
             Ok(json!([layer.name, layer.selector(), Digest::of(&value).to_string()]))
         };
-        Ok(Self { digest: Digest::of(&layers.iter().map(summary).collect::<Result<_, _>>()?), layers })
+        secrets.sort_by(|one, other| one.path.cmp(&other.path));
+        let parts = layers.iter().map(summary).chain(secrets.iter().map(|secret| Ok(json!(secret))));
+        Ok(Self { digest: Digest::of(&parts.collect::<Result<_, _>>()?), layers, secrets })
     }
 
     pub(crate) fn digest(&self) -> Digest {
@@ -94,6 +97,10 @@ impl Content {
 
     pub(crate) fn layers(&self) -> &[Layer] {
         &self.layers
+    }
+
+    pub(crate) fn secrets(&self) -> &[SecretBinding] {
+        &self.secrets
     }
 
     /// The name of an override that applies to none of these members, if there are any.

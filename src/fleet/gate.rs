@@ -7,9 +7,9 @@ use super::policy::Policy;
 use super::progress::{Progress, RevisionId, Stage};
 use super::report::{Report, failed_members};
 use super::requests::Requests;
-use super::survey::{State, Survey};
+use super::survey::{State, Survey, Surveyed};
 use super::timers::{Time, Timers, Verdict};
-use super::turns::{Grant, moves, turns};
+use super::turns::{Permit, moves, turns};
 use crate::api::v1alpha1::OnFailure;
 use crate::api::{Problem, Reason};
 use crate::lifecycle::RecordId;
@@ -21,6 +21,8 @@ pub(crate) struct Input<'a> {
     pub(crate) newest: &'a Result<RevisionId, Problem>,
     /// Whether the content of the stable revision is still there.
     pub(crate) keeps_stable: bool,
+    /// Why a Secret of the stable revision, and one of the update revision, cannot be delivered.
+    pub(crate) missing_secrets: [Option<Problem>; 2],
     pub(crate) requests: Requests<'a>,
     pub(crate) is_suspended: bool,
     /// Their values are those under the progress that is decided on.
@@ -31,8 +33,8 @@ pub(crate) struct Input<'a> {
 pub(crate) enum Decision {
     /// Decide again from here.
     Advance(Progress),
-    /// Record the progress, and then replace all grants with these.
-    Stay(Report, Vec<(RecordId, Grant)>),
+    /// Record the progress, and then replace all permits with these.
+    Stay(Report, Vec<(RecordId, Permit)>),
 }
 
 pub(crate) fn decide(progress: &Progress, input: &Input<'_>, timers: &mut Timers) -> Decision {
@@ -46,11 +48,11 @@ pub(crate) fn decide(progress: &Progress, input: &Input<'_>, timers: &mut Timers
     if let Some(next) = is_active.then(|| gate.go_on(&survey, obstacle.is_some())).flatten() {
         return Decision::Advance(next);
     }
-    let mut grants = moves(input.fleet, progress, &survey);
+    let mut permits = moves(input.fleet, progress, &survey);
     if obstacle.is_none() && progress.stage != Stage::Failed {
-        grants.extend(turns(input.fleet, progress, input.policy, &survey));
+        permits.extend(turns(input.fleet, progress, input.policy, &survey));
     }
-    Decision::Stay(Report::new(progress, input.policy, &survey, obstacle, input.time), grants)
+    Decision::Stay(Report::new(progress, input.policy, &survey, obstacle, input.time), permits)
 }
 
 struct Gate<'a> {
@@ -119,6 +121,10 @@ impl Gate<'_> {
         if self.is_abort_due() {
             return Some(self.fail(survey, OnFailure::RollBack));
         }
+        // Members that were written go on failing during a pause, and `resume` accepts those that the status shows.
+        if progress.stage == Stage::Failed && self.failed(survey) > progress.failed {
+            return Some(self.fail(survey, OnFailure::Pause));
+        }
         if progress.stage == Stage::Failed && accepted >= Some(progress.failed) {
             return Some(Progress { stage: Stage::Running, failed: 0, failures: Vec::new(), ..progress.clone() });
         }
@@ -149,7 +155,8 @@ impl Gate<'_> {
             _ if has_obstacle || (progress.awaiting_approval && awaits_approval) => return None,
             _ if progress.awaiting_approval => progress.clone(),
             StepOutcome::Passed => self.pass(survey, true),
-            StepOutcome::Empty => self.pass(survey, false),
+            // Only `resume` gets a step this far in which all have failed.
+            StepOutcome::Empty | StepOutcome::AllFailed => self.pass(survey, false),
             StepOutcome::NobodyAvailable if is_last && progress.any_step_passed => progress.clone(),
             _ => return None,
         };
@@ -161,14 +168,15 @@ impl Gate<'_> {
     }
 
     fn step_outcome(&self, survey: &Survey<'_>) -> StepOutcome {
-        let outcome = |state: &State| match state {
+        let outcome = |it: &Surveyed<'_>| match it.state {
+            State::Away | State::Written(Verdict::Good | Verdict::Uncounted) if it.only_returns => StepOutcome::Empty,
             State::Unchanged => StepOutcome::Empty,
             State::Away | State::Written(Verdict::Uncounted) => StepOutcome::NobodyAvailable,
             State::Written(Verdict::Failed(_)) => StepOutcome::AllFailed,
             State::Written(Verdict::Good) => StepOutcome::Passed,
             State::Waiting | State::Written(_) => StepOutcome::Open,
         };
-        survey.in_step(self.progress.step).map(|it| outcome(&it.state)).max().unwrap_or(StepOutcome::Empty)
+        survey.in_step(self.progress.step).map(outcome).max().unwrap_or(StepOutcome::Empty)
     }
 
     /// Silence is judged only in a member's own step, so those that failed by it are counted here, once.
@@ -220,8 +228,20 @@ impl Gate<'_> {
         let empty_selector = || input.policy.empty_selector(progress.step, &input.members.iter().map(|it| it.labels));
         misfit
             .map(|(id, problem)| Policy::misfit(id, problem))
+            .or_else(|| self.missing_secret())
             .or_else(empty_selector)
             .or_else(|| input.requests.pauses(progress).then(paused))
+    }
+
+    fn missing_secret(&self) -> Option<Problem> {
+        let [of_stable, of_update] = &self.input.missing_secrets;
+        let no_way_back = |missing: &Problem| {
+            Problem::new(
+                Reason::RollbackUnavailable,
+                format!("the stable revision could not be written back, as {missing}"),
+            )
+        };
+        of_stable.as_ref().map(no_way_back).or_else(|| of_update.clone())
     }
 }
 

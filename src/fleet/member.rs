@@ -18,7 +18,7 @@ pub(crate) struct Member<'a> {
     pub(crate) key: Option<Key<'a>>,
     pub(crate) held: Option<&'a HeldRevision>,
     /// The revision that it has been told to write, and has not written yet.
-    pub(crate) granted: Option<&'a HeldRevision>,
+    pub(crate) permitted: Option<&'a HeldRevision>,
     pub(crate) values: &'a Values,
     /// It is suspended or in conflict, so that not even a rollback writes it.
     pub(crate) is_blocked: bool,
@@ -55,6 +55,8 @@ pub(crate) struct Values {
     pub(crate) update: Result<Digest, Problem>,
     /// `None` if there is no stable revision, or the value of it does not fit.
     pub(crate) stable: Option<Digest>,
+    /// Whether the update revision changes its value, even if that cannot be made at present.
+    pub(crate) differs: bool,
     /// Why its kind would let a failure pass for a success.
     pub(crate) unsuitable_kind: Option<Problem>,
 }

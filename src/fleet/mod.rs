@@ -33,4 +33,4 @@ pub(crate) use requests::{Requests, Verb};
 pub(crate) use share::Share;
 pub(crate) use steps::{Candidate, assign_steps, rollout_order};
 pub(crate) use timers::{Time, Timers};
-pub(crate) use turns::Grant;
+pub(crate) use turns::Permit;

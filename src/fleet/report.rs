@@ -51,12 +51,8 @@ impl Report {
         time: Time,
     ) -> Self {
         let is_held = obstacle.as_ref().is_some_and(|it| [Reason::Paused, Reason::Suspended].contains(&it.reason));
-        let is_unrestored = |it: &&Surveyed<'_>| {
-            let member = it.member;
-            member.held.is_some_and(|held| progress.is_rolled_back(held))
-                && !member.is_blocked
-                && member.values.stable.is_some()
-        };
+        let members = survey.0.iter().map(|it| it.member);
+        let unrestored = members.filter(|member| member.held.is_some_and(|held| progress.is_rolled_back(held)));
         let mut until = None;
         let (phase, problem) = match progress.stage {
             Stage::Complete => (FleetPhase::Complete, None),
@@ -75,12 +71,18 @@ impl Report {
                 let message = ending(progress, &format!("is paused until `splitkey rollout` says {remedy}"));
                 (FleetPhase::Paused, Some(Problem::new(Reason::RolloutFailed, message)))
             }
-            Stage::RolledBack if survey.0.iter().any(|it| is_unrestored(&it)) => (
+            Stage::RolledBack if unrestored.clone().any(|it| !it.is_blocked && it.values.stable.is_some()) => (
                 FleetPhase::RollingBack,
                 Some(Problem::new(Reason::RollingBack, ending(progress, "is being rolled back"))),
             ),
             Stage::RolledBack => {
-                (FleetPhase::RolledBack, Some(Problem::new(Reason::RolledBack, ending(progress, "was rolled back"))))
+                let outcome = match unrestored.clone().map(|member| member.id.short_name()).min() {
+                    Some(one) => {
+                        format!("was rolled back, but for {} that cannot be written, such as {one}", unrestored.count())
+                    }
+                    None => "was rolled back".to_owned(),
+                };
+                (FleetPhase::RolledBack, Some(Problem::new(Reason::RolledBack, ending(progress, &outcome))))
             }
             Stage::NoHistory => (FleetPhase::Paused, Some(no_history(progress, survey))),
         };
@@ -153,8 +155,8 @@ fn signed(count: usize) -> i64 {
 
 fn count<'a>(members: impl Iterator<Item = &'a Surveyed<'a>>, progress: &Progress) -> MemberCounts {
     let mut counts = MemberCounts::default();
-    for Surveyed { member, state, granted, .. } in members {
-        let is_updated = member.holds_update_value() && granted.is_none() && *state != State::Waiting;
+    for Surveyed { member, state, permitted, .. } in members {
+        let is_updated = member.holds_update_value() && permitted.is_none() && *state != State::Waiting;
         let is_failed = match state {
             State::Written(verdict) => matches!(verdict, Verdict::Failed(_)),
             _ => is_updated && progress.stage == Stage::Complete && matches!(member.health(), Health::Failed(_)),

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::content::{Content, Layer};
 use super::progress::RevisionId;
+use crate::api::v1alpha1::SecretBinding;
 use crate::api::{GROUP, VERSION};
 use crate::contract::parse_json;
 use crate::json::JsonText;
@@ -34,6 +35,8 @@ pub(crate) struct Revision {
 struct Data {
     format: u32,
     layers: Vec<StoredLayer>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    secrets: Vec<SecretBinding>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -67,7 +70,7 @@ impl Revision {
         let layer = |StoredLayer { name, selector, json }| {
             Layer::new(name, selector.as_ref(), JsonText::of(&parse_json(json.as_bytes()).ok()?)).ok()
         };
-        let content = Content::new(data.layers.into_iter().map(layer).collect::<Option<_>>()?).ok()?;
+        let content = Content::new(data.layers.into_iter().map(layer).collect::<Option<_>>()?, data.secrets).ok()?;
         Some(Self { number: stored.revision, content: Arc::new(content) })
     }
 
@@ -82,7 +85,11 @@ impl Revision {
             selector: layer.selector().cloned(),
             json: layer.value.as_str().to_owned(),
         };
-        let data = Data { format: FORMAT, layers: self.content.layers().iter().map(stored).collect() };
+        let data = Data {
+            format: FORMAT,
+            layers: self.content.layers().iter().map(stored).collect(),
+            secrets: self.content.secrets().to_vec(),
+        };
         let owner = OwnerReference {
             api_version: format!("{GROUP}/{VERSION}"),
             kind: "Fleet".to_owned(),

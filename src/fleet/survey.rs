@@ -22,8 +22,10 @@ pub(super) struct Surveyed<'a> {
     /// When its window opens, if it waits and that is closed.
     pub(super) closed_until: Option<Timestamp>,
     /// The turn that it has been given and has yet to write.
-    pub(super) granted: Option<&'a HeldRevision>,
+    pub(super) permitted: Option<&'a HeldRevision>,
     pub(super) is_in_flight: bool,
+    /// Its turn only takes it back to the stable value, which says nothing about the new revision.
+    pub(super) only_returns: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -57,11 +59,11 @@ impl<'a> Survey<'a> {
         let ordered = rollout_order(policy, members, |it| (it.labels, it.key.map(|key| key.base), it.rank));
         let mut all: Vec<_> = ordered.into_iter().map(|member| surveyor.survey(member, timers)).collect();
         if progress.is_under_way() {
-            let changing = all.iter().filter(|it| it.state != State::Unchanged);
-            let candidates: Vec<_> = changing.map(Surveyed::candidate).collect();
-            let steps = assign_steps(policy, progress.step, &candidates);
-            for (surveyed, step) in all.iter_mut().filter(|it| it.state != State::Unchanged).zip(steps) {
-                surveyed.step = Some(step);
+            let is_candidate = |it: &Surveyed<'_>| it.state != State::Unchanged && !it.only_returns;
+            let candidates: Vec<_> = all.iter().filter(|it| is_candidate(it)).map(Surveyed::candidate).collect();
+            let mut steps = assign_steps(policy, progress.step, &candidates).into_iter();
+            for it in all.iter_mut().filter(|it| it.state != State::Unchanged) {
+                it.step = if it.only_returns { it.step.or(Some(progress.step)) } else { steps.next() };
             }
         }
         Self(all)
@@ -101,8 +103,8 @@ impl Surveyor<'_> {
         let is_of_attempt = |revision: &&HeldRevision| revision.attempt == attempt && revision.turn.is_some();
         let is_away = member.is_away() || (progress.is_under_way() && member.values.update.is_err());
         let closed_until = self.closed_until(member);
-        let granted = member.granted.filter(is_of_attempt).filter(|_| !is_away && closed_until.is_none());
-        let turn = granted.or(member.held.filter(is_of_attempt)).and_then(|revision| revision.turn);
+        let permitted = member.permitted.filter(is_of_attempt).filter(|_| !is_away && closed_until.is_none());
+        let turn = permitted.or(member.held.filter(is_of_attempt)).and_then(|revision| revision.turn);
         let judged = turn.filter(|_| progress.is_under_way() && !member.is_blocked);
 
         let is_unconfirmed = match member.health() {
@@ -111,10 +113,10 @@ impl Surveyor<'_> {
             _ => false,
         };
         // A member that reboots for its change is offline, and still in flight.
-        let is_awaited = granted.is_some() || (is_unconfirmed && (turn.is_some() || !is_away));
+        let is_awaited = permitted.is_some() || (is_unconfirmed && (turn.is_some() || !is_away));
         let (mut is_in_flight, mut verdict) = (false, None);
         if is_awaited || judged.is_some() {
-            let timer = timers.running(member, granted.is_some(), self.time);
+            let timer = timers.running(member, permitted.is_some(), self.time);
             is_in_flight = is_awaited && !timer.has_run_for(self.policy.timeout, self.time);
             verdict = judged.map(|turn| counted(timer.judge(member, self.terms(turn), self.time), turn, member));
         } else {
@@ -127,8 +129,9 @@ impl Surveyor<'_> {
             None if is_away => State::Away,
             None => State::Waiting,
         };
-        let step = turn.filter(|_| progress.is_under_way()).map(|turn| turn.step);
-        Surveyed { member, state, step, closed_until, granted, is_in_flight }
+        let step = turn.filter(|_| progress.is_under_way()).map(|turn| turn.step.min(progress.step));
+        let only_returns = progress.stable.is_some() && !member.values.differs;
+        Surveyed { member, state, step, closed_until, permitted, is_in_flight, only_returns }
     }
 
     fn terms(&self, turn: Turn) -> Terms {
@@ -143,7 +146,11 @@ impl Surveyor<'_> {
         let is_on_stable = member.held.is_none_or(|held| progress.is_stable(held));
         if progress.is_under_way() {
             let differs = match progress.stable {
-                Some(_) => member.values.update.as_ref().ok() != member.values.stable.as_ref(),
+                // The stable value never fitted it, so it is as good as a new member.
+                Some(_) if member.key.is_none() && member.values.stable.is_none() && member.values.update.is_ok() => {
+                    return false;
+                }
+                Some(_) => member.values.differs,
                 None => member.held.is_some_and(|held| progress.is_unfinished(held)),
             };
             return differs || !((is_on_stable && progress.stable.is_some()) || member.holds_update_value());

@@ -10,12 +10,12 @@ use super::survey::{State, Survey, Surveyed};
 use crate::contract::Revision;
 use crate::lifecycle::{HeldRevision, RecordId};
 
-/// Leave for a member to move to a revision. With a turn it writes its key. Without one its key holds that value already.
+/// Lets a member move to a revision. With a turn it writes its key. Without one its key holds that value already.
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub(crate) struct Grant {
+pub(crate) struct Permit {
     pub(crate) revision: HeldRevision,
-    /// The grant lapses once the key has moved on from this spec revision.
-    pub(crate) over: Revision,
+    /// The permit lapses once the key has moved on from this spec revision.
+    pub(crate) spec_revision: Revision,
 }
 
 /// All turns that stand now, those that were handed out before included.
@@ -24,15 +24,15 @@ pub(super) fn turns(
     progress: &Progress,
     policy: &Policy,
     survey: &Survey<'_>,
-) -> Vec<(RecordId, Grant)> {
+) -> Vec<(RecordId, Permit)> {
     let site = |it: &Surveyed<'_>| it.member.labels.get(policy.site_label.as_ref()?).cloned();
     let mut in_flight = HashMap::<_, usize>::new();
     for surveyed in survey.0.iter().filter(|it| it.is_in_flight) {
         *in_flight.entry(site(surveyed)).or_default() += 1;
     }
     let mut turn = |it: &Surveyed<'_>| {
-        if let Some(granted) = it.granted {
-            return Some(granted.clone());
+        if let Some(permitted) = it.permitted {
+            return Some(permitted.clone());
         }
         if it.state != State::Waiting || it.step.is_some_and(|step| step != progress.step) || it.closed_until.is_some()
         {
@@ -43,11 +43,11 @@ pub(super) fn turns(
         }
         Some(progress.at_turn(fleet, was_failing(progress, it.member)))
     };
-    survey.0.iter().filter_map(|it| Some(grant(it.member, turn(it)?))).collect()
+    survey.0.iter().filter_map(|it| Some(permit(it.member, turn(it)?))).collect()
 }
 
 /// The members that can move to the stable revision with no write.
-pub(super) fn moves(fleet: &Arc<str>, progress: &Progress, survey: &Survey<'_>) -> Vec<(RecordId, Grant)> {
+pub(super) fn moves(fleet: &Arc<str>, progress: &Progress, survey: &Survey<'_>) -> Vec<(RecordId, Permit)> {
     let baseline = progress.baseline(fleet);
     let moves = |it: &&Surveyed<'_>| {
         let holds_value =
@@ -55,11 +55,11 @@ pub(super) fn moves(fleet: &Arc<str>, progress: &Progress, survey: &Survey<'_>) 
         let is_elsewhere = it.member.held.is_none_or(|held| held.digest != baseline.digest);
         it.state == State::Unchanged && holds_value && is_elsewhere && progress.stage != Stage::NoHistory
     };
-    survey.0.iter().filter(moves).map(|it| grant(it.member, baseline.clone())).collect()
+    survey.0.iter().filter(moves).map(|it| permit(it.member, baseline.clone())).collect()
 }
 
-fn grant(member: &Member<'_>, revision: HeldRevision) -> (RecordId, Grant) {
-    (member.id.clone(), Grant { revision, over: member.key_revision() })
+fn permit(member: &Member<'_>, revision: HeldRevision) -> (RecordId, Permit) {
+    (member.id.clone(), Permit { revision, spec_revision: member.key_revision() })
 }
 
 /// A failure on an unfinished revision is no excuse, unless the member was failing before that too.

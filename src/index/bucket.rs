@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use crate::api::Problem;
 use crate::api::v1alpha1::BucketStatus;
-use crate::contract::{Form, Part, RecordKey, Revision, parse_json};
+use crate::contract::{BucketName, Form, Part, RecordKey, Revision, parse_json};
 use crate::lifecycle::{Body, BucketId, Digest, RecordId, SpecEntry, WriterHeaders};
 use crate::record::{WorkerStatus, headers};
 use crate::store::Entry;
+use crate::trust::signature::{self, Content};
+use crate::trust::{Signer, Stamp};
 
 /// A bucket is known by the id in its metadata. One that has none is known by the time it was created.
 pub(crate) fn bucket_id(bucket: &BucketStatus) -> BucketId {
@@ -24,6 +26,8 @@ pub(crate) struct KeyEntry {
     pub(super) status: Option<Arc<Result<WorkerStatus, Problem>>>,
     /// The part that its headers say that it is.
     part: Option<Part>,
+    /// What its signature says, if that is valid and by the Space's key.
+    pub(super) stamp: Option<Stamp>,
 }
 
 impl KeyEntry {
@@ -45,7 +49,19 @@ impl KeyEntry {
             Some(Err(_)) => Body::Unreadable,
         };
         let status = parsed.filter(|_| is_status(key)).map(|parsed| Arc::new(WorkerStatus::read(key, size, parsed)));
-        Self { entry: SpecEntry { revision, body, writer: writer.map(Arc::new) }, size, status, part }
+        Self { entry: SpecEntry { revision, body, writer: writer.map(Arc::new) }, size, status, part, stamp: None }
+    }
+
+    /// Like [`Self::of`], for a Space that may sign. Anyone who may write a key can put a signature's header there.
+    pub(crate) fn verified(entry: &Entry, bucket: &BucketName, signer: Option<&Signer>) -> Self {
+        let content = Content { bucket, key: &entry.key, value: entry.value.as_deref() };
+        let stamp =
+            signer.and_then(|signer| signature::verify(&[signer.public_key()], content, entry.signature()).ok());
+        Self::of(entry).stamped(stamp)
+    }
+
+    pub(crate) fn stamped(self, stamp: Option<Stamp>) -> Self {
+        Self { stamp, ..self }
     }
 
     /// A spec that is known only from a Record's status.
@@ -55,6 +71,7 @@ impl KeyEntry {
             size: 0,
             status: None,
             part: None,
+            stamp: None,
         }
     }
 

@@ -30,6 +30,7 @@ impl Index {
             rehearsal: BucketState::Opening,
             live_senders: Senders::default(),
             rehearsal_senders: Senders::default(),
+            signer: None,
             limiter: earlier.map_or_else(|| DeletionLimiter::resumed(space), |earlier| earlier.limiter),
         };
         self.sessions.insert(name.clone(), session);
@@ -190,6 +191,10 @@ impl Index {
         if spec_is_deleted || authors.clone().any(|author| self.is_gone(author)) {
             // An orphan may have come or gone.
             wake.push(Work::ReconcileSpaceSoon(space.clone()));
+        }
+        if let Some(base) = base.filter(|_| authors.clone().any(|author| author.record.namespace() != space.namespace))
+        {
+            self.wake_enrollments_of_key(space, base, wake);
         }
         for author in authors.filter(|author| Some(&author.record) != except) {
             self.wake_record(&author.record, wake);

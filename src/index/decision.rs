@@ -27,7 +27,7 @@ impl Now {
 
 /// What one reconcile has learned in its steps so far.
 #[derive(Default)]
-pub(crate) struct Attempt {
+pub(crate) struct ReconcileState {
     /// The keys that were just read from the stream's leader, each with the revision of its spec then.
     pub(crate) verified: BTreeMap<KeyLocation, Revision>,
     /// Deleting a status was denied, or lost too many races, so that is left to the worker.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::api::ObjectName;
+use crate::api::v1alpha1::SecretBinding;
 use crate::fleet::revision::Revision;
-use crate::fleet::{Grant, Progress};
+use crate::fleet::{Permit, Progress};
 use crate::lifecycle::{Digest, RecordId};
 use crate::record::RecordObject;
 
@@ -15,7 +16,7 @@ pub(super) struct FleetEntry {
     /// `None` until the controller has read it. The members wait for that.
     pub(super) history: Option<FleetHistory>,
     /// Each holds only for the version of its member that the gate has seen.
-    pub(super) grants: HashMap<RecordId, (Arc<RecordObject>, Grant)>,
+    pub(super) permits: HashMap<RecordId, (Arc<RecordObject>, Permit)>,
     /// How long members' changes are gathered before the gate looks at them.
     pub(super) pace: Duration,
 }
@@ -44,6 +45,18 @@ impl FleetHistory {
         let stable = self.progress.as_ref().and_then(|progress| progress.stable);
         let alike = self.revisions.iter().filter(|revision| revision.content.digest() == digest);
         alike.max_by_key(|revision| (Some(revision.id()) == stable, revision.number))
+    }
+
+    /// The secrets of the stable and the update revision, and those of the spec, which may be about to be one.
+    pub(crate) fn secrets_in_use(&self, of_spec: &[SecretBinding]) -> Vec<SecretBinding> {
+        let ids = self.progress.iter().flat_map(|progress| progress.stable.into_iter().chain([progress.update]));
+        let recorded = ids.filter_map(|id| self.revision(id.digest)).flat_map(|revision| revision.content.secrets());
+        recorded.chain(of_spec).cloned().collect()
+    }
+
+    pub(super) fn names_secret(&self, name: &str) -> bool {
+        let mut named = self.revisions.iter().flat_map(|revision| revision.content.secrets());
+        named.any(|secret| secret.secret_key_ref.name == name)
     }
 }
 

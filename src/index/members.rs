@@ -11,7 +11,7 @@ use super::subscriptions::Topic;
 use crate::api::v1alpha1::ProviderMode::Live;
 use crate::api::{ObjectName, Problem, Reason, SYNCED};
 use crate::contract::{RecordKey, Revision};
-use crate::fleet::{Assignment, Contact, Content, Grant, Progress};
+use crate::fleet::{Assignment, Contact, Content, Permit, Progress};
 use crate::lifecycle::{Body, HeldRevision};
 use crate::record::stored::stored_revision;
 use crate::record::{KeyFacts, MemberFacts, Membership, NumberedRevision, Presence, fleet_not_found};
@@ -46,9 +46,9 @@ impl Index {
             return unassigned(held, Problem::new(Reason::FleetMismatch, message));
         }
         let history = fleet.history.as_ref()?;
-        let grant = grant_of(fleet, entry, spec.as_ref());
-        let assignment = match grant {
-            Some(grant) => Some(Assignment { revision: grant.revision.clone(), is_rollback: false }),
+        let permit = permit_of(fleet, entry, spec.as_ref());
+        let assignment = match permit {
+            Some(permit) => Some(Assignment { revision: permit.revision.clone(), is_rollback: false }),
             None => history.progress.as_ref().and_then(|progress| progress.assign(&fleet.refs.name, held.as_ref())),
         };
         let Some((stored, assignment)) = assignment.and_then(|it| Some((history.revision(it.revision.digest)?, it)))
@@ -63,7 +63,7 @@ impl Index {
         let membership = Membership {
             held: held.map(numbered),
             assigned: Some(numbered(assignment.revision)),
-            turn_over: grant.filter(|grant| grant.revision.turn.is_some()).map(|grant| grant.over),
+            turn_over: permit.filter(|permit| permit.revision.turn.is_some()).map(|permit| permit.spec_revision),
             is_rollback: assignment.is_rollback,
         };
         Some((membership, Ok(stored.content.clone())))
@@ -111,7 +111,7 @@ impl Index {
         named.filter(|(fleet, entry)| !entry.object.is_terminating() && entry.object.space() == fleet.refs.space)
     }
 
-    /// Each member as the bucket and presence show it. The caller adds the ConfigMaps of those that have bindings.
+    /// Each member as the bucket and presence show it. The caller adds their ConfigMaps and their Secrets.
     pub(crate) fn member_facts(&self, name: &ObjectName) -> Vec<MemberFacts> {
         self.members(name).map(|(fleet, entry)| self.facts_of(fleet, entry)).collect()
     }
@@ -130,8 +130,9 @@ impl Index {
             object: object.clone(),
             definition: self.definition(object),
             sources: (!object.spec.bindings.is_empty()).then(|| Box::new(self.bound_statuses(object))),
+            secrets: None,
             held: self.held_revision(entry, spec.as_ref()),
-            granted: grant_of(fleet, entry, spec.as_ref()).map(|grant| grant.revision.clone()),
+            permitted: permit_of(fleet, entry, spec.as_ref()).map(|permit| permit.revision.clone()),
             is_blocked: object.spec.suspend
                 || self.space(space).is_some_and(|space| space.spec.suspend)
                 || self.is_paused(&object.id)
@@ -144,7 +145,7 @@ impl Index {
 
     fn contact(&self, entry: &RecordEntry, space: &ObjectName, base: &str, was_ready: bool) -> Option<Contact> {
         let (senders, status) = (self.sessions.get(space)?.senders(Live), &entry.latest);
-        let presence = senders.presence(base).or_else(|| Presence::shown_in(status))?;
+        let presence = senders.presence(base).or_else(|| Presence::from_status(status))?;
         let times = status.last_confirmed_at.as_ref().zip(status.last_seen_at.as_ref()).filter(|_| was_ready);
         // Both are stored in whole seconds, so their difference may be a second too long.
         let pinged_for = times.and_then(|(confirmed, seen)| {
@@ -177,8 +178,8 @@ impl Index {
     }
 }
 
-fn grant_of<'a>(fleet: &'a FleetEntry, entry: &RecordEntry, spec: Option<&Spec<'_>>) -> Option<&'a Grant> {
-    let (object, grant) = fleet.grants.get(&entry.object.id)?;
+fn permit_of<'a>(fleet: &'a FleetEntry, entry: &RecordEntry, spec: Option<&Spec<'_>>) -> Option<&'a Permit> {
+    let (object, permit) = fleet.permits.get(&entry.object.id)?;
     let revision = spec.map_or(Revision::NONE, |spec| spec.entry.revision());
-    (Arc::ptr_eq(object, &entry.object) && grant.over == revision).then_some(grant)
+    (Arc::ptr_eq(object, &entry.object) && permit.spec_revision == revision).then_some(permit)
 }

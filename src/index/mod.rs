@@ -11,6 +11,7 @@
 //! | A bucket opens or is lost, or one of its keys changes | `buckets.rs` |
 //! | A Fleet changes, or gives members their turn | `fleets.rs` |
 //! | A worker pings, or falls silent | `presence.rs` |
+//! | An Enrollment, a signing key or a delivered Secret changes | `trust.rs` |
 //! | A Record is reconciled | `reconcile.rs` |
 
 mod bucket;
@@ -18,6 +19,7 @@ mod buckets;
 mod decision;
 mod deletion;
 mod dependencies;
+mod enrollments;
 mod entry;
 mod fleet_entry;
 mod fleets;
@@ -35,13 +37,15 @@ mod state;
 mod subscriptions;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod wake;
 
 pub(crate) use bucket::{BucketReport, BucketView, KeyEntry, bucket_id};
-pub(crate) use decision::{Attempt, Decision, KeyWrite, Now, Payload};
+pub(crate) use decision::{Decision, KeyWrite, Now, Payload, ReconcileState};
 pub(crate) use fleet_entry::{FleetHistory, FleetRefs};
 pub(crate) use reconcile::StepInputs;
 pub(crate) use records::Source;
 pub(crate) use session::{BucketState, SessionId};
 pub(crate) use state::{Config, Index, KnownKind};
+pub(crate) use trust::Claimant;
 pub(crate) use wake::{Lane, Target, Wake, Work};

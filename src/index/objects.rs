@@ -53,7 +53,9 @@ impl Index {
             Some(kind) => self.kinds.insert(name.to_owned(), kind),
             None => self.kinds.remove(name),
         };
-        self.typed_crd_changed(name)
+        let (mut wake, token) = (self.typed_crd_changed(name), name.replace('.', "_"));
+        self.wake_enrollments(|enrollment| enrollment.spec.key.starts_with(&token), &mut wake);
+        wake
     }
 
     /// Objects that wait for NATS to delete their keys are let go once their CRD is being deleted.

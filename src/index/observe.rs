@@ -3,7 +3,7 @@
 use std::collections::btree_map::Entry;
 
 use super::bucket::BucketView;
-use super::decision::Attempt;
+use super::decision::ReconcileState;
 use super::entry::{RecordEntry, claims_of};
 use super::session::{BucketState, SpaceSession};
 use super::state::Index;
@@ -27,7 +27,7 @@ impl Index {
     pub(super) fn observe(
         &self,
         prepared: &Prepared,
-        attempt: &Attempt,
+        attempt: &ReconcileState,
         locations: &[KeyLocation],
         wake: &mut Wake,
     ) -> Option<Observed> {
@@ -96,7 +96,7 @@ impl Index {
     fn pair(
         &self,
         prepared: &Prepared,
-        attempt: &Attempt,
+        attempt: &ReconcileState,
         location: &KeyLocation,
         session: &SpaceSession,
         view: &BucketView,
@@ -113,9 +113,11 @@ impl Index {
         });
         let writer = spec.as_ref().and_then(|spec| spec.writer.as_deref());
         let spec_revision = spec.as_ref().map_or(Revision::NONE, |spec| spec.revision);
+        let signed_by = view.get(&location.key.spec()).and_then(|spec| spec.stamp).map(|stamp| stamp.signer);
         let suspended = || Problem::new(Reason::Suspended, format!("the Space {} is suspended", location.space));
         KeyPair {
             bucket: view.id().clone(),
+            lacks_signature: session.signer.as_ref().is_some_and(|signer| signed_by != Some(signer.id())),
             writer_state: writer.map_or(WriterState::Foreign, |writer| self.writer_state(&writer.author, session)),
             other_claims: self.other_claims(me, location, view),
             successor: me.is_terminating().then(|| self.successor(me, location)).flatten(),

@@ -70,7 +70,7 @@ impl Index {
     pub(super) fn check_presence(&mut self, id: &RecordId, now: Now, wake: &mut Wake) {
         let Some(entry) = self.records.get(id) else { return };
         wake.extend(self.presence_news(entry).map(|_| Work::UpdatePresence(entry.target())));
-        if let Some(Presence::Online { every }) = Presence::shown_in(&entry.latest)
+        if let Some(Presence::Online { every }) = Presence::from_status(&entry.latest)
             && let Some((space, mode, key)) = entry.presence_key()
             && let Some(senders) = self.sessions.get_mut(&space).map(|session| session.senders_mut(mode))
             && senders.presence(key).is_none()
@@ -83,7 +83,7 @@ impl Index {
     fn presence_news(&self, entry: &RecordEntry) -> Option<Presence> {
         let (space, mode, key) = entry.presence_key()?;
         let presence = self.sessions.get(&space)?.senders(mode).presence(key)?;
-        (presence.supersedes(Presence::shown_in(&entry.latest)) && entry.is_live() && self.serves(entry))
+        (presence.supersedes(Presence::from_status(&entry.latest)) && entry.is_live() && self.serves(entry))
             .then_some(presence)
     }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::decision::{Attempt, Decision, KeyWrite, Now, Outcome, Payload};
+use super::decision::{Decision, KeyWrite, Now, Outcome, Payload, ReconcileState};
 use super::entry::{Freshness, RecordEntry};
 use super::session::BucketState;
 use super::state::Index;
@@ -20,7 +20,7 @@ use crate::lifecycle::{
 };
 use crate::record::checks::{self, Circumstances, SpaceAccess};
 use crate::record::report::{PlanResult, Report};
-use crate::record::{self, Definition, Prepared, RecordObject, ValueSources, stored};
+use crate::record::{self, Definition, Prepared, RecordObject, Secrets, ValueSources, stored};
 
 /// A Record with nothing to write keeps its status for this long after NATS is lost, so that a short outage is not two
 /// API writes for each Record.
@@ -38,7 +38,7 @@ const UNTIL_WOKEN: Decision = Decision::Stop(None);
 pub(crate) struct StepInputs {
     pub(crate) object: Arc<RecordObject>,
     pub(crate) definition: Result<Arc<Definition>, Problem>,
-    /// The statuses that it is bound to, and its Fleet's revision. The caller adds the ConfigMaps.
+    /// The statuses that it is bound to, and its Fleet's revision. The caller adds the ConfigMaps and the Secrets.
     pub(crate) sources: ValueSources,
     /// The size of the spec that its key holds now, which the step may have to read.
     pub(crate) stored_size: usize,
@@ -57,10 +57,13 @@ impl Index {
             wake.push(Work::WriteFinalizer(entry.target()));
             return (None, wake);
         }
+        if !self.are_enrollments_listed() && self.needs_enrollments(&entry.object) {
+            return (None, wake);
+        }
         let inputs = self.sources_of(&entry.object).filter(|_| entry.is_live()).map(|sources| StepInputs {
             object: entry.object.clone(),
             definition: self.definition(&entry.object),
-            sources,
+            sources: ValueSources { secrets: Secrets::Unread(entry.latest.secrets.clone()), ..sources },
             stored_size: self.stored_size(entry).unwrap_or_default(),
         });
         if let Some(entry) =
@@ -92,7 +95,7 @@ impl Index {
     pub(crate) fn decide(
         &mut self,
         prepared: &Prepared,
-        attempt: &Attempt,
+        attempt: &ReconcileState,
         spare_instance: InstanceId,
         now: Now,
     ) -> (Outcome, Wake) {
@@ -110,7 +113,7 @@ impl Index {
     fn decide_for_writer(
         &mut self,
         prepared: &Prepared,
-        attempt: &Attempt,
+        attempt: &ReconcileState,
         spare_instance: InstanceId,
         now: Now,
         wake: &mut Wake,
@@ -175,7 +178,7 @@ impl Index {
     fn decide_for_observer(
         &mut self,
         prepared: &Prepared,
-        attempt: &Attempt,
+        attempt: &ReconcileState,
         now: Now,
         wake: &mut Wake,
     ) -> Option<Outcome> {
@@ -221,7 +224,7 @@ impl Index {
     fn plan_input(
         &mut self,
         prepared: &Prepared,
-        attempt: &Attempt,
+        attempt: &ReconcileState,
         state: &PersistedState,
         spare_instance: InstanceId,
         now: Now,
@@ -253,6 +256,7 @@ impl Index {
             cluster: &self.config.cluster,
             access: self.space_access(object),
             kind_is_deleting: self.kinds.get(&object.spec.kind).is_some_and(|kind| kind.terminating),
+            enrolled_for_host: self.enrolled_for_host(object),
             claimed_in: entry.claims().map(|(space, _)| space).collect(),
             max_message: self.view(&object.space(), object.spec.provider_mode).map(|view| view.report.max_message),
             bad_dependencies: self.bad_dependencies(entry),
@@ -265,7 +269,7 @@ impl Index {
     fn before_planning(
         &self,
         id: &RecordId,
-        attempt: &Attempt,
+        attempt: &ReconcileState,
         observed: &Observed,
         current: Option<&KeyLocation>,
         unchanged: bool,
@@ -322,7 +326,7 @@ impl Index {
     }
 
     /// Notes whether a reconcile ends on a full store. If one that did no longer does, the next tries again.
-    fn note_full_store(&mut self, id: &RecordId, attempt: &Attempt, wake: &mut Wake) {
+    fn note_full_store(&mut self, id: &RecordId, attempt: &ReconcileState, wake: &mut Wake) {
         let is_full = attempt.failure.as_ref().is_some_and(|failure| failure.reason == Reason::StoreFull);
         let Some(entry) = self.records.get_mut(id).filter(|entry| entry.store_is_full != is_full) else { return };
         entry.store_is_full = is_full;
@@ -349,7 +353,7 @@ impl Index {
 }
 
 /// After a failed step the next one is reported with that failure, and left to the queue's retry.
-fn hold_after_failure(plan: &mut Plan, attempt: &Attempt) {
+fn hold_after_failure(plan: &mut Plan, attempt: &ReconcileState) {
     let does_io = matches!(plan.step, Step::Verify(_) | Step::Write { .. } | Step::Answer { .. } | Step::Delete { .. });
     let Some(failure) = attempt.failure.as_ref().filter(|_| does_io) else { return };
     if plan.synced.is_err() || matches!(plan.step, Step::Answer { .. }) {

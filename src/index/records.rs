@@ -17,7 +17,7 @@ use crate::api::{Problem, READY, Reason};
 use crate::contract::parse_json;
 use crate::lifecycle::{Digest, KeyLocation, RecordId};
 use crate::record::fingerprint::Earlier;
-use crate::record::{CompactStatus, RecordObject};
+use crate::record::{CompactStatus, RecordObject, is_guest};
 
 /// The status that every new object has, shared by a whole backlog of them.
 static UNOBSERVED: LazyLock<Arc<CompactStatus>> = LazyLock::new(|| {
@@ -176,6 +176,7 @@ impl Index {
         }
         let objects = self.records.values().filter(|entry| entry.object.id.resource() == resource);
         wake.extend(objects.map(|entry| Work::Reconcile(entry.target())));
+        self.wake_fleets(|_| true, &mut wake);
         // Whether the writers of these keys count as gone has changed.
         for (space, _, view) in self.views() {
             for (key, _) in view.operator_specs().filter(|(_, writer)| writer.author.record.resource() == resource) {
@@ -299,6 +300,10 @@ impl Index {
         topics.extend(object.bound_records().map(|source| subscriptions.id(Topic::Answer(&source))));
         topics.extend(object.config_maps().map(|name| subscriptions.id(Topic::ConfigMap(&name))));
         topics.extend(object.fleet().map(|name| subscriptions.id(Topic::Fleet(&name))));
+        topics.extend(object.secrets().map(|name| subscriptions.id(Topic::Secret(&name))));
+        if !object.spec.secrets.is_empty() || object.spec.fleet_ref.is_some() || is_guest(object) {
+            topics.push(subscriptions.id(Topic::Enrollment(&space, object.key_parts())));
+        }
         if object.spec.adopt || object.is_terminating() {
             topics.push(subscriptions.id(Topic::Rename(&space, object.key_parts())));
         }

@@ -134,7 +134,7 @@ impl Senders {
         sender.presence().supersedes(Some(before))
     }
 
-    /// Takes a status's word that a worker is online, until it has had its time to show that.
+    /// Counts a worker as online because its status says so, until its next pings are overdue.
     pub(super) fn assume_online(&mut self, key: &str, every: Duration, now: Now) {
         self.by_key.insert(key.into(), Sender { is_assumed: true, ..Sender::new(every, now, RECONNECT_GRACE) });
     }

@@ -8,6 +8,7 @@ use super::limiter::DeletionLimiter;
 use super::senders::Senders;
 use crate::api::v1alpha1::{ProviderMode, Space};
 use crate::api::{ObjectName, Problem};
+use crate::trust::Signer;
 
 /// Tells a session from the one that replaced it, as an aborted task may still be running.
 #[derive(Clone)]
@@ -27,6 +28,7 @@ pub(crate) struct SpaceSession {
     pub(super) live_senders: Senders,
     pub(super) rehearsal_senders: Senders,
     pub(super) limiter: DeletionLimiter,
+    pub(super) signer: Option<Arc<Signer>>,
 }
 
 pub(crate) enum BucketState {
@@ -44,6 +46,10 @@ pub(crate) enum BucketState {
 impl SpaceSession {
     pub(crate) fn space(&self) -> &Arc<Space> {
         &self.space
+    }
+
+    pub(crate) fn signer(&self) -> Option<&Arc<Signer>> {
+        self.signer.as_ref()
     }
 
     pub(crate) fn limiter(&self) -> &DeletionLimiter {

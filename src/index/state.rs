@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::bucket::BucketView;
+use super::enrollments::{Enrollments, space_of};
 use super::entry::RecordEntry;
 use super::fleet_entry::{FleetEntry, FleetRefs};
 use super::graph::Graph;
@@ -41,6 +42,7 @@ pub(crate) struct Index {
     pub(super) kinds: HashMap<String, KnownKind>,
     pub(super) fleets: HashMap<ObjectName, FleetEntry>,
     pub(super) are_fleets_listed: bool,
+    pub(super) enrollments: Enrollments,
     /// The labels of each namespace.
     pub(super) namespaces: HashMap<String, BTreeMap<String, String>>,
     /// The typed resources, by Kubernetes kind, that exist and are not being watched just now. Their objects are left
@@ -52,7 +54,7 @@ pub(crate) struct Index {
 pub(crate) struct KnownKind {
     pub(crate) definition: Result<Arc<Definition>, Problem>,
     pub(crate) terminating: bool,
-    /// Its deletion or its last edit is not through, which a change to one of its Records may bring about.
+    /// Its deletion or its last edit is waiting, and a change to one of its Records may unblock it.
     pub(crate) pending: bool,
 }
 
@@ -69,6 +71,7 @@ impl Index {
             kinds: HashMap::new(),
             fleets: HashMap::new(),
             are_fleets_listed: false,
+            enrollments: Enrollments::default(),
             namespaces: HashMap::new(),
             paused_resources: Vec::new(),
         }
@@ -251,9 +254,10 @@ impl Index {
         wake.extend(concerned.map(|(name, _)| Work::ReconcileFleet(name.clone(), Duration::ZERO)));
     }
 
-    /// Wakes a Space's Fleets and Records, and their dependants, whose view of them includes their shard and their bucket.
+    /// Wakes all that names a Space, and the Records' dependants, whose view of them includes their shard and their bucket.
     pub(super) fn wake_space_records(&self, space: &ObjectName, wake: &mut Wake) {
         self.wake_fleets(|fleet| fleet.space == *space, wake);
+        self.wake_enrollments(|enrollment| space_of(enrollment) == *space, wake);
         for entry in self.subscribers(Topic::Space(space)) {
             wake.push(Work::Reconcile(entry.target()));
             self.wake_dependants_soon(&entry.object.id, wake);

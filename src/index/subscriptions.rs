@@ -22,6 +22,9 @@ pub(super) enum Topic<'a> {
     Answer(&'a RecordId),
     ConfigMap(&'a ObjectName),
     Fleet(&'a ObjectName),
+    Secret(&'a ObjectName),
+    /// A Space, a kind and qualifiers, whose key an Enrollment may hold.
+    Enrollment(&'a ObjectName, (&'a str, &'a [(String, String)])),
     /// A Space, a kind and qualifiers. Its subscribers are the Records with these that adopt or are being deleted,
     /// which are the two sides of a rename.
     Rename(&'a ObjectName, (&'a str, &'a [(String, String)])),

@@ -41,6 +41,7 @@ pub(crate) enum Work {
     ReconcileKindSoon(String),
     /// After this long at the latest.
     ReconcileFleet(ObjectName, Duration),
+    ReconcileEnrollment(ObjectName),
     /// A Record needs the Space's rehearsal bucket, which is not opened before one does.
     OpenRehearsal(ObjectName),
     /// What kept the Space from its bucket may have gone.

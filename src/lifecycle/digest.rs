@@ -6,10 +6,13 @@ use std::str::FromStr;
 use serde_json::{Number, Value};
 use sha2::{Digest as _, Sha256};
 
+use crate::trust::sealed;
+
 /// The first 128 bits of a SHA-256.
 ///
 /// Member order and the spelling of a number (`1`, `1.0`, `1e0`) do not matter. Unlike under RFC 8785, integers
-/// above 2^53 stay distinct. Statuses store digests, so the encoding below never changes.
+/// above 2^53 stay distinct. A sealed secret counts without its ciphertext, which differs each time.
+/// Statuses store digests, so the encoding below never changes.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) struct Digest([u8; 16]);
 
@@ -29,7 +32,7 @@ fn absorb(hasher: &mut Sha256, value: &Value) {
         Value::Bool(true) => hasher.update(b"t"),
         Value::Bool(false) => hasher.update(b"f"),
         Value::Number(number) => absorb_text(hasher, b'#', &spelling(number)),
-        Value::String(text) => absorb_text(hasher, b'"', text),
+        Value::String(text) => absorb_text(hasher, b'"', sealed::marker(text).unwrap_or(text)),
         Value::Array(items) => {
             hasher.update(b"[");
             for item in items {

@@ -36,6 +36,8 @@ impl Observed {
 pub(crate) struct KeyPair {
     pub(crate) bucket: BucketId,
     pub(crate) spec: Option<SpecEntry>,
+    /// The Space signs its specs, and this one has no valid signature by its present key.
+    pub(crate) lacks_signature: bool,
     pub(crate) status: Option<StatusEntry>,
     /// What is known of the object that the spec's headers name.
     pub(crate) writer_state: WriterState,

@@ -142,6 +142,7 @@ impl Planner<'_> {
 
     /// A key that enters service is written even with an equal value if it is an old instance's (A -> B -> A), or
     /// if its removal had begun: with the status deleted, only a new revision makes the worker answer again.
+    /// Any key is written again if it lacks a signature.
     fn rewrite_if_needed(
         &self,
         chosen: Resolution,
@@ -155,7 +156,10 @@ impl Planner<'_> {
         let requested = self.input.policy.rewrite_revision == Some(pair.spec_revision());
         match chosen {
             Resolution::Keep | Resolution::Reclaim(_) if requested => Resolution::Write(Cause::Update),
-            _ if target.last_write().is_some() || desired.rewrite == Rewrite::Never => chosen,
+            _ if desired.rewrite == Rewrite::Never => chosen,
+            Resolution::Keep | Resolution::Reclaim(_) if pair.lacks_signature => Resolution::Write(Cause::Update),
+            Resolution::Adopt if pair.lacks_signature => Resolution::Write(Cause::Adopt),
+            _ if target.last_write().is_some() => chosen,
             Resolution::Keep if another_instance || status_deleted => Resolution::Write(Cause::Update),
             Resolution::Reclaim(_) if status_deleted => Resolution::Write(Cause::Update),
             Resolution::Adopt if status_deleted => Resolution::Write(Cause::Adopt),

@@ -18,6 +18,7 @@ pub(super) struct OperatorMetrics {
     pub(super) conflicts: IntCounterVec,
     pub(super) resyncs: IntCounterVec,
     pub(super) rollouts: IntCounterVec,
+    pub(super) enrollment_requests: IntCounterVec,
 }
 
 impl OperatorMetrics {
@@ -48,6 +49,12 @@ impl OperatorMetrics {
                 "Keys found written or held by someone else.",
                 "outcome",
                 &["halted", "reverted", "overwritten"],
+            )?,
+            enrollment_requests: counter(
+                "splitkey_enrollment_requests_total",
+                "Devices' requests to enrol or to renew a login.",
+                "outcome",
+                &["approved", "pending", "refused", "dropped", "invalid"],
             )?,
             resyncs: counter(
                 "splitkey_resyncs_total",
@@ -123,7 +130,7 @@ impl Gauges {
             let kind = if index.knows_kind(&spec.kind) { spec.kind.as_str() } else { "unknown" };
             let summary = Summary::of(entry.status());
             self.records.with_label_values(&[&space, kind, summary.label()]).inc();
-            let is_offline = Presence::shown_in(entry.status()).map(Presence::is_offline);
+            let is_offline = Presence::from_status(entry.status()).map(Presence::is_offline);
             online.with_label_values(&[&space, kind]).add((is_offline == Some(false)).into());
             offline.with_label_values(&[&space, kind]).add((is_offline == Some(true)).into());
             if let Some(written) = summary.unconfirmed_since(entry.status()) {

@@ -5,14 +5,16 @@
 //! Finalizers and statuses, which do, go through queues of their own and never hold up a delivery.
 
 mod budget;
-mod config_maps;
 mod connections;
+mod enrollment;
 mod fleet;
 mod kind;
 mod metrics;
 mod queues;
 mod record;
+mod secrets;
 mod shared;
+mod source_cache;
 mod space;
 mod typed_crd;
 
@@ -47,6 +49,7 @@ pub(crate) async fn run(options: Options, context: Context, starting: Unready) -
     // Ownership is decided among all Records, so nothing is decided before all are known.
     let listing = Health::default();
     let mut tasks = JoinSet::new();
+    enrollment::watch(&operator, &mut tasks);
     record::watch(&operator, &listing, &mut tasks);
     space::watch(&operator, &listing, &mut tasks);
     kind::watch(&operator, &listing, &mut tasks);
@@ -58,6 +61,7 @@ pub(crate) async fn run(options: Options, context: Context, starting: Unready) -
         space::serve(&operator, &mut controllers);
         kind::serve(&operator, &mut controllers);
         fleet::serve(&operator, &mut controllers);
+        enrollment::serve(&operator, &mut controllers);
         starting.now_for("a first answer from each Space's NATS");
         space::first_attempts(&operator).await;
         drop(starting);

@@ -34,6 +34,7 @@ pub(super) struct Queues {
     pub(super) spaces: Arc<Queue<ObjectName>>,
     pub(super) kinds: Arc<Queue<ObjectName>>,
     pub(super) fleets: Arc<Queue<ObjectName>>,
+    pub(super) enrollments: Arc<Queue<ObjectName>>,
 }
 
 impl Queues {
@@ -46,6 +47,7 @@ impl Queues {
             spaces: Queue::new("spaces", metrics),
             kinds: Queue::new("kinds", metrics),
             fleets: Queue::new("fleets", metrics),
+            enrollments: Queue::new("enrollments", metrics),
         }
     }
 

@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use parking_lot::Mutex;
 
 use super::budget::Budgets;
-use super::config_maps::ConfigMaps;
 use super::connections::Connections;
 use super::metrics::OperatorMetrics;
 use super::queues::{Queues, SLOW_STEP, SOON};
+use super::source_cache::SourceCache;
 use super::typed_crd::Resources;
 use crate::api::{Decoded, ObjectName, Problem};
 use crate::index::{Config, Index, Target, Wake, Work};
-use crate::record::ValueSources;
+use crate::record::{ConfigMapData, SecretData, ValueSources};
 use crate::runtime::Context;
 use crate::runtime::watch::Cache;
 
@@ -33,7 +34,8 @@ pub(super) struct Operator {
     pub(super) kinds: Cache<Decoded>,
     pub(super) fleets: Cache<Decoded>,
     pub(super) resources: Resources,
-    pub(super) config_maps: ConfigMaps,
+    pub(super) config_maps: SourceCache<ConfigMap, ConfigMapData>,
+    pub(super) secrets: SourceCache<Secret, SecretData>,
     pub(super) connections: Connections,
     pub(super) budgets: Budgets,
     pub(super) metrics: OperatorMetrics,
@@ -50,7 +52,8 @@ impl Operator {
             kinds: Cache::default(),
             fleets: Cache::default(),
             resources: Resources::default(),
-            config_maps: ConfigMaps::new(context.client.clone()),
+            config_maps: SourceCache::new(context.client.clone()),
+            secrets: SourceCache::new(context.client.clone()),
             connections: Connections::default(),
             budgets: Budgets::default(),
             metrics: OperatorMetrics::new(&context.metrics)?,
@@ -91,6 +94,7 @@ impl Operator {
             Work::ReconcileSpaceSoon(name) => queues.spaces.push_after((), name, SOON),
             Work::ReconcileKindSoon(name) => queues.kinds.push_after((), ObjectName::new("", &name), SOON),
             Work::ReconcileFleet(name, delay) => queues.fleets.push_after((), name, delay),
+            Work::ReconcileEnrollment(name) => queues.enrollments.push(name),
             Work::OpenRehearsal(space) => self.connections.open_rehearsal(&space),
             Work::RetrySession(space) => self.connections.retry(&space),
             Work::ForgetConfigMap(name) => self.config_maps.forget(&name),

@@ -24,6 +24,8 @@ pub(crate) struct Circumstances<'a> {
     pub(crate) cluster: &'a Arc<str>,
     pub(crate) access: SpaceAccess<'a>,
     pub(crate) kind_is_deleting: bool,
+    /// Set for a guest that asks for an enrolled device's key.
+    pub(crate) enrolled_for_host: Option<Problem>,
     /// The Spaces in which the Record claims a key already.
     pub(crate) claimed_in: Vec<ObjectName>,
     /// The most bytes that the bucket takes in one message, if it has been reached.
@@ -42,6 +44,7 @@ pub(crate) fn space_not_found(name: &ObjectName) -> Problem {
 pub(crate) fn desired(prepared: &Prepared, circumstances: Circumstances<'_>) -> Result<Desired, Problem> {
     prepared.object.fingerprint.as_ref().map_or(Ok(()), |fingerprint| fingerprint.check())?;
     let space = usable_space(prepared, &circumstances.access)?;
+    circumstances.enrolled_for_host.clone().map_or(Ok(()), Err)?;
     circumstances.bad_dependencies.clone().map_or(Ok(()), Err)?;
     let desired = prepared.desired.clone()?;
     let waits_for = being_deleted(prepared, space, &circumstances)

@@ -16,7 +16,7 @@ pub(crate) const MADE_FOR: &str = "splitkey.dev/record-kind";
 /// The annotation that says what was asked of the API server, which adds defaults of its own.
 pub(crate) const DIGEST: &str = "splitkey.dev/digest";
 /// The fields of a spec with which its `value` is only a part of the final value.
-const LAYERS: [&str; 3] = ["valueFrom", "fleetRef", "bindings"];
+const LAYERS: [&str; 4] = ["valueFrom", "fleetRef", "bindings", "secrets"];
 
 pub(crate) fn name(resource: &TypedResource) -> String {
     format!("{}.{TYPED_GROUP}", resource.plural)

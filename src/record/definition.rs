@@ -203,13 +203,7 @@ impl Definition {
         let verdict = if object.id.resource() == RecordObject::GENERIC {
             schema.admit_generic(value)
         } else {
-            // With no `value` and no document, all that it holds comes from bindings.
-            if let Some(default) = schema.default().filter(|_| object.value.is_none() && !object.has_base_document()) {
-                let bound = std::mem::replace(value, default.clone());
-                if !object.spec.bindings.is_empty() {
-                    json_patch::merge(value, &bound);
-                }
-            }
+            start_from_default(schema, object, value);
             schema.store(value)
         };
         verdict.map_err(|why| {
@@ -230,8 +224,29 @@ impl Definition {
         Err(Problem::new(Reason::UnsuitableKind, format!("the kind {} {why}", self.kind.name())))
     }
 
+    /// Gives a value the defaults that [`Self::admit`] would, without judging it.
+    pub(super) fn add_defaults(&self, object: &RecordObject, value: &mut Value) {
+        let (Some(schema), is_typed) = (&self.spec_schema, object.id.resource() != RecordObject::GENERIC) else {
+            return;
+        };
+        if is_typed {
+            start_from_default(schema, object, value);
+        }
+        schema.add_defaults(value, is_typed);
+    }
+
     pub(crate) fn check_status(&self, value: &Value) -> Result<(), String> {
         self.status_schema.as_ref().map_or(Ok(()), |schema| schema.check(value))
+    }
+}
+
+/// With no `value` and no document, all that a typed object's value holds comes from bindings and secrets.
+fn start_from_default(schema: &Schema, object: &RecordObject, value: &mut Value) {
+    if let Some(default) = schema.default().filter(|_| object.value.is_none() && !object.has_base_document()) {
+        let bound = std::mem::replace(value, default.clone());
+        if !object.spec.bindings.is_empty() || !object.spec.secrets.is_empty() {
+            json_patch::merge(value, &bound);
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::admission::admit;
 use super::definition::Definition;
 use super::object::RecordObject;
 use super::sources::ValueSources;
@@ -62,9 +63,9 @@ impl KindEdit<'_> {
     fn harm(&self, old: &RecordKindSpec, new: &Definition, sources: &ValueSources) -> Option<String> {
         let old_definition = Definition::accepted(self.name, old).ok();
         for record in self.records.iter().filter(|record| !record.spec.observe_only) {
-            let Ok(mut value) = compose(record, sources).map(|composed| composed.value) else { continue };
-            let fitted = old_definition.as_ref().is_none_or(|old| old.admit(record, &mut value.clone()).is_ok());
-            if let (true, Err(misfit)) = (fitted, new.admit(record, &mut value)) {
+            let Ok(value) = compose(record, sources).map(|composed| composed.value) else { continue };
+            let fits = |kind| admit(kind, record, &mut value.clone(), sources, &sources.secrets)?.verdict;
+            if let (Ok(()), Err(misfit)) = (fits(old_definition.as_ref()), fits(Some(new))) {
                 return Some(format!("for {} {misfit}", record.id));
             }
         }

@@ -5,10 +5,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::admission::admit;
 use super::answer::WorkerStatus;
 use super::definition::Definition;
 use super::object::RecordObject;
 use super::origins::layer_named_in;
+use super::secrets::Secrets;
 use super::sources::ValueSources;
 use super::value::compose;
 use crate::api::{Problem, Reason};
@@ -24,9 +26,11 @@ pub(crate) struct MemberFacts {
     pub(crate) definition: Result<Arc<Definition>, Problem>,
     /// What its bindings are bound to.
     pub(crate) sources: Option<Box<ValueSources>>,
+    /// `None` if it has none under either revision.
+    pub(crate) secrets: Option<Secrets>,
     pub(crate) key: Option<KeyFacts>,
     pub(crate) held: Option<HeldRevision>,
-    pub(crate) granted: Option<HeldRevision>,
+    pub(crate) permitted: Option<HeldRevision>,
     pub(crate) is_blocked: bool,
     pub(crate) waits_for_dependency: bool,
     pub(crate) contact: Option<Contact>,
@@ -60,6 +64,7 @@ pub(crate) struct MemberCache {
 struct Cached {
     object: Arc<RecordObject>,
     definition: Option<Arc<Definition>>,
+    secrets: Option<Secrets>,
     rank: Digest,
     values: Arc<Values>,
     health: Health,
@@ -67,7 +72,7 @@ struct Cached {
     judged: Option<(Revision, Status)>,
 }
 
-/// All that the values of a member without bindings depend on. Most members of a Fleet are alike in it.
+/// All that the values of a member without bindings or secrets depend on. Most members of a Fleet are alike in it.
 #[derive(Eq, Hash, PartialEq)]
 struct Inputs<'a> {
     resource: &'a str,
@@ -90,7 +95,8 @@ impl MemberCache {
         self.by_id.contains_key(id)
     }
 
-    pub(crate) fn members<'a>(&'a mut self, facts: &'a [MemberFacts], revisions: Revisions<'_>) -> Vec<Member<'a>> {
+    /// Brings the cache up to date with `facts`, and returns the members.
+    pub(crate) fn refresh<'a>(&'a mut self, facts: &'a [MemberFacts], revisions: Revisions<'_>) -> Vec<Member<'a>> {
         let [update, stable] = [revisions.update, revisions.stable].map(|content| content.map(|it| it.digest()));
         let made_for = (update, stable, revisions.max_message);
         let mut earlier = std::mem::replace(&mut self.by_id, HashMap::with_capacity(facts.len()));
@@ -98,21 +104,23 @@ impl MemberCache {
         let mut shared = HashMap::new();
         for member in facts {
             let (object, definition) = (&member.object, member.definition.as_ref().ok());
-            let mut values = || match &member.sources {
-                Some(_) => Arc::new(values_of(member, revisions)),
-                None => Arc::clone(
-                    shared.entry(inputs(object, revisions)).or_insert_with(|| Arc::new(values_of(member, revisions))),
-                ),
+            let mut values = || {
+                if member.sources.is_some() || member.secrets.is_some() {
+                    return Arc::new(values_of(member, revisions));
+                }
+                let alike = shared.entry(inputs(object, revisions));
+                Arc::clone(alike.or_insert_with(|| Arc::new(values_of(member, revisions))))
             };
             let known = earlier.remove(&object.id);
             let known =
                 known.filter(|it| Arc::ptr_eq(&it.object, object) && is_same(it.definition.as_ref(), definition));
             let mut cached = match known {
-                Some(known) if are_current && member.sources.is_none() => known,
-                Some(known) => Cached { values: values(), ..known },
+                Some(known) if are_current && member.sources.is_none() && known.secrets == member.secrets => known,
+                Some(known) => Cached { values: values(), secrets: member.secrets.clone(), ..known },
                 None => Cached {
                     object: object.clone(),
                     definition: definition.cloned(),
+                    secrets: member.secrets.clone(),
                     rank: rank_of(&object.id),
                     values: values(),
                     health: Health::NeverAnswered,
@@ -161,7 +169,7 @@ impl Cached {
             rank: self.rank,
             key: facts.key.as_ref().map(key),
             held: facts.held.as_ref(),
-            granted: facts.granted.as_ref(),
+            permitted: facts.permitted.as_ref(),
             values: &self.values,
             is_blocked: facts.is_blocked,
             waits_for_dependency: facts.waits_for_dependency,
@@ -184,6 +192,7 @@ fn values_of(member: &MemberFacts, revisions: Revisions<'_>) -> Values {
     let value = |content: Option<&Arc<Content>>| {
         let content = content.ok_or_else(|| Problem::new(Reason::Progressing, "its revision is not kept"))?;
         let mut sources = member.sources.as_deref().cloned().unwrap_or_default();
+        sources.secrets = member.secrets.clone().unwrap_or_default();
         sources.fleets.extend(member.object.fleet().map(|fleet| (fleet, Ok(content.clone()))));
         let value = final_value(&member.object, member.definition.as_deref().map_err(Clone::clone)?, &sources)?;
         let (size, room) = (value.to_string().len(), revisions.max_message);
@@ -195,23 +204,32 @@ fn values_of(member: &MemberFacts, revisions: Revisions<'_>) -> Values {
         }
         Ok(Digest::of(&value))
     };
+    let (update, stable) = (value(revisions.update), value(revisions.stable).ok());
+    let from_fleet =
+        |content: &Arc<Content>| (content.value_for(&member.object.labels).ok(), content.secrets().to_vec());
     Values {
-        update: value(revisions.update),
-        stable: value(revisions.stable).ok(),
+        differs: match (update.as_ref().ok(), stable.as_ref()) {
+            (None, None) => revisions.update.map(from_fleet) != revisions.stable.map(from_fleet),
+            (update, stable) => update != stable,
+        },
+        update,
+        stable,
         unsuitable_kind: member.definition.as_ref().ok().and_then(|kind| kind.check_gateable().err()),
     }
 }
 
-/// A member's value as it would be written. A misfit names the layer that set the field.
+/// A member's value as it would be written, less the ciphertext of its secrets. A misfit names the layer that set the field.
 pub(crate) fn final_value(
     object: &RecordObject,
     kind: &Definition,
     sources: &ValueSources,
 ) -> Result<serde_json::Value, Problem> {
     let mut value = compose(object, sources)?.value;
-    kind.admit(object, &mut value).map_err(|misfit| match layer_named_in(&misfit.message, object, sources) {
-        Some(layer) => Problem::new(misfit.reason, format!("{misfit}. That field comes from {layer}")),
-        None => misfit,
-    })?;
+    admit(Some(kind), object, &mut value, sources, &sources.secrets)?.verdict.map_err(
+        |misfit| match layer_named_in(&misfit.message, object, sources) {
+            Some(layer) => Problem::new(misfit.reason, format!("{misfit}. That field comes from {layer}")),
+            None => misfit,
+        },
+    )?;
     Ok(value)
 }

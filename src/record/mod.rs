@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O. The operator and the command line both build on it, and so cannot disagree.
 
+mod admission;
 mod answer;
 pub(crate) mod checks;
 pub(crate) mod crd;
@@ -19,12 +20,14 @@ mod prepared;
 mod presence;
 mod release;
 pub(crate) mod report;
+mod secrets;
 mod sources;
 mod status;
 pub(crate) mod stored;
 mod summary;
 pub(crate) mod value;
 
+pub(crate) use admission::admit;
 pub(crate) use answer::{MAX_STATUS_BYTES, WorkerStatus};
 pub(crate) use definition::Definition;
 pub(crate) use kind_edit::KindEdit;
@@ -35,6 +38,7 @@ pub(crate) use policy::{is_guest, policy};
 pub(crate) use prepared::Prepared;
 pub(crate) use presence::Presence;
 pub(crate) use release::Release;
+pub(crate) use secrets::{FoundSecrets, Recipient, SecretData, Secrets};
 pub(crate) use sources::{ConfigMapData, ValueSources, fleet_not_found};
 pub(crate) use status::{CompactStatus, describes_sources};
 pub(crate) use summary::Summary;

@@ -148,6 +148,10 @@ impl RecordObject {
         self.spec.config_map_keys().map(|key| ObjectName::new(self.id.namespace(), &key.name))
     }
 
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = ObjectName> {
+        self.spec.secrets.iter().map(|secret| ObjectName::new(self.id.namespace(), &secret.secret_key_ref.name))
+    }
+
     pub(crate) fn reference(&self) -> ObjectReference {
         let group = if self.id.resource() == Self::GENERIC { GROUP } else { TYPED_GROUP };
         ObjectReference {

@@ -34,6 +34,9 @@ impl Origins {
         for binding in &object.spec.bindings {
             origins.add(format!("the binding to {}", binding.path), &binding.path, Some(Value::Null));
         }
+        for secret in sources.secret_bindings(object) {
+            origins.add(format!("the Secret {}", secret.secret_key_ref.name), &secret.path, Some(Value::Null));
+        }
         origins
     }
 

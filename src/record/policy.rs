@@ -2,7 +2,7 @@
 
 use super::object::RecordObject;
 use super::prepared::Prepared;
-use crate::api::v1alpha1::RemovalPolicy;
+use crate::api::v1alpha1::{ConflictPolicy, RemovalPolicy};
 use crate::api::{Problem, Reason, annotation};
 use crate::contract::Revision;
 use crate::lifecycle::Policy;
@@ -18,8 +18,10 @@ fn consents(answer: &str) -> bool {
 pub(crate) fn policy(Prepared { object, membership, .. }: &Prepared) -> Policy {
     let spec = &object.spec;
     let overwrite = object.annotation(annotation::OVERWRITE_REVISION).filter(|_| !is_guest(object));
+    // What such a member finds in its key may be the only trace of a rollback that its Fleet has no record of.
+    let holds_no_revision = spec.fleet_ref.is_some() && membership.held.is_none();
     Policy {
-        conflict: spec.conflict_policy,
+        conflict: if holds_no_revision { ConflictPolicy::Halt } else { spec.conflict_policy },
         removal: if spec.observe_only { RemovalPolicy::Retain } else { spec.removal_policy },
         adopt: spec.adopt,
         delete_first: spec.delete_first,

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::Value;
 
+use super::admission::admit;
 use super::definition::Definition;
 use super::membership::Membership;
 use super::object::RecordObject;
 use super::sources::ValueSources;
 use super::value::compose;
 use crate::api::Problem;
-use crate::api::v1alpha1::BoundValue;
+use crate::api::v1alpha1::{BoundValue, SealedSecret};
 use crate::lifecycle::{Author, Desired, Digest};
 
 /// All of a Record's reconcile that takes parsing, validating and hashing. It needs no other object's state, so it is
@@ -25,6 +26,7 @@ pub(crate) struct Prepared {
     /// The value as it is written to NATS.
     pub(crate) body: Bytes,
     pub(crate) bindings: Vec<BoundValue>,
+    pub(crate) secrets: Vec<SealedSecret>,
     /// See [`ValueSources::version`].
     pub(crate) source_version: Option<u64>,
     pub(crate) membership: Membership,
@@ -37,7 +39,7 @@ impl Prepared {
         sources: &ValueSources,
     ) -> Self {
         let writes = !object.is_terminating() && !object.spec.observe_only;
-        let (mut refused_digest, mut body) = (None, Bytes::new());
+        let (mut refused_digest, mut body, mut secrets) = (None, Bytes::new(), Vec::new());
         let (value, bindings) = match writes.then(|| compose(&object, sources)) {
             Some(Ok(composed)) => (Ok(composed.value), composed.bindings),
             Some(Err(problem)) => (Err(problem), Vec::new()),
@@ -47,7 +49,10 @@ impl Prepared {
             let key = kind.key(&object.qualifiers())?;
             let mut value = value?;
             if writes {
-                kind.admit(&object, &mut value).inspect_err(|_| refused_digest = Some(Digest::of(&value)))?;
+                let admitted = admit(Some(&kind), &object, &mut value, sources, &sources.secrets)?;
+                secrets = admitted.secrets;
+                admitted.verdict.inspect_err(|_| refused_digest = Some(Digest::of(&value)))?;
+                sources.secrets.seal(&secrets, &mut value)?;
                 body = value.to_string().into();
             }
             Ok(kind.desired(&object, key, &value))
@@ -60,6 +65,7 @@ impl Prepared {
             refused_digest,
             body,
             bindings,
+            secrets,
             source_version,
             membership: sources.membership.clone(),
         }

@@ -18,7 +18,7 @@ pub(crate) enum Presence {
 
 impl Presence {
     /// What a status shows. `None` if its worker has never been heard.
-    pub(crate) fn shown_in(status: &RecordStatus) -> Option<Self> {
+    pub(crate) fn from_status(status: &RecordStatus) -> Option<Self> {
         let condition = status.observation.condition(ONLINE)?;
         Some(if status.observation.holds(ONLINE) {
             let seconds = status.presence_interval_seconds.and_then(|seconds| seconds.try_into().ok());

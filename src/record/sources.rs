@@ -7,7 +7,8 @@ use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::membership::Membership;
 use super::object::RecordObject;
-use crate::api::v1alpha1::{ConfigMapKeyRef, FleetSpec, RecordRef};
+use super::secrets::Secrets;
+use crate::api::v1alpha1::{ConfigMapKeyRef, FleetSpec, RecordRef, SecretBinding};
 use crate::api::{ObjectName, Problem, Reason};
 use crate::document::parse_document;
 use crate::fleet::Content;
@@ -44,6 +45,8 @@ pub(crate) struct ValueSources {
     pub(crate) config_maps: HashMap<ObjectName, Arc<ConfigMapData>>,
     /// Each Record's `status.value`.
     pub(crate) statuses: HashMap<RecordId, JsonText>,
+    /// Those of the one Record that is being reconciled.
+    pub(crate) secrets: Secrets,
     /// The revision of each Fleet that its members' values are made from, or why there is none.
     pub(crate) fleets: HashMap<ObjectName, Result<Arc<Content>, Problem>>,
     /// For the sources of one member in the operator, which revision that is.
@@ -60,6 +63,13 @@ impl ValueSources {
         let name = member.fleet()?;
         let content = self.fleets.get(&name).map(|content| content.as_deref().map_err(Clone::clone));
         Some(content.unwrap_or_else(|| Err(fleet_not_found(&name))))
+    }
+
+    /// The secrets of a Record's Fleet, and its own, which win at the same path.
+    pub(crate) fn secret_bindings(&self, object: &RecordObject) -> Vec<SecretBinding> {
+        let own = &object.spec.secrets;
+        let shared = self.fleet(object).and_then(Result::ok).into_iter().flat_map(Content::secrets);
+        shared.filter(|shared| own.iter().all(|own| own.path != shared.path)).chain(own).cloned().collect()
     }
 
     /// What a Fleet's spec comes to with these ConfigMaps.

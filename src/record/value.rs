@@ -73,7 +73,7 @@ fn resolve(object: &RecordObject, binding: &Binding, sources: &ValueSources) -> 
 }
 
 /// The value at a JSON pointer, with the objects on the way made as needed.
-fn member_at<'a>(root: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
+pub(super) fn member_at<'a>(root: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
     json_patch::jsonptr::Pointer::parse(pointer).ok()?.tokens().try_fold(root, |parent, token| {
         if parent.is_null() {
             *parent = Map::new().into();

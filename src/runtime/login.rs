@@ -29,6 +29,8 @@ pub(crate) enum Identity {
     Status,
     /// The main login, on a connection that carries only presence pings.
     Presence,
+    /// The same for devices' requests to enrol.
+    Enrollment,
 }
 
 impl Login {
@@ -65,10 +67,15 @@ impl Login {
         };
         let options = login.options().map_err(|error| Problem::new(Reason::InvalidSecret, error.to_string()))?;
         let (servers, domain) = (&self.nats.servers, self.nats.js_domain.as_deref());
-        let opened = if identity == Identity::Presence {
-            Connection::open_for_pings(servers, options.name(format!("{} presence", self.client_name)), domain).await
-        } else {
-            Connection::open_explained(servers, options.name(&self.client_name), domain).await
+        let for_core = |purpose: &str| format!("{} {purpose}", self.client_name);
+        let opened = match identity {
+            Identity::Presence => Connection::open_for_pings(servers, options.name(for_core("presence")), domain).await,
+            Identity::Enrollment => {
+                Connection::open_for_pings(servers, options.name(for_core("enrollment")), domain).await
+            }
+            Identity::Main | Identity::Status => {
+                Connection::open_explained(servers, options.name(&self.client_name), domain).await
+            }
         };
         opened.map_err(|error| match (error.kind(), auth) {
             (ErrorKind::AuthenticationFailed, Some(secret)) => Problem::new(

@@ -115,6 +115,11 @@ impl Schema {
         admitted.map_err(|misfit| misfit.to_string())
     }
 
+    /// Adds the defaults of [`Self::store`], or else of [`Self::admit_generic`], to a value that cannot be judged.
+    pub(crate) fn add_defaults(&self, value: &mut Value, as_stored: bool) {
+        complete(&self.root(), value, Completion { strict: as_stored, all_defaults: as_stored }, &Budget::new()).ok();
+    }
+
     fn judge(&self, value: &Value, strict: bool) -> Result<Value, Misfit> {
         let budget = Budget::new();
         let attempt = |all_defaults| {

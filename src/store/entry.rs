@@ -23,6 +23,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub(crate) fn signature(&self) -> Option<&str> {
+        self.headers.get(crate::trust::signature::HEADER).map(async_nats::HeaderValue::as_str)
+    }
+
     pub(super) fn from_message(
         bucket: &BucketName,
         subject: &str,

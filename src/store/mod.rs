@@ -9,9 +9,11 @@
 //! All three stand on a [`Connection`]. Every write is a compare-and-set, and only a worker retries one: anyone else
 //! who loses gets [`ErrorKind::Conflict`], and reads and decides again.
 
+mod artifacts;
 mod bucket;
 mod connection;
 mod decode;
+mod enrollment;
 mod entry;
 mod error;
 mod feed;
@@ -25,9 +27,15 @@ mod tail;
 mod watch;
 mod worker;
 
+pub use artifacts::{Artifacts, FetchError};
+#[cfg(feature = "kubernetes")]
+pub(crate) use artifacts::{StoredArtifact, Upload};
 pub use async_nats::ConnectOptions;
 pub use bucket::Bucket;
 pub use connection::Connection;
+pub use enrollment::DeviceLogin;
+#[cfg(feature = "kubernetes")]
+pub(crate) use enrollment::Subscription;
 pub use entry::Entry;
 pub use error::{Error, ErrorKind};
 pub use feed::{Feed, FeedEvent};

@@ -13,6 +13,12 @@
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [get, list, create, delete]
+- apiGroups: [splitkey.dev]
+  resources: [enrollments]
+  verbs: [list, watch, create, delete]
+- apiGroups: [splitkey.dev]
+  resources: [enrollments/status]
+  verbs: [update]
 {{- if .Values.typedResources.enabled }}
 - apiGroups: [records.splitkey.dev]
   resources: ["*"]

@@ -13,11 +13,11 @@ pub(super) type Unknown = BTreeMap<String, Option<IgnoredAny>>;
 
 /// Declares a YAML object with the given fields, and `FIELDS`, their names.
 macro_rules! section {
-    ($name:ident { $($field:ident = $key:literal: $type:ty,)* }) => {
+    ($name:ident { $($(#[$option:meta])* $field:ident = $key:literal: $type:ty,)* }) => {
         #[derive(Default, Deserialize)]
         #[serde(expecting = "an object")]
         pub(in crate::agent) struct $name {
-            $(#[serde(rename = $key)] pub(in crate::agent) $field: Option<$type>,)*
+            $(#[serde(rename = $key)] $(#[$option])* pub(in crate::agent) $field: Option<$type>,)*
             #[serde(flatten)]
             pub(in crate::agent) unknown: Unknown,
         }
@@ -35,6 +35,9 @@ section!(Config {
     key = "key": String,
     state_dir = "stateDir": String,
     presence = "presence": String,
+    #[serde(default, deserialize_with = "even_if_null")]
+    trust = "trust": List,
+    enroll = "enroll": bool,
     files = "files": Vec<File>,
     apply = "apply": Command,
     check = "check": Check,
@@ -92,6 +95,11 @@ section!(Once {
     run = "run": List,
     timeout = "timeout": String,
 });
+
+/// A field that is there with no value, as a template leaves it, must not count as absent.
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<List>, D::Error> {
+    Ok(Some(Option::deserialize(deserializer)?.unwrap_or_default()))
+}
 
 /// A list of text. A single value in its place, the usual mistake, reads as an empty list.
 #[derive(Default)]

@@ -9,6 +9,7 @@ use crate::agent::render::Format;
 use crate::agent::state::Access;
 use crate::contract::{BucketName, Kind, RecordKey};
 use crate::login::{Auth, Input, Invalid, Login, Tls};
+use crate::trust::TrustedKey;
 
 #[derive(Debug)]
 pub(in crate::agent) struct Config {
@@ -18,6 +19,9 @@ pub(in crate::agent) struct Config {
     pub(in crate::agent) key: RecordKey,
     pub(in crate::agent) state_dir: PathBuf,
     pub(in crate::agent) presence: Option<Duration>,
+    /// Empty if specs need no signature.
+    pub(in crate::agent) trust: Vec<TrustedKey>,
+    pub(in crate::agent) enroll: bool,
     pub(in crate::agent) files: Vec<File>,
     pub(in crate::agent) apply: Option<Command>,
     pub(in crate::agent) check: Option<Command>,
@@ -79,6 +83,11 @@ impl Nats {
     /// Reads the login's files as they are now.
     pub(in crate::agent) fn options(&self) -> Result<ConnectOptions, Invalid> {
         Login { auth: self.read_auth()?, tls: self.read_tls()?, inbox_prefix: self.inbox_prefix.clone() }.options()
+    }
+
+    /// Only TLS, for a device that adds a login of its own.
+    pub(in crate::agent) fn options_without_login(&self) -> Result<ConnectOptions, Invalid> {
+        Login { tls: self.read_tls()?, ..Login::default() }.options()
     }
 
     pub(super) fn read_auth(&self) -> Result<Option<Auth>, Invalid> {

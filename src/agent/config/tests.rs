@@ -51,7 +51,7 @@ fn every_mistake_is_named_at_once_and_no_password_is_quoted() {
         trust: [abc]
         enroll: true
         files:
-          - {path: /etc/a, from: wifi, format: artifact, mode: 420, group: no-such-group}
+          - {path: /etc/a, from: wifi, format: toml, mode: 420, group: no-such-group}
           - {path: /etc/./a}
           - {path: /etc/../b}
           - {path: /var/lib/splitkey/state.json}
@@ -65,11 +65,20 @@ fn every_mistake_is_named_at_once_and_no_password_is_quoted() {
     let fields: Vec<_> = mistakes.iter().map(|mistake| mistake.split(": ").next().unwrap()).collect();
     assert_eq!(
         fields.join(" "),
-        "enroll trust nats.servers[0] nats.servers[1] nats.jsDomain nats.auth.password nats.auth space key presence \
+        "nats.servers[0] nats.servers[1] nats.jsDomain nats.auth.password nats.auth space key presence trust[0] \
          files[0].from files[0].format files[0].mode files[0].group files[1].path files[2].path files[3].path \
          files[4].path files[4].mode once[1].when apply.timeout apply.run check.evry check.within check.run"
     );
     assert!(!mistakes.concat().contains("hunter2"));
+}
+
+#[test]
+fn trust_is_never_off_by_mistake() {
+    for (line, field) in
+        [("trust: []", "trust:"), ("trust: ed25519:abc", "trust:"), ("trust:", "trust:"), ("enroll: true", "enroll:")]
+    {
+        assert!(load(&format!("{VALID}{line}\n")).unwrap_err()[0].starts_with(field), "{line}");
+    }
 }
 
 #[test]
@@ -82,9 +91,11 @@ fn a_mistake_of_structure_is_named_by_its_line() {
 
 #[test]
 fn a_spec_that_does_not_fit_is_refused_by_its_pointer() {
-    let refusal = |spec: &str| plan(&load(VALID).unwrap(), spec.as_bytes()).unwrap_err();
+    let refusal = |spec: &str| plan(&load(VALID).unwrap(), None, spec.as_bytes()).err().unwrap();
     assert_eq!(refusal("{}"), "cannot write /etc/splitkey/wifi.psk: the value at /wifi/password is missing");
     assert!(refusal(r#"{"wifi": {"password": "a"}, "rebootAt": "now"}"#).contains("at /rebootAt is not a time"));
+    let sealed = format!(r#"{{"wifi": {{"password": "splitkey-sealed-v1:{:032}:AA=="}}}}"#, 0);
+    assert!(refusal(&sealed).starts_with("the value at /wifi/password is a secret"));
     assert!(refusal("{").starts_with("the spec is not JSON"));
 }
 
@@ -93,6 +104,6 @@ fn fuzzed_configurations_and_specs_never_panic() {
     let spec = r#"{"wifi": {"password": "a"}, "rebootAt": "2026-03-01T02:00:00+01:00"}"#;
     fuzz::cases(500, |rng| {
         let config = load(&fuzz::mutated_text(VALID, &["yaml", "env", "~", "..", "&a ", "*a", "1y"], rng));
-        config.map(|config| drop(plan(&config, &fuzz::mutated(spec, &["60", "9999"], rng)))).is_ok()
+        config.map(|config| drop(plan(&config, None, &fuzz::mutated(spec, &["60", "9999"], rng)))).is_ok()
     });
 }

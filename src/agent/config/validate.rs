@@ -10,9 +10,10 @@ use clap::ValueEnum;
 use super::raw;
 use super::settings::{AuthFile, Command, Config, File, Limits, Nats, Once, TlsFiles};
 use crate::agent::render::Format;
-use crate::agent::state::Access;
+use crate::agent::state::{Access, OWN_FILES};
 use crate::contract::{BucketName, Form, Grammar, Kind, RecordKey};
 use crate::text::printable;
+use crate::trust::TrustedKey;
 
 const DEFAULT_STATE_DIR: &str = "/var/lib/splitkey";
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(1);
@@ -50,6 +51,11 @@ impl<'a> Validator<'a> {
         if presence.is_some_and(|every| every.subsec_nanos() > 0 || !(1..=3600).contains(&every.as_secs())) {
             self.note("presence", "use whole seconds, from 1s to 1h");
         }
+        let (trust, enroll) = (self.trust(raw.trust), raw.enroll.unwrap_or_default());
+        if enroll && trust.is_none() {
+            self.note("enroll", "needs trust, since the operator's replies are signed too");
+        }
+        let trust = trust.unwrap_or_default();
         let (files, once) = (raw.files.unwrap_or_default(), raw.once.unwrap_or_default());
         if files.is_empty() && once.is_empty() {
             self.note("files", "list at least one, such as [{path: /etc/kiosk/config.json}]");
@@ -70,7 +76,31 @@ impl<'a> Validator<'a> {
             self.command("check", run, timeout, DEFAULT_CHECK_TIMEOUT.min(limits.within))
         });
         let (bucket, (kind, key)) = bucket.zip(key)?;
-        Some(Config { nats, bucket, kind, key, state_dir, presence, files, apply, check, once, teardown, limits })
+        Some(Config {
+            nats,
+            bucket,
+            kind,
+            key,
+            state_dir,
+            presence,
+            trust,
+            enroll,
+            files,
+            apply,
+            check,
+            once,
+            teardown,
+            limits,
+        })
+    }
+
+    fn trust(&mut self, raw: Option<raw::List>) -> Option<Vec<TrustedKey>> {
+        let keys = raw?.0;
+        if keys.is_empty() {
+            self.note("trust", "give a list with the Space's status.signingKey, such as [\"ed25519:...\"]");
+        }
+        let keys = keys.iter().enumerate();
+        Some(keys.filter_map(|(index, key)| self.accept(&format!("trust[{index}]"), key.parse())).collect())
     }
 
     fn nats(&mut self, raw: raw::Nats) -> Nats {
@@ -125,7 +155,7 @@ impl<'a> Validator<'a> {
                 path.and_then(|path| self.accept(&field("path"), file_path(self.base, &path, state_dir, &files)));
             let from = raw.from.and_then(|from| self.accept(&field("from"), pointer(from))).unwrap_or_default();
             let format = raw.format.and_then(|name| {
-                let unknown = |_| format!("{name:?} is unknown: use json, yaml, env or text");
+                let unknown = |_| format!("{name:?} is unknown: use json, yaml, env, text or artifact");
                 self.accept(&field("format"), Format::from_str(&name, false).map_err(unknown))
             });
             let access = Access {
@@ -244,7 +274,8 @@ fn file_path(base: &Path, text: &str, state_dir: &Path, earlier: &[File]) -> Res
 }
 
 fn is_used_by_the_agent(in_state_dir: &Path) -> bool {
-    in_state_dir.iter().next().is_none_or(|name| name == "files" || name.to_string_lossy().starts_with("state.json"))
+    let is_own = |name: &str| OWN_FILES.contains(&name) || name.starts_with("state.json");
+    in_state_dir.iter().next().is_none_or(|name| is_own(&name.to_string_lossy()))
 }
 
 fn pointer(text: String) -> Result<String, String> {

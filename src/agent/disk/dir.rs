@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self as sys, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use crate::agent::state::{Access, Digest, Entry};
+use super::digests::{Digests, SLICE};
+use crate::agent::state::{Access, Entry};
+use crate::agent::systemd;
 
-/// The largest file that the agent keeps a copy of for a rollback.
-const MAX_FILE_BYTES: u64 = 64 << 20;
 /// `NONBLOCK`, since opening a FIFO would otherwise wait for its other end.
 const SAFELY: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
 /// Passes through a directory that may be searched but not listed.
@@ -72,48 +72,50 @@ impl Dir {
         }
     }
 
-    /// What `name` holds, with its bytes if it is a file.
-    pub(super) fn read(&self, name: &OsStr) -> io::Result<(Entry, Vec<u8>)> {
+    /// What `name` holds.
+    pub(super) fn entry(&self, name: &OsStr, digests: &Digests) -> io::Result<Entry> {
         match self.file_type(name)? {
-            None => Ok((Entry::Absent, Vec::new())),
+            None => Ok(Entry::Absent),
             Some(FileType::Symlink) => {
                 let target = OsString::from_vec(sys::readlinkat(&self.0, name, Vec::new())?.into_bytes());
                 let target = target.into_string().map_err(|_| io::Error::other("its target is not UTF-8"))?;
-                Ok((Entry::Symlink(target.into()), Vec::new()))
+                Ok(Entry::Symlink(target.into()))
             }
             Some(FileType::RegularFile) => {
-                let (file, mut bytes) = (self.file(name, OFlags::RDONLY)?, Vec::new());
+                let file = self.file(name, OFlags::RDONLY)?;
                 let metadata = file.metadata()?;
-                if metadata.len() > MAX_FILE_BYTES {
-                    return Err(io::Error::other("it is larger than 64 MiB, too large to keep for a rollback"));
-                }
-                file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
                 let (owner, group) = (Some(metadata.uid()), Some(metadata.gid()));
                 let access = Access { mode: metadata.mode() & 0o7777, owner, group };
-                Ok((Entry::File { digest: Digest::of(&bytes), access }, bytes))
+                Ok(Entry::File { digest: digests.of(&file)?, access })
             }
             Some(_) => Err(io::Error::other("it is not a regular file")),
         }
     }
 
+    /// The bytes of one of the agent's own small files.
+    pub(super) fn read(&self, name: &OsStr) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.file(name, OFlags::RDONLY)?.read_to_end(&mut bytes).map(|_| bytes)
+    }
+
     /// Whether `name` can be read and holds `expected`.
-    pub(super) fn holds(&self, name: &OsStr, expected: &Entry) -> bool {
-        match (self.read(name), expected) {
-            (Ok((Entry::File { digest, access }, _)), Entry::File { digest: expected, access: allowed }) => {
+    pub(super) fn holds(&self, name: &OsStr, expected: &Entry, digests: &Digests) -> bool {
+        match (self.entry(name, digests), expected) {
+            (Ok(Entry::File { digest, access }), Entry::File { digest: expected, access: allowed }) => {
                 digest == *expected
                     && access.mode == allowed.mode
                     && allowed.owner.is_none_or(|owner| access.owner == Some(owner))
                     && allowed.group.is_none_or(|group| access.group == Some(group))
             }
-            (found, _) => found.is_ok_and(|(found, _)| found == *expected),
+            (found, _) => found.is_ok_and(|found| found == *expected),
         }
     }
 
     /// Makes a new file in place of `name`, and flushes it. It stays private until it has its owner.
-    pub(super) fn write(&self, name: &OsStr, bytes: &[u8], access: Access) -> io::Result<()> {
+    pub(super) fn write(&self, name: &OsStr, source: impl Read, access: Access) -> io::Result<()> {
         self.remove(name)?;
-        let mut file = self.file(name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
-        let written = file.write_all(bytes).and_then(|()| {
+        let file = self.file(name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
+        let written = copy(source, &file).and_then(|()| {
             let made = file.metadata()?;
             fchown(&file, access.owner.filter(|&id| id != made.uid()), access.group.filter(|&id| id != made.gid()))?;
             file.set_permissions(Permissions::from_mode(access.mode))?;
@@ -125,6 +127,12 @@ impl Dir {
     pub(super) fn symlink(&self, name: &OsStr, target: &Path) -> io::Result<()> {
         self.remove(name)?;
         Ok(sys::symlinkat(target, &self.0, name)?)
+    }
+
+    /// Gives the file `name` of `from` the same name here.
+    pub(super) fn link(&self, from: &Self, name: &OsStr) -> io::Result<()> {
+        self.remove(name)?;
+        Ok(sys::linkat(&from.0, name, &self.0, name, AtFlags::empty())?)
     }
 
     pub(super) fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
@@ -155,4 +163,13 @@ impl Dir {
     pub(super) fn sync(&self) -> io::Result<()> {
         self.handle()?.sync_all()
     }
+}
+
+/// Flushes as it goes, so that no single call takes long enough to trip the watchdog.
+fn copy(mut source: impl Read, mut file: &File) -> io::Result<()> {
+    while io::copy(&mut source.by_ref().take(SLICE), &mut file)? == SLICE {
+        file.sync_data()?;
+        systemd::keep_alive();
+    }
+    Ok(())
 }

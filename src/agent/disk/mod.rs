@@ -2,16 +2,21 @@
 //!
 //! Staging writes both the new file and the one to go back to. So neither the swap nor a rollback needs free space.
 
+mod copies;
+mod digests;
 mod dir;
+mod identity;
 mod state_dir;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
 
-use rustix::fs::{FileType, Mode};
+use rustix::fs::{FileType, Mode, OFlags};
 
+pub(super) use self::copies::Copies;
 use self::dir::Dir;
+pub(super) use self::identity::identity;
 pub(super) use self::state_dir::StateDir;
 use super::machine::Side;
 use super::plan::Contents;
@@ -19,18 +24,13 @@ use super::state::{Access, Entry, FileSet};
 use crate::text::printable;
 
 /// Returns what a rollback restores: for each path its entry in `known`, or else what it holds now.
-pub(super) fn stage(
-    store: &StateDir,
-    files: &FileSet,
-    contents: &Contents,
-    known: &FileSet,
-) -> Result<FileSet, String> {
+pub(super) fn stage(store: &Copies, files: &FileSet, contents: &Contents, known: &FileSet) -> Result<FileSet, String> {
     let stage_one = |path: &Path, new: &Entry| {
         let target = Target::open(path)?;
-        let has_copy = |entry: &&Entry| !matches!(entry, Entry::File { digest, .. } if store.copy(*digest).is_err());
+        let has_copy = |entry: &&Entry| !matches!(entry, Entry::File { digest, .. } if !store.has(*digest));
         let old = known.get(path).filter(has_copy).cloned().map_or_else(|| target.capture(store), Ok)?;
         keep(store, new, contents)?;
-        if !target.holds(new) {
+        if !target.holds(store, new) {
             target.stage(store, new, Side::New)?;
         }
         if old != *new {
@@ -43,14 +43,14 @@ pub(super) fn stage(
 
 /// Replaces each file that differs, and returns their paths. One that fails does not keep the others from their turn.
 pub(super) fn install<'a>(
-    store: &StateDir,
+    store: &Copies,
     files: &'a FileSet,
     side: Side,
     contents: &Contents,
 ) -> Result<Vec<&'a Path>, String> {
     let prepare = |path, entry| {
         let target = Target::open(path)?;
-        if target.holds(entry) {
+        if target.holds(store, entry) {
             return Ok(None);
         }
         keep(store, entry, contents)?;
@@ -70,12 +70,12 @@ pub(super) fn install<'a>(
 }
 
 /// Removes what is staged beside `paths`, and every stored copy but those of `files`.
-pub(super) fn tidy<'a>(store: &StateDir, paths: impl Iterator<Item = &'a Path>, files: &FileSet) -> io::Result<()> {
+pub(super) fn tidy<'a>(store: &Copies, paths: impl Iterator<Item = &'a Path>, files: &[&Entry]) -> io::Result<()> {
     for target in paths.filter_map(|path| Target::find(path, None).ok()) {
         target.dir.remove(&target.staged(Side::New))?;
         target.dir.remove(&target.staged(Side::Old))?;
     }
-    store.retain_copies(files)
+    store.retain(files)
 }
 
 /// What would keep the agent from writing `path`, as far as can be told without writing.
@@ -88,10 +88,13 @@ pub(super) fn obstacle(path: &Path) -> Option<String> {
     }
 }
 
-/// Stores the copy of a file of the present spec, unless it is there and intact.
-fn keep(store: &StateDir, entry: &Entry, contents: &Contents) -> io::Result<()> {
+/// Stores the copy of a file, unless it is there and intact. Only those of the present spec can be made again.
+fn keep(store: &Copies, entry: &Entry, contents: &Contents) -> io::Result<()> {
     match entry {
-        Entry::File { digest, .. } => contents.get(digest).map_or(Ok(()), |bytes| store.keep(bytes)),
+        Entry::File { digest, .. } => match contents.get(digest) {
+            Some(bytes) => store.keep_bytes(*digest, bytes),
+            None => store.keep_download(*digest),
+        },
         Entry::Absent | Entry::Symlink(_) => Ok(()),
     }
 }
@@ -116,8 +119,8 @@ impl<'a> Target<'a> {
         Ok(Self { dir: Dir::open(parent, create)?, name })
     }
 
-    fn holds(&self, entry: &Entry) -> bool {
-        self.dir.holds(self.name, entry)
+    fn holds(&self, store: &Copies, entry: &Entry) -> bool {
+        self.dir.holds(self.name, entry, &store.digests)
     }
 
     /// Hidden, and without the file's extension, so that a program that reads a whole directory passes it over.
@@ -127,10 +130,10 @@ impl<'a> Target<'a> {
     }
 
     /// Keeps a copy of what the path holds now.
-    fn capture(&self, store: &StateDir) -> io::Result<Entry> {
-        let (mut entry, bytes) = self.dir.read(self.name)?;
-        if let Entry::File { access, .. } = &mut entry {
-            store.keep(&bytes)?;
+    fn capture(&self, store: &Copies) -> io::Result<Entry> {
+        let mut entry = self.dir.entry(self.name, &store.digests)?;
+        if let Entry::File { digest, access } = &mut entry {
+            store.keep_file(*digest, self.dir.file(self.name, OFlags::RDONLY)?)?;
             // Only root could give the file back to another user.
             let user = rustix::process::geteuid();
             if !user.is_root() && access.owner != Some(user.as_raw()) {
@@ -140,16 +143,16 @@ impl<'a> Target<'a> {
         Ok(entry)
     }
 
-    fn stage(&self, store: &StateDir, entry: &Entry, side: Side) -> io::Result<()> {
+    fn stage(&self, store: &Copies, entry: &Entry, side: Side) -> io::Result<()> {
         let staged = self.staged(side);
         match entry {
             Entry::Absent => Ok(()),
             // It may have been written just before a crash, and not flushed.
-            Entry::File { .. } if self.dir.holds(&staged, entry) => {
-                self.dir.file(&staged, rustix::fs::OFlags::RDONLY)?.sync_all()
+            Entry::File { .. } if self.dir.holds(&staged, entry, &store.digests) => {
+                self.dir.file(&staged, OFlags::RDONLY)?.sync_all()
             }
-            Entry::File { digest, access } => self.dir.write(&staged, &store.copy(*digest)?, *access),
-            Entry::Symlink(_) if self.dir.holds(&staged, entry) => Ok(()),
+            Entry::File { digest, access } => self.dir.write(&staged, store.open(*digest)?, *access),
+            Entry::Symlink(_) if self.dir.holds(&staged, entry, &store.digests) => Ok(()),
             Entry::Symlink(target) => self.dir.symlink(&staged, target),
         }
     }

@@ -1,17 +1,16 @@
-//! The state directory: `state.json`, and in `files/` a copy of each file that may have to be put back.
+//! The state directory: its lock, `state.json`, and the small files beside that.
 
-use std::ffi::OsStr;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use super::dir::Dir;
-use crate::agent::state::{Access, Digest, Entry, FileSet, State, VERSION};
+use crate::agent::state::{Access, State, VERSION};
 
 const STATE: &str = "state.json";
 /// Overwritten and then exchanged with [`STATE`]. Both keep their blocks, so a full disk does not stop a rollback.
@@ -62,7 +61,10 @@ impl StateDir {
             version: u32,
         }
 
-        let (entry, bytes) = self.dir.read(STATE.as_ref()).context(STATE)?;
+        let bytes = match self.dir.read(STATE.as_ref()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(State::default()),
+            read => read.context(STATE)?,
+        };
         if let Ok(Version { version }) = serde_json::from_slice(&bytes)
             && version > VERSION
         {
@@ -72,7 +74,7 @@ impl StateDir {
             Ok(Stored { key, state, .. }) if key == self.key => Ok(state),
             // Times that were seen under another key say nothing about this one's.
             Ok(Stored { state, .. }) => Ok(State { once: [].into(), failure: None, ..state }),
-            Err(_) if entry == Entry::Absent => Ok(State::default()),
+
             Err(error) => {
                 tracing::error!("{STATE} is damaged, so it is kept as {DAMAGED} and the agent starts afresh: {error}");
                 self.dir.rename(STATE.as_ref(), DAMAGED.as_ref())?;
@@ -97,37 +99,21 @@ impl StateDir {
         self.dir.sync()
     }
 
-    /// Keeps a copy of a file's bytes.
-    pub(super) fn keep(&self, bytes: &[u8]) -> io::Result<()> {
-        let digest = Digest::of(bytes);
-        if self.copy(digest).is_ok() {
-            return Ok(());
-        }
-        let kept = self.copies().and_then(|copies| {
-            copies.write(digest.to_hex().as_ref(), bytes, Access::PRIVATE)?;
-            copies.sync()
-        });
-        kept.map_err(|error| io::Error::other(format!("cannot keep a copy in {}: {error}", self.path.display())))
+    /// Absolute, and free of symlinks.
+    pub(in crate::agent) fn path(&self) -> &Path {
+        &self.path
     }
 
-    pub(super) fn copy(&self, digest: Digest) -> io::Result<Vec<u8>> {
-        match self.copies()?.read(digest.to_hex().as_ref())? {
-            (Entry::File { digest: found, .. }, bytes) if found == digest => Ok(bytes),
-            _ => Err(io::Error::other(format!("its copy in {} is missing or damaged", self.path.display()))),
-        }
+    pub(in crate::agent) fn read(&self, name: &str) -> io::Result<Vec<u8>> {
+        self.dir.read(name.as_ref())
     }
 
-    /// Removes every copy but those of `files`.
-    pub(super) fn retain_copies(&self, files: &FileSet) -> io::Result<()> {
-        let is_needed = |name: &OsStr| {
-            files.values().any(|entry| matches!(entry, Entry::File { digest, .. } if *name == *digest.to_hex()))
-        };
-        let copies = self.copies()?;
-        copies.names()?.iter().filter(|name| !is_needed(name)).try_for_each(|name| copies.remove(name))
-    }
-
-    fn copies(&self) -> io::Result<Dir> {
-        Dir::open(&self.path.join("files"), Some(Mode::RWXU))
+    /// Replaces a private file, whole or not at all.
+    pub(in crate::agent) fn replace(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let staged = format!(".{name}.new");
+        self.dir.write(staged.as_ref(), bytes, Access::PRIVATE)?;
+        self.dir.rename(staged.as_ref(), name.as_ref())?;
+        self.dir.sync()
     }
 }
 

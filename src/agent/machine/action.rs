@@ -14,8 +14,8 @@ pub(in crate::agent) enum Action {
     Stage { files: FileSet, known: FileSet },
     /// Replace each file that differs.
     Install(FileSet, Side),
-    /// Remove what is staged, and every stored copy but those of these files.
-    Tidy(FileSet),
+    /// Remove what is staged, and every stored copy but those of the good files and of the earlier artifacts.
+    Tidy { good: FileSet, earlier: FileSet },
     /// A command that is not configured succeeds.
     Run(Hook),
     /// Have this stored. `None` withdraws an answer that is not stored yet.

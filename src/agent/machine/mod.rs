@@ -242,7 +242,8 @@ impl Machine {
                 return is_disk_due.then_some(Action::Install(previous, Side::Old));
             }
             Some(Change { spec, files, .. }) if self.outbox.has_confirmed(spec) => {
-                (self.state.good, self.state.change, self.state.just_restored) = (Some(files), None, false);
+                self.state.earlier = self.state.good.replace(files).unwrap_or_default();
+                (self.state.change, self.state.just_restored) = (None, false);
                 return None;
             }
             _ => {}
@@ -261,7 +262,10 @@ impl Machine {
         } else if let Some(files) = self.current_files().filter(|_| is_disk_due) {
             Some(Action::Install(files.clone(), Side::New))
         } else if self.state.change.is_none() && std::mem::take(&mut self.needs_tidying) {
-            Some(Action::Tidy(self.state.good.clone().unwrap_or_default()))
+            Some(Action::Tidy {
+                good: self.state.good.clone().unwrap_or_default(),
+                earlier: self.state.earlier.clone(),
+            })
         } else {
             if is_disk_due {
                 self.disk_at = self.now + self.disk_interval();

@@ -182,7 +182,7 @@ impl Device {
                 self.machine.ran(hook, result, report, self.now);
             }
             Action::Answer(answer) => self.offered = answer,
-            Action::Tidy(_) => assert!(self.state.change.is_none(), "the way back was removed"),
+            Action::Tidy { .. } => assert!(self.state.change.is_none(), "the way back was removed"),
             Action::ConfirmDeletion => self.status = None,
             Action::Wait(until) => {
                 assert!(until > self.now, "{:#?}", self.machine);

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::fleet_status::FleetStatus;
 use super::record::ValueFrom;
+use super::trust::SecretBinding;
 use crate::api::reference::{ConfigMapKeyRef, SpaceRef};
 use crate::api::schema;
 
@@ -51,6 +52,10 @@ pub struct FleetSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub overrides: Vec<FleetOverride>,
+    /// Texts from Secrets to put into each member's value. Naming another Secret is a revision, and editing one is not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["path"]))]
+    pub secrets: Vec<SecretBinding>,
     /// How a new revision reaches the members. A change of this is not a revision.
     #[serde(default)]
     pub rollout: RolloutSpec,

@@ -8,6 +8,7 @@
 
 mod byte_size;
 mod drift_watch;
+mod enrollment;
 mod fleet;
 mod fleet_status;
 mod record;
@@ -15,6 +16,7 @@ mod record_kind;
 mod record_status;
 mod replication_group;
 mod space;
+mod trust;
 
 pub use byte_size::ByteSize;
 pub(crate) use drift_watch::DRIFTED;
@@ -22,6 +24,8 @@ pub use drift_watch::{
     AwsSpec, DeclaredResource, DriftCounts, DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding,
     FindingClass, IgnoreRule, NotObserved, NotObservedReason, TemplateFrom, Unverified, UnverifiedReason,
 };
+pub(crate) use enrollment::REQUESTED_LABEL;
+pub use enrollment::{Enrollment, EnrollmentSpec, EnrollmentStatus};
 pub use fleet::{Fleet, FleetOverride, FleetSpec, MaxInFlight, OnFailure, RolloutSpec, RolloutStep, RolloutWindow};
 pub use fleet_status::{FailedMember, FleetPhase, FleetStatus, MemberCounts, RolloutStatus};
 pub use record::{Binding, ConflictPolicy, Record, RecordRef, RecordSpec, RemovalPolicy, StatusRef, ValueFrom};
@@ -36,6 +40,8 @@ pub use replication_group::{
 pub use space::{
     BucketSpec, BucketStatus, MaxDeletions, NatsSpec, OrphanedKeys, Space, SpaceSpec, SpaceStatus, TlsSpec, WatchMode,
 };
+pub(crate) use trust::DELIVERABLE_LABEL;
+pub use trust::{EnrollmentPolicy, IssuerSpec, SealedSecret, SecretBinding, SecretKeyRef};
 
 pub use super::condition::Observation;
 pub use super::reference::{ConfigMapKeyRef, LocalRef, SecretSource, SpaceRef};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::record_status::{ProviderMode, RecordStatus};
+use super::trust::SecretBinding;
 use crate::api::reference::{ConfigMapKeyRef, LocalRef, SpaceRef};
 use crate::api::schema;
 
@@ -51,6 +52,7 @@ use crate::api::schema;
         "rule": "!has(self.fleetRef) || !(has(self.valueFrom) || self.observeOnly || self.providerMode == 'Local')",
         "message": "a member gets its value from its Fleet and is judged in the live bucket, so it takes no valueFrom, observeOnly or providerMode Local",
     },
+    { "rule": "!self.observeOnly || !has(self.secrets)", "message": "an observeOnly Record writes nothing, so it takes no secrets" },
 ]))]
 #[expect(clippy::struct_excessive_bools, reason = "each is an independent field of the resource")]
 #[non_exhaustive]
@@ -81,6 +83,10 @@ pub struct RecordSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["path"]))]
     pub bindings: Vec<Binding>,
+    /// Texts from Secrets to put into `value`, each sealed so that only the key's approved Enrollment can read it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["path"]))]
+    pub secrets: Vec<SecretBinding>,
     /// Records in this namespace that must be Ready before this one is written, and that outlast it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
@@ -152,7 +158,7 @@ pub struct ValueFrom {
     pub config_map_key_ref: ConfigMapKeyRef,
 }
 
-/// A value copied into a Record's own. Secrets cannot be bound: a bucket is not a secret store.
+/// A value copied into a Record's own. It is plain text in the bucket: for a Secret, use `secrets`.
 #[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [

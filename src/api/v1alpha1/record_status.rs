@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::trust::SealedSecret;
 use crate::api::condition::Observation;
 use crate::api::schema;
 
@@ -96,6 +97,9 @@ pub struct RecordStatus {
     /// What each binding resolved to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bindings: Vec<BoundValue>,
+    /// The secrets in the desired value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<SealedSecret>,
     /// The Records that depend on this one, as `Kind/name`: the first 32.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub downstream: Vec<String>,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::byte_size::ByteSize;
 use super::record::RemovalPolicy;
 use super::record_status::{Lifecycle, ProviderMode};
+use super::trust::EnrollmentPolicy;
 use crate::api::condition::{Observation, Problem};
 use crate::api::names::{FINALIZER, SHARD_LABEL};
 use crate::api::reference::{LocalRef, SecretSource};
@@ -36,6 +37,7 @@ use crate::contract::BucketName;
         "rule": "has(self.name) ? has(oldSelf.name) && self.name == oldSelf.name : !has(oldSelf.name)",
         "message": "name cannot change, as the keys would be left behind: make a new Space and move the Records to it",
     },
+    { "rule": "!has(self.enrollment) || has(self.signing)", "message": "enrollment needs signing: see `splitkey keygen --signing`" },
 ]))]
 #[non_exhaustive]
 pub struct SpaceSpec {
@@ -71,6 +73,12 @@ pub struct SpaceSpec {
     /// Holds a mass deletion of Records until a person lets it through. Off by default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_deletions: Option<MaxDeletions>,
+    /// Signs each spec and tombstone, with the `signingKey` of a Secret that `splitkey keygen --signing` prints.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signing: Option<SecretSource>,
+    /// Lets devices ask to be enrolled, and gives approved ones their logins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub enrollment: Option<EnrollmentPolicy>,
     /// Holds every write to the bucket, deletions too. Workers' statuses are still mirrored.
     #[serde(default)]
     pub suspend: bool,
@@ -228,6 +236,9 @@ pub struct SpaceStatus {
     /// Records that were deleted up to this time have been let through, and `maxDeletions` does not count them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletions_allowed_through: Option<Time>,
+    /// The public key that specs are signed with, for the `trust` of agents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signing_key: Option<String>,
 }
 
 /// One bucket. Its name alone does not identify it: a lost bucket is replaced under the same name.
@@ -256,6 +267,13 @@ pub struct OrphanedKeys {
 }
 
 impl Space {
+    /// Every Secret that it names.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &LocalRef> {
+        let issuer = self.spec.enrollment.as_ref().and_then(|policy| Some(&policy.issuer.as_ref()?.secret_ref));
+        let signing = self.spec.signing.as_ref().map(|signing| &signing.secret_ref);
+        self.spec.nats.secrets().into_iter().chain([signing, issuer]).flatten()
+    }
+
     /// The bucket that Records in this mode are written to.
     pub(crate) fn bucket_name(&self, mode: ProviderMode) -> Result<BucketName, Problem> {
         let space = self.spec.name.clone().unwrap_or_else(|| self.name_any());

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::api::{EventReason, Problem};
 use crate::contract::Revision;
-use crate::index::{Attempt, Decision, Index, KeyEntry, KeyWrite, Now, Payload, StepInputs, Wake, Work};
+use crate::index::{Decision, Index, KeyEntry, KeyWrite, Now, Payload, ReconcileState, StepInputs, Wake, Work};
 use crate::lifecycle::{Cause, InstanceId, RecordId};
 use crate::record::{Prepared, ValueSources};
 
@@ -81,7 +81,7 @@ impl<'a> Simulation<'a> {
     }
 
     fn reconcile(&mut self, id: &RecordId) -> Option<()> {
-        let mut attempt = Attempt::default();
+        let mut attempt = ReconcileState::default();
         for _ in 0..MAX_STEPS {
             let (inputs, wake) = self.index.begin_step(id);
             self.wake(wake);

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::verb::FleetArgs;
+use crate::api::v1alpha1::SecretBinding;
 use crate::cli::fields::{Field, fields, summary};
 use crate::cli::fleets::LiveFleet;
 use crate::cli::output::{Output, or_none, sections, table};
@@ -66,6 +67,8 @@ impl Row {
             let of_override = layer.name.rsplit_once('.').zip(layer.selector());
             layers.extend(of_override.map(|((name, _), selector)| (format!("{name}.selector"), json!(selector))));
         }
+        let source = |secret: &SecretBinding| (format!("secrets[{}]", secret.path), json!(secret.secret_key_ref));
+        layers.extend(revision.content.secrets().iter().map(source));
         let changes = before.filter(|before| before.revision + 1 == revision.number).map(|before| {
             let names: BTreeSet<_> = before.layers.keys().chain(layers.keys()).collect();
             let of_layer = |name: &String| {

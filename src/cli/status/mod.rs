@@ -112,7 +112,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         tell(match members.as_slice() {
             [] => "nothing found: try -n or -A",
             _ if !args.offline => "everything is ready",
-            members if members.iter().any(|member| Presence::shown_in(&member.status).is_some()) => {
+            members if members.iter().any(|member| Presence::from_status(&member.status).is_some()) => {
                 "no Record is offline"
             }
             _ => "no Record is offline, but no worker has reported its presence",

@@ -27,7 +27,7 @@ use crate::api::{Decoded, ObjectName};
 use crate::fleet::Share;
 use crate::lifecycle::RecordId;
 use crate::record::value::{Composed, compose};
-use crate::record::{RecordObject, ValueSources};
+use crate::record::{RecordObject, ValueSources, admit};
 use crate::runtime::watch::{Change, changes_with};
 
 /// Changes are gathered for this long, so that a burst is judged once.
@@ -211,10 +211,8 @@ impl<'a> Waiter<'a> {
     fn tally(&self) -> Tally {
         let judge = |member: &ListedRecord| {
             let desired = compose(&member.object, &self.sources).and_then(|Composed { mut value, .. }| {
-                self.catalog
-                    .definition_of(&member.object)
-                    .map_or(Ok(()), |kind| kind.admit(&member.object, &mut value))
-                    .map(|()| value)
+                let (kind, secrets) = (self.catalog.definition_of(&member.object), member.secrets());
+                admit(kind.as_deref(), &member.object, &mut value, &self.sources, &secrets)?.verdict.map(|()| value)
             });
             let fleet = member.object.fleet().and_then(|name| self.fleets.get(&name));
             let verdict = Verdict::of(member, desired, self.sources.version(&member.object), fleet);

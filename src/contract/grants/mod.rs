@@ -26,7 +26,7 @@ mod render;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{BucketName, Form, Grammar, KeyPrefix, Kind, Mediation, Part, RecordKey, in_domain, presence};
+use super::{BucketName, Form, Grammar, KeyPrefix, Kind, Mediation, Part, RecordKey, in_domain, presence, subjects};
 
 /// The prefix of every client that has not set its own.
 const SHARED_INBOX_PREFIX: &str = "_INBOX";
@@ -89,6 +89,7 @@ pub enum GrantError {
 
 /// A role, with what it applies to.
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "each is an independent option")]
 pub struct Grant {
     role: Role,
     bucket: BucketName,
@@ -98,6 +99,8 @@ pub struct Grant {
     inbox_prefix: String,
     polls: bool,
     manages_bucket: bool,
+    uses_artifacts: bool,
+    serves_enrollment: bool,
 }
 
 /// Which records of its kinds a grant covers.
@@ -128,6 +131,8 @@ impl Grant {
             inbox_prefix: SHARED_INBOX_PREFIX.to_owned(),
             polls: false,
             manages_bucket: false,
+            uses_artifacts: false,
+            serves_enrollment: false,
         }
     }
 
@@ -167,6 +172,18 @@ impl Grant {
         Self { manages_bucket: true, ..self }
     }
 
+    /// For a user that also fetches the bucket's artifacts. A spec writer may push and prune them too.
+    #[must_use]
+    pub fn with_artifacts(self) -> Self {
+        Self { uses_artifacts: true, ..self }
+    }
+
+    /// For a spec writer that also answers devices' requests to enrol.
+    #[must_use]
+    pub fn serving_enrollment(self) -> Self {
+        Self { serves_enrollment: true, ..self }
+    }
+
     /// The least that the role needs.
     ///
     /// # Errors
@@ -175,6 +192,7 @@ impl Grant {
         self.check_options()?;
         let kinds = self.kinds_in_scope()?;
         let mut calls = self.bucket_calls();
+        calls.extend(self.artifact_calls());
         calls.extend(kinds.iter().filter_map(|kind| self.watch_of(kind)));
         calls.extend(kinds.iter().filter_map(|kind| self.write_to(kind)));
 
@@ -184,6 +202,13 @@ impl Grant {
         publish.extend(kinds.iter().flat_map(|kind| self.pings_for(kind)));
         let mut subscribe = vec![format!("{}.>", self.inbox_prefix)];
         subscribe.extend((self.role == Role::SpecWriter).then(|| presence::filter(&self.bucket)));
+        if self.uses_artifacts && self.role == Role::SpecWriter {
+            publish.insert(format!("$O.{}.>", subjects::artifact_store(&self.bucket)));
+        }
+        if self.serves_enrollment {
+            publish.insert(subjects::enrollment_reply(&self.bucket, "*"));
+            subscribe.push(subjects::enrollment_request(&self.bucket, "*"));
+        }
         Ok(Permissions { publish: publish.into_iter().collect(), subscribe, notes: self.notes(&kinds) })
     }
 
@@ -193,6 +218,9 @@ impl Grant {
         }
         if self.manages_bucket && self.role != Role::SpecWriter {
             return Err(GrantError::Unneeded(self.role, "manage the bucket"));
+        }
+        if self.serves_enrollment && self.role != Role::SpecWriter {
+            return Err(GrantError::Unneeded(self.role, "serve enrolment"));
         }
         if let Some(domain) = self.js_domain.as_ref().filter(|domain| !Grammar::Id.accepts(domain)) {
             return Err(GrantError::NotLiteral { what: "a JetStream domain", value: domain.clone() });
@@ -245,6 +273,13 @@ impl Grant {
         let reads = ["INFO", "MSG.GET"].into_iter().filter(|_| self.reads_from_leader());
         let changes = ["CREATE", "UPDATE", "DELETE"].into_iter().filter(|_| self.manages_bucket);
         reads.chain(changes).map(|verb| format!("$JS.API.STREAM.{verb}.{}", self.bucket.stream())).collect()
+    }
+
+    fn artifact_calls(&self) -> Vec<String> {
+        let changes = ["STREAM.CREATE", "STREAM.INFO", "STREAM.PURGE"].into_iter();
+        let calls = changes.filter(|_| self.role == Role::SpecWriter).chain(["DIRECT.GET", "STREAM.MSG.GET"]);
+        let store = subjects::artifact_store(&self.bucket);
+        calls.filter(|_| self.uses_artifacts).map(|call| format!("$JS.API.{call}.OBJ_{store}")).collect()
     }
 
     fn watches(&self) -> bool {
@@ -307,6 +342,18 @@ impl Grant {
 }
 
 impl Permissions {
+    /// Those of the login that new devices share. It can ask to be enrolled and hear the answer, and nothing else.
+    pub fn bootstrap(bucket: &BucketName) -> Self {
+        Self { publish: Vec::new(), subscribe: Vec::new(), notes: Vec::new() }.enrolling(bucket, "*")
+    }
+
+    /// Adds the subjects on which the device of this fingerprint asks and is answered.
+    pub(crate) fn enrolling(mut self, bucket: &BucketName, fingerprint: &str) -> Self {
+        self.publish.push(subjects::enrollment_request(bucket, fingerprint));
+        self.subscribe.push(subjects::enrollment_reply(bucket, fingerprint));
+        self
+    }
+
     /// The subjects to which the user may publish. Never empty, which NATS would take to mean all.
     pub fn publish(&self) -> &[String] {
         &self.publish

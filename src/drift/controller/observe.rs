@@ -39,7 +39,8 @@ pub(super) async fn observe(context: &Context, aws: &Aws, grants: &Grants, watch
 
     let session = aws.session(access).await.ok_or_else(|| invalid("aws.region is empty".to_owned()))?;
     let too_slow = |_| Problem::new(Reason::ReadFailed, format!("reading took over {} s", TIME_LIMIT.as_secs()));
-    let survey = tokio::time::timeout(TIME_LIMIT, survey(&session, source, tag)).await.map_err(too_slow)??;
+    let survey = tokio::time::timeout(TIME_LIMIT, survey(&session, source, tag)).await.map_err(too_slow)?;
+    let survey = survey.map_err(|error| problem_of(&error))?;
 
     let is_first = baseline_secret.stored().is_none();
     let mut baseline = baseline_secret.stored().cloned().unwrap_or_else(|| Baseline::new(&scope));
@@ -86,23 +87,17 @@ async fn template(config_maps: &Api<ConfigMap>, from: &ConfigMapKeyRef) -> Resul
     let ConfigMapKeyRef { name, key } = from;
     let text = status::read(config_maps, name).await?.and_then(|map| map.data?.remove(key));
     let missing = || Problem::new(Reason::TemplateNotFound, format!("there is no ConfigMap {name} with the key {key}"));
-    Template::parse(&text.ok_or_else(missing)?).map_err(|error| SurveyError::from(error).into())
+    Template::parse(&text.ok_or_else(missing)?).map_err(|error| problem_of(&error.into()))
 }
 
-impl From<SurveyError> for Problem {
-    fn from(error: SurveyError) -> Self {
-        let message = error.to_string();
-        match error {
-            SurveyError::Aws(unobserved) if unobserved.reason == NotObservedReason::NoCredentials => {
-                Self::new(Reason::AccessDenied, message)
-            }
-            SurveyError::Aws(unobserved) if unobserved.reason == NotObservedReason::Throttled => {
-                Self::new(Reason::Throttled, message)
-            }
-            SurveyError::Aws(_) => Self::new(Reason::ReadFailed, message),
-            SurveyError::NotDeployed(_) => Self::new(Reason::StackNotDeployed, message),
-            SurveyError::Template(_) => Self::new(Reason::InvalidTemplate, message),
-            SurveyError::TooManyResources => Self::new(Reason::TooManyResources, message),
-        }
-    }
+fn problem_of(error: &SurveyError) -> Problem {
+    let reason = match error {
+        SurveyError::Aws(unobserved) if unobserved.reason == NotObservedReason::NoCredentials => Reason::AccessDenied,
+        SurveyError::Aws(unobserved) if unobserved.reason == NotObservedReason::Throttled => Reason::Throttled,
+        SurveyError::Aws(_) => Reason::ReadFailed,
+        SurveyError::NotDeployed(_) => Reason::StackNotDeployed,
+        SurveyError::Template(_) => Reason::InvalidTemplate,
+        SurveyError::TooManyResources => Reason::TooManyResources,
+    };
+    Problem::new(reason, error.to_string())
 }

@@ -112,7 +112,7 @@ fn every_history_keeps_to_steps_budgets_and_windows_and_ends_or_says_what_it_wai
 #[test]
 fn each_check_fails_for_an_operator_with_that_defect() {
     for (defect, complaint) in [
-        (Defect::GrantsBeforeRecording, "before its step was recorded"),
+        (Defect::PermitsBeforeRecording, "before its step was recorded"),
         (Defect::IgnoresWindows, "outside its window"),
         (Defect::IgnoresBudgets, "over its shop's budget"),
         (Defect::TakesOldAnswers, "without having soaked"),

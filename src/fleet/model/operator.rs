@@ -15,7 +15,7 @@ use crate::api::Problem;
 use crate::api::v1alpha1::FleetStatus;
 use crate::contract::Revision;
 use crate::fleet::{
-    Contact, Decision, Grant, Health, Input, Key, Member, Policy, Progress, Report, Requests, RevisionId, Stage, Time,
+    Contact, Decision, Health, Input, Key, Member, Permit, Policy, Progress, Report, Requests, RevisionId, Stage, Time,
     Timers, Values, Verb, decide,
 };
 use crate::lifecycle::{Digest, HeldRevision, RecordId};
@@ -25,7 +25,7 @@ const OFFLINE_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Defect {
-    GrantsBeforeRecording,
+    PermitsBeforeRecording,
     IgnoresWindows,
     IgnoresBudgets,
     TakesOldAnswers,
@@ -54,7 +54,7 @@ pub(super) struct Operator {
     annotations: BTreeMap<String, String>,
     timers: Timers,
     /// Each with the time that the gate last stood by it.
-    grants: HashMap<RecordId, (Grant, Duration)>,
+    permits: HashMap<RecordId, (Permit, Duration)>,
     start: Instant,
     now: Duration,
     writes: u64,
@@ -82,7 +82,7 @@ impl Operator {
             revisions: Vec::new(),
             annotations: BTreeMap::new(),
             timers: Timers::default(),
-            grants: HashMap::new(),
+            permits: HashMap::new(),
             start: Instant::now(),
             now: Duration::from_hours(1),
             writes: 0,
@@ -101,7 +101,7 @@ impl Operator {
         let device = &mut self.devices[number];
         device.labels.remove("ring");
         device.labels.extend(is_canary.then(|| ("ring".to_owned(), "canary".to_owned())));
-        self.grants.remove(&device.id);
+        self.permits.remove(&device.id);
     }
 
     pub(super) fn ask(&mut self, verb: Verb) {
@@ -156,7 +156,7 @@ impl Operator {
     }
 
     fn crash(&mut self) {
-        (self.timers, self.grants) = Default::default();
+        (self.timers, self.permits) = Default::default();
         for device in &mut self.devices {
             device.status.clone_from(&device.stored_status);
         }
@@ -167,22 +167,22 @@ impl Operator {
         let clock = if self.defect == Some(Defect::StopsItsClock) { Duration::ZERO } else { self.now };
         let time = Time { clock, instant: self.start + self.now, timestamp };
         let mut progress = self.recorded.clone().unwrap_or_else(|| Progress::first(newest, timestamp));
-        let (report, grants) = loop {
+        let (report, permits) = loop {
             match self.ask_gate(&progress, newest, time) {
                 Decision::Advance(next) => {
                     self.check_step(&progress, &next);
                     progress = next;
                 }
-                Decision::Stay(report, grants) => break (report, grants),
+                Decision::Stay(report, permits) => break (report, permits),
             }
         };
-        let grants = grants.into_iter().map(|(id, grant)| (id, (grant, self.now))).collect();
-        if crash == Some(Crash::BeforeRecord) && self.defect == Some(Defect::GrantsBeforeRecording) {
-            self.grants = grants;
+        let permits = permits.into_iter().map(|(id, permit)| (id, (permit, self.now))).collect();
+        if crash == Some(Crash::BeforeRecord) && self.defect == Some(Defect::PermitsBeforeRecording) {
+            self.permits = permits;
             (0..self.devices.len()).for_each(|number| self.reconcile(number));
         } else if crash != Some(Crash::BeforeRecord) {
             self.record(report, &progress, timestamp);
-            self.grants = grants;
+            self.permits = permits;
         }
         if crash.is_some() {
             self.crash();
@@ -202,6 +202,7 @@ impl Operator {
         let values = |device| Values {
             update: Ok(value(progress.update, device)),
             stable: progress.stable.map(|stable| value(stable, device)),
+            differs: progress.stable.is_none_or(|stable| value(stable, device) != value(progress.update, device)),
             unsuitable_kind: None,
         };
         let values: Vec<_> = self.devices.iter().map(values).collect();
@@ -220,14 +221,15 @@ impl Operator {
                 was_ready: false,
             };
             let last_ping = Some(self.start + device.last_ping);
-            let granted = self.grants.get(&device.id).filter(|(grant, _)| grant.over == device.revision());
+            let permitted =
+                self.permits.get(&device.id).filter(|(permit, _)| permit.spec_revision == device.revision());
             members.push(Member {
                 id: &device.id,
                 labels: &device.labels,
                 rank: Digest::of(&device.id.name().into()),
                 key: device.entry.as_ref().map(key),
                 held: device.held(),
-                granted: granted.map(|(grant, _)| &grant.revision),
+                permitted: permitted.map(|(permit, _)| &permit.revision),
                 values,
                 is_blocked: device.is_suspended,
                 waits_for_dependency: false,
@@ -243,6 +245,7 @@ impl Operator {
             policy: &self.policy,
             newest: &Ok(newest),
             keeps_stable: true,
+            missing_secrets: [None, None],
             requests: Requests(Some(&self.annotations)),
             is_suspended: false,
             members: &members,
@@ -255,19 +258,20 @@ impl Operator {
 
     pub(super) fn reconcile(&mut self, number: usize) {
         let device = &self.devices[number];
-        let grant = self.grants.get(&device.id).filter(|(grant, _)| grant.over == device.revision()).cloned();
+        let permit =
+            self.permits.get(&device.id).filter(|(permit, _)| permit.spec_revision == device.revision()).cloned();
         let assigned = self.recorded.as_ref().and_then(|progress| progress.assign(&self.fleet, device.held()));
         let assigned = assigned.filter(|it| !(it.is_rollback && self.defect == Some(Defect::ForgetsRollbacks)));
-        let Some(header) = grant.clone().map(|(grant, _)| grant.revision).or(assigned.map(|it| it.revision)) else {
+        let Some(header) = permit.clone().map(|(permit, _)| permit.revision).or(assigned.map(|it| it.revision)) else {
             return;
         };
         let Some(value) = self.spec_of(header.digest).map(|spec| spec.value_for(device)) else { return };
-        let granted_at = grant.filter(|(grant, _)| grant.revision.turn.is_some()).map(|(_, at)| at);
-        if granted_at.is_some() || device.value() != Some(value) {
+        let permitted_at = permit.filter(|(permit, _)| permit.revision.turn.is_some()).map(|(_, at)| at);
+        if permitted_at.is_some() || device.value() != Some(value) {
             if device.is_suspended {
                 return;
             }
-            let complaint = self.check_write(device, &header, granted_at).err();
+            let complaint = self.check_write(device, &header, permitted_at).err();
             self.violations.extend(complaint.map(|what| format!("{} was written {what}", device.id)));
             self.writes += 1;
             let entry =
@@ -284,11 +288,11 @@ impl Operator {
         &self,
         device: &Device,
         header: &HeldRevision,
-        granted_at: Option<Duration>,
+        permitted_at: Option<Duration>,
     ) -> Result<(), &'static str> {
         let recorded = self.recorded.as_ref().ok_or("before its step was recorded")?;
         let is_stable = recorded.stable.is_some_and(|stable| stable.digest == header.digest);
-        let Some((granted_at, turn)) = granted_at.zip(header.turn) else {
+        let Some((permitted_at, turn)) = permitted_at.zip(header.turn) else {
             return (is_stable || device.held() == Some(header)).then_some(()).ok_or("a new revision without a turn");
         };
         let is_recorded =
@@ -297,7 +301,7 @@ impl Operator {
             return Err("before its step was recorded");
         }
         let has_window = self.rollout["windows"][0].is_object() && device.labels["shop"] == "0";
-        if has_window && granted_at.as_secs() % 300 >= 120 {
+        if has_window && permitted_at.as_secs() % 300 >= 120 {
             return Err("outside its window");
         }
         let is_in_flight = |other: &Device| {
@@ -311,7 +315,7 @@ impl Operator {
         let mut neighbours =
             self.devices.iter().filter(|it| it.id != device.id && it.labels["shop"] == device.labels["shop"]);
         // Rewriting a member that is in flight already adds none.
-        let adds_one = device.current_answer().is_some() && granted_at == self.now;
+        let adds_one = device.current_answer().is_some() && permitted_at == self.now;
         if self.rollout["maxInFlight"].is_object() && adds_one && neighbours.any(is_in_flight) {
             return Err("over its shop's budget");
         }

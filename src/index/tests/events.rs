@@ -8,6 +8,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 
+use super::fleet::fleet_name;
 use super::operator::{NAMESPACE, Operator, space, space_name};
 use crate::api::v1alpha1::ProviderMode;
 use crate::api::{Problem, Reason};
@@ -27,14 +28,18 @@ fn name(rng: &mut StdRng) -> &'static str {
 pub(super) fn random(operator: &mut Operator, rng: &mut StdRng) -> String {
     let (name, target) = (name(rng), rng.random_range(1..4));
     let (id, key) = (RecordId::new(RecordObject::GENERIC, NAMESPACE, name), format!("test_lamp.{name}"));
-    match rng.random_range(0..100) {
+    match rng.random_range(0..108) {
         _ if !operator.index.knows_kind(KIND) && rng.random_bool(0.7) => set_kind(operator, Some(3)),
         0..35 => apply(operator, &id, random_spec(name, rng)),
         35..43 => delete(operator, &id),
         43..68 => {
+            let state = if rng.random_bool(0.85) { "ready" } else { "failed" };
             let revision = operator.keys.get(&format!("{key}.spec")).map(|spec| spec.revision().get());
-            operator.put(&format!("{key}.status"), Some(&json!({"observedSpecRevision": revision, "level": target})));
-            format!("{name} answers {revision:?}")
+            operator.put(
+                &format!("{key}.status"),
+                Some(&json!({"observedSpecRevision": revision, "level": target, "state": state})),
+            );
+            format!("{name} answers {revision:?} with {state}")
         }
         68..73 => {
             let value = rng.random_bool(0.6).then(|| json!({"target": target}));
@@ -61,6 +66,11 @@ pub(super) fn random(operator: &mut Operator, rng: &mut StdRng) -> String {
             operator.open_bucket();
             "the bucket is read anew".to_owned()
         }
+        93..101 => {
+            let brightness = rng.random_bool(0.9).then_some(target);
+            operator.set_fleet(brightness);
+            format!("the Fleet has the brightness {brightness:?}")
+        }
         _ => ping_or_pause(operator, [Some(key.as_str()), Some("test_lamp"), None].choose(rng).copied().flatten()),
     }
 }
@@ -86,10 +96,13 @@ fn random_spec(own: &str, rng: &mut StdRng) -> Value {
             spec[field] = value;
         }
     }
+    if spec["valueFrom"].is_null() && rng.random_bool(0.4) {
+        spec["fleetRef"] = json!({"name": fleet_name().name});
+    }
     spec
 }
 
-fn apply(operator: &mut Operator, id: &RecordId, spec: Value) -> String {
+pub(super) fn apply(operator: &mut Operator, id: &RecordId, spec: Value) -> String {
     let metadata =
         json!({"namespace": NAMESPACE, "name": id.name(), "uid": operator.tick().to_string(), "generation": 0});
     let mut object = operator.objects.get(id).cloned().unwrap_or_else(|| json!({"metadata": metadata}));
@@ -108,11 +121,13 @@ fn delete(operator: &mut Operator, id: &RecordId) -> String {
     format!("{id} is deleted")
 }
 
-fn set_kind(operator: &mut Operator, max_target: Option<i32>) -> String {
+pub(super) fn set_kind(operator: &mut Operator, max_target: Option<i32>) -> String {
     let known = max_target.map(|maximum| {
         let schema = json!({"type": "object", "properties": {"target": {"type": "integer", "maximum": maximum}}});
-        let spec =
-            json!({"qualifiers": [{"name": "device"}], "writers": {"status": "agent"}, "schema": {"spec": schema}});
+        let spec = json!({
+            "qualifiers": [{"name": "device"}], "writers": {"status": "agent"}, "schema": {"spec": schema},
+            "readyWhen": {"path": "/state", "in": ["ready"]}, "failedWhen": {"path": "/state", "in": ["failed"]},
+        });
         let definition = Definition::new(KIND, &serde_json::from_value(spec).unwrap()).map(Arc::new);
         KnownKind { definition, terminating: false, pending: false }
     });

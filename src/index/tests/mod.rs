@@ -2,6 +2,7 @@
 //! of events, does only the work that it names, and then checks that reconciling everything finds nothing to do.
 
 mod events;
+mod fleet;
 mod operator;
 
 use rand::SeedableRng;
@@ -9,8 +10,10 @@ use rand::rngs::StdRng;
 
 use self::operator::Operator;
 use super::Work;
+use crate::lifecycle::RecordId;
+use crate::record::RecordObject;
 
-const HISTORIES: u64 = 150;
+const HISTORIES: u64 = 300;
 const EVENTS: usize = 40;
 
 /// The first thing that a reconcile of every Record finds to do in this history, and how many keys it wrote.
@@ -37,7 +40,8 @@ fn after_any_events_reconciling_every_record_changes_nothing() {
 
 #[test]
 fn a_lost_wake_up_is_found() {
-    let losses: [fn(&Work) -> bool; 3] = [
+    let losses: [fn(&Work) -> bool; 4] = [
+        |work| matches!(work, Work::ReconcileFleet(..)),
         |work| matches!(work, Work::ReconcileSoon(_)),
         |work| matches!(work, Work::WriteStatus(_)),
         |work| matches!(work, Work::UpdatePresence(_)),
@@ -45,4 +49,22 @@ fn a_lost_wake_up_is_found() {
     for is_lost in losses {
         assert!((0..HISTORIES).any(|seed| run(seed, is_lost).is_err()));
     }
+}
+
+#[test]
+fn a_fleet_waits_while_members_whose_keys_it_sees_have_yet_to_be_listed() {
+    let (rng, mut operator) = (&mut StdRng::seed_from_u64(0), Operator::new(|_| false));
+    let id = RecordId::new(RecordObject::GENERIC, operator::NAMESPACE, "a");
+    events::set_kind(&mut operator, Some(3));
+    operator.set_fleet(Some(1));
+    let spec = serde_json::json!({
+        "spaceRef": {"name": "demo"}, "kind": "test.lamp", "qualifiers": {"device": "a"}, "fleetRef": {"name": "lamps"},
+    });
+    events::apply(&mut operator, &id, spec);
+    while !operator.do_some_work(rng) {}
+
+    operator.update(|index| index.pause_resource(id.resource(), true));
+    assert!(operator.index.fleet_bucket(&fleet::fleet_name()).is_ok());
+    operator.update(|index| index.remove_record(&id));
+    assert!(operator.index.fleet_bucket(&fleet::fleet_name()).unwrap_err().message.contains("cannot be listed"));
 }

@@ -10,6 +10,7 @@ use rand::rngs::StdRng;
 use rand::seq::IteratorRandom;
 use serde_json::{Value, json};
 
+use super::fleet::Fleet;
 use crate::api::v1alpha1::{ProviderMode, Space};
 use crate::api::{FINALIZER, ObjectName};
 use crate::contract::{Part, Revision};
@@ -27,6 +28,7 @@ enum Queue {
     Finalizers,
     Statuses,
     Presence,
+    Fleets,
 }
 
 pub(super) struct Operator {
@@ -36,6 +38,7 @@ pub(super) struct Operator {
     /// The Records in the API server.
     pub(super) objects: BTreeMap<RecordId, Value>,
     pub(super) keys: BTreeMap<String, KeyEntry>,
+    pub(super) fleet: Fleet,
     sources: ValueSources,
     due: BTreeSet<(Queue, RecordId)>,
     is_lost: fn(&Work) -> bool,
@@ -57,6 +60,10 @@ pub(super) fn space(generation: u64, suspend: bool) -> Space {
     serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap()
 }
 
+fn the_fleet() -> (Queue, RecordId) {
+    (Queue::Fleets, RecordId::new("Fleet", NAMESPACE, "lamps"))
+}
+
 fn bucket() -> BucketId {
     BucketId("b@1".into())
 }
@@ -66,6 +73,7 @@ impl Operator {
         let config = Config { cluster: "test".into(), serves: Box::new(|_| true), watches: Box::new(|_| true) };
         let mut index = Index::new(config);
         drop(index.set_space(&space_name(), Some(space(0, false))));
+        drop(index.fleets_listed());
         let session = index.start_session(&space_name(), &Arc::new(space(0, false)));
         let (objects, keys, sources, due) = Default::default();
         let mut operator = Self {
@@ -74,6 +82,7 @@ impl Operator {
             session,
             objects,
             keys,
+            fleet: Fleet::default(),
             sources,
             due,
             is_lost,
@@ -109,6 +118,7 @@ impl Operator {
             Work::WriteFinalizer(target) => Some((Queue::Finalizers, target.id)),
             Work::WriteStatus(target) => Some((Queue::Statuses, target.id)),
             Work::UpdatePresence(target) => Some((Queue::Presence, target.id)),
+            Work::ReconcileFleet(..) => Some(the_fleet()),
             _ => None,
         }));
     }
@@ -168,6 +178,9 @@ impl Operator {
     pub(super) fn do_some_work(&mut self, rng: &mut StdRng) -> bool {
         let all = rng.random_bool(0.4);
         for _ in 0..if all { 5_000 } else { rng.random_range(0..8) } {
+            if self.due.is_empty() && self.fleet.is_waiting {
+                self.reconcile_fleet();
+            }
             let Some(next) = self.due.iter().choose(rng).cloned() else { break };
             self.due.remove(&next);
             self.run(next.0, &next.1);
@@ -176,8 +189,13 @@ impl Operator {
         all
     }
 
-    /// Fails if any queue would find something to do for a Record that it was not given.
+    /// Fails if any queue would find something to do for a Record or a Fleet that it was not given.
     pub(super) fn check_at_rest(&mut self) -> Result<(), String> {
+        let shown = self.fleet.shown.clone();
+        self.reconcile_fleet();
+        if self.fleet.shown != shown {
+            return Err(format!("nothing woke the Fleet\nfrom {shown}\nto   {}", self.fleet.shown));
+        }
         for id in self.objects.keys().cloned().collect::<Vec<_>>() {
             let state = |this: &Self| (this.revision, this.objects.get(&id).cloned());
             let before = state(self);
@@ -198,6 +216,10 @@ impl Operator {
             Queue::Deliveries => self.reconcile(id),
             Queue::Finalizers => self.write_finalizer(id),
             Queue::Statuses => self.write_status(id),
+            Queue::Fleets => {
+                self.reconcile_fleet();
+                None
+            }
             Queue::Presence => {
                 let now = self.now;
                 self.update(|index| index.update_presence(id, now));
@@ -229,7 +251,7 @@ impl Operator {
     }
 
     fn reconcile(&mut self, id: &RecordId) -> Option<Duration> {
-        let mut attempt = Attempt::default();
+        let mut attempt = ReconcileState::default();
         for _ in 0..64 {
             let (inputs, wake) = self.index.begin_step(id);
             self.wake(wake);

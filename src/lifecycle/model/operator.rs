@@ -182,6 +182,7 @@ impl World {
             Some(OtherClaim { record, uid, revision: claim.last_write().map(|last_write| last_write.revision) })
         });
         KeyPair {
+            lacks_signature: false,
             bucket: BucketId("bucket".into()),
             writer_state: writer.map_or(WriterState::Foreign, |writer| {
                 if still_holds(writer) { WriterState::Live } else { WriterState::Gone }

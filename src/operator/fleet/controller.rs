@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 use super::clock::Clock;
 use super::revisions::Revisions;
 use super::stored::StoredFleet;
-use crate::api::v1alpha1::{FleetPhase, FleetSpec, FleetStatus};
+use crate::api::v1alpha1::{FleetPhase, FleetSpec, FleetStatus, SecretBinding};
 use crate::api::{Decoded, EventReason, ObjectName, Problem, READY, Reason, stored_time};
-use crate::fleet::{self, Content, Decision, Grant, Policy, Progress, Report, Requests, RevisionId, Stage, Timers};
+use crate::fleet::{self, Content, Decision, Permit, Policy, Progress, Report, Requests, RevisionId, Stage, Timers};
 use crate::index::{FleetHistory, FleetRefs};
 use crate::lifecycle::RecordId;
 use crate::operator::shared::Operator;
-use crate::record::{self, MemberCache, MemberFacts, ValueSources};
+use crate::record::{self, FoundSecrets, MemberCache, MemberFacts, ValueSources};
 use crate::runtime::Next;
 
 /// How often running timers are looked at, and the least time between two status writes that record no progress.
@@ -29,7 +29,7 @@ const MAX_REST: Duration = Duration::from_secs(5);
 
 /// The Fleet's generation, and the version of its ConfigMaps.
 type ContentVersion = (Option<i64>, Option<u64>);
-type Grants = Vec<(RecordId, Grant)>;
+type Permits = Vec<(RecordId, Permit)>;
 
 pub(super) struct Controller {
     operator: Arc<Operator>,
@@ -44,6 +44,8 @@ struct Memory {
     history: Option<FleetHistory>,
     /// What the spec comes to.
     content: Option<(ContentVersion, Arc<Content>)>,
+    /// The version of the ConfigMaps as they were last read.
+    source_version: Option<u64>,
     members: MemberCache,
     timers: Timers,
     clock: Clock,
@@ -57,6 +59,7 @@ struct Inputs<'a> {
     policy: &'a Policy,
     newest: &'a Result<RevisionId, Problem>,
     facts: &'a [MemberFacts],
+    secrets: &'a FoundSecrets,
     max_message: usize,
 }
 
@@ -89,6 +92,7 @@ impl Memory {
             fleet: StoredFleet::new(watched),
             history: None,
             content: None,
+            source_version: None,
             members: MemberCache::default(),
             timers: Timers::default(),
             clock: Clock::default(),
@@ -113,8 +117,8 @@ impl Memory {
 
         let parsed = self.fleet.spec.clone()?;
         let (spec, policy) = &*parsed;
-        let (content, source_version) = self.read_content(operator, refs, spec).await?;
-        let Some(max_message) = operator.read(|index| index.fleet_bucket(&refs.space))? else {
+        let content = self.read_content(operator, refs, spec).await?;
+        let Some(max_message) = operator.read(|index| index.fleet_bucket(&name))? else {
             self.clock.stop();
             return Ok(Next::OnChange);
         };
@@ -127,9 +131,11 @@ impl Memory {
         self.clock.tick(operator, &refs.space, self.rest.max(TICK)).await?;
 
         let began = Instant::now();
-        let facts = read_members(operator, &name).await?;
-        let inputs = Inputs { refs, spec, policy, newest: &newest, facts: &facts, max_message };
-        let (progress, report, grants) = self.run_gate(&history, &inputs)?;
+        let named = history.secrets_in_use(&spec.secrets);
+        let secrets = &operator.find_secrets(&name.namespace, &named).await?;
+        let facts = read_members(operator, &name, &named).await?;
+        let inputs = Inputs { refs, spec, policy, newest: &newest, facts: &facts, secrets, max_message };
+        let (progress, report, permits) = self.run_gate(&history, &inputs)?;
         let is_busy = matches!(report.phase, FleetPhase::Progressing | FleetPhase::RollingBack);
         self.rest =
             (began.elapsed() * if is_busy { REST_IN_A_ROLLOUT } else { REST_OTHERWISE }).clamp(MIN_REST, MAX_REST);
@@ -141,7 +147,7 @@ impl Memory {
         let mut status = report.into_status(&progress, previous, idle_override.as_deref(), Timestamp::now());
         let outdated = operator.read(|index| index.outdated_statuses(&name, &progress));
         status.outdated_statuses = i64::try_from(outdated).ok().filter(|count| *count > 0);
-        status.observed_source_version = source_version.map(|version| version.to_string());
+        status.observed_source_version = self.source_version.map(|version| version.to_string());
 
         let has_advanced = history.progress.as_ref() != Some(&progress);
         if let Some(wait) = self.status_delay().filter(|_| !has_advanced && status != self.fleet.status) {
@@ -156,10 +162,10 @@ impl Memory {
         history.progress = Some(progress);
         self.publish(operator, &history);
         let objects: HashMap<_, _> =
-            facts.iter().filter(|_| !grants.is_empty()).map(|it| (&it.object.id, &it.object)).collect();
-        let grants =
-            grants.into_iter().filter_map(|(id, grant)| Some((Arc::clone(objects.get(&id)?), grant))).collect();
-        operator.update(|index| index.grant(&name, grants, self.rest));
+            facts.iter().filter(|_| !permits.is_empty()).map(|it| (&it.object.id, &it.object)).collect();
+        let permits =
+            permits.into_iter().filter_map(|(id, permit)| Some((Arc::clone(objects.get(&id)?), permit))).collect();
+        operator.update(|index| index.permit(&name, permits, self.rest));
 
         let limit = usize::try_from(spec.revision_history_limit).unwrap_or_default();
         if history.revisions.len() > limit + in_use.len() {
@@ -181,27 +187,31 @@ impl Memory {
         self.history = Some(history.clone());
     }
 
-    /// The newest content, and the version of the ConfigMaps that it was read from.
+    /// The newest content. The outer error is the API server's.
     async fn read_content(
         &mut self,
         operator: &Operator,
         refs: &FleetRefs,
         spec: &FleetSpec,
-    ) -> Result<(Result<Arc<Content>, Problem>, Option<u64>), Problem> {
+    ) -> Result<Result<Arc<Content>, Problem>, Problem> {
         let (mut sources, namespace) = (ValueSources::default(), self.fleet.name().namespace);
         let names: Vec<_> = spec.config_map_keys().map(|key| ObjectName::new(&namespace, &key.name)).collect();
         operator.read_config_maps(names, &mut sources).await?;
-        let version = sources.newest_version();
-        let made_for = (self.fleet.metadata.generation, version);
+        self.source_version = sources.newest_version();
+        let made_for = (self.fleet.metadata.generation, self.source_version);
         let is_complete = refs.config_maps.iter().all(|name| sources.config_maps.contains_key(name));
         let known = self.content.take().filter(|(known, _)| *known == made_for && is_complete);
         let content = known.map_or_else(|| sources.fleet_content(&namespace, spec).map(Arc::new), |(_, it)| Ok(it));
         self.content = content.clone().ok().map(|content| (made_for, content));
-        Ok((content, version))
+        Ok(content)
     }
 
     /// Asks the gate until it advances no further. Steps that are skipped on the way cost no write.
-    fn run_gate(&mut self, history: &FleetHistory, inputs: &Inputs<'_>) -> Result<(Progress, Report, Grants), Problem> {
+    fn run_gate(
+        &mut self,
+        history: &FleetHistory,
+        inputs: &Inputs<'_>,
+    ) -> Result<(Progress, Report, Permits), Problem> {
         let time = self.clock.time();
         let mut progress = match &history.progress {
             Some(progress) => progress.clone(),
@@ -212,12 +222,13 @@ impl Memory {
             let (update, stable) = (content(progress.update), progress.stable.and_then(content));
             let members = self
                 .members
-                .members(inputs.facts, record::Revisions { update, stable, max_message: inputs.max_message });
+                .refresh(inputs.facts, record::Revisions { update, stable, max_message: inputs.max_message });
             let input = fleet::Input {
                 fleet: &inputs.refs.name,
                 policy: inputs.policy,
                 newest: inputs.newest,
                 keeps_stable: stable.is_some(),
+                missing_secrets: [stable, update].map(|content| inputs.secrets.first_missing(content?.secrets())),
                 requests: Requests(self.fleet.metadata.annotations.as_ref()),
                 is_suspended: inputs.spec.suspend,
                 members: &members,
@@ -225,9 +236,9 @@ impl Memory {
             };
             match fleet::decide(&progress, &input, &mut self.timers) {
                 Decision::Advance(next) => progress = next,
-                Decision::Stay(report, grants) => {
+                Decision::Stay(report, permits) => {
                     self.timers.retain(|id| self.members.contains(id));
-                    return Ok((progress, report, grants));
+                    return Ok((progress, report, permits));
                 }
             }
         }
@@ -240,7 +251,7 @@ impl Memory {
     /// Shows why the gate could not be asked. The recorded progress stays, and all turns are withdrawn.
     async fn stand_still(&mut self, operator: &Operator, problem: Problem) -> Result<Next, Problem> {
         self.clock.stop();
-        operator.update(|index| index.grant(&self.fleet.name(), Vec::new(), TICK));
+        operator.update(|index| index.permit(&self.fleet.name(), Vec::new(), TICK));
         let (previous, now) = (&self.fleet.status, Timestamp::now());
         let since = previous.waiting_since.clone().filter(|_| previous.observation.has_reason(READY, problem.reason));
         let conditions = previous.observation.next(&self.fleet.metadata, now);
@@ -248,6 +259,7 @@ impl Memory {
             observation: conditions.suspended(problem.reason == Reason::Suspended).ready(Err(&problem)),
             waiting_since: since.or(Some(stored_time(now))),
             waiting_until: None,
+            observed_source_version: self.source_version.map(|version| version.to_string()),
             ..previous.clone()
         };
         if status != *previous {
@@ -287,9 +299,16 @@ impl Memory {
     }
 }
 
-async fn read_members(operator: &Operator, fleet: &ObjectName) -> Result<Vec<MemberFacts>, Problem> {
+async fn read_members(
+    operator: &Operator,
+    fleet: &ObjectName,
+    shared: &[SecretBinding],
+) -> Result<Vec<MemberFacts>, Problem> {
     let mut facts = operator.read(|index| index.member_facts(fleet));
-    for MemberFacts { object, sources, .. } in &mut facts {
+    for MemberFacts { object, sources, secrets, .. } in &mut facts {
+        if !shared.is_empty() || !object.spec.secrets.is_empty() {
+            *secrets = Some(operator.read_secrets(object, &[shared, &object.spec.secrets].concat()).await?);
+        }
         if let Some(sources) = sources {
             operator.read_config_maps(object.config_maps(), sources).await?;
         }

@@ -29,6 +29,10 @@ pub(super) async fn reconcile(operator: Arc<Operator>, id: RecordId) -> Result<N
             executor.check_resource(&id).await?;
         } else {
             operator.read_config_maps(object.config_maps(), &mut sources).await?;
+            let named = sources.secret_bindings(&object);
+            if !named.is_empty() {
+                sources.secrets = operator.read_secrets(&object, &named).await?;
+            }
         }
         let prepared = Prepared::new(object, definition, &sources);
         let (attempt, spare_instance) = (&executor.attempt, InstanceId(rand::random()));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::core::PartialObjectMeta;
 use tracing::debug;
@@ -11,7 +12,7 @@ use tracing::debug;
 use super::watch;
 use crate::api::{EventReason, Problem, Reason, TYPED_GROUP};
 use crate::contract::{Part, Revision, parse_json};
-use crate::index::{Attempt, KeyEntry, KeyWrite, Payload, Source};
+use crate::index::{KeyEntry, KeyWrite, Payload, ReconcileState, Source};
 use crate::json::{JsonText, MAX_DEPTH, depth};
 use crate::lifecycle::{Cause, Digest, Half, KeyLocation, RecordId};
 use crate::operator::connections::OpenBucket;
@@ -19,20 +20,21 @@ use crate::operator::shared::Operator;
 use crate::record::{MAX_STATUS_BYTES, RecordObject, headers};
 use crate::runtime::{nats_problem, status};
 use crate::store::ErrorKind;
+use crate::trust::signature::{self, Content};
 
 /// After this many lost races the spec is deleted first, which stops a worker that keeps rewriting its status.
 const STATUS_DELETES: u8 = 3;
 
 pub(super) struct Executor<'a> {
     operator: &'a Operator,
-    pub(super) attempt: Attempt,
+    pub(super) attempt: ReconcileState,
     status_deletes_lost: u8,
     resource_checked: bool,
 }
 
 impl<'a> Executor<'a> {
     pub(super) fn new(operator: &'a Operator) -> Self {
-        Self { operator, attempt: Attempt::default(), status_deletes_lost: 0, resource_checked: false }
+        Self { operator, attempt: ReconcileState::default(), status_deletes_lost: 0, resource_checked: false }
     }
 
     pub(super) async fn write(&mut self, object: &RecordObject, write: &KeyWrite) -> Result<(), Problem> {
@@ -48,7 +50,15 @@ impl<'a> Executor<'a> {
         };
         debug!(record = %object.id, key, operation, expected = write.expected.get(), "writing");
         let bucket = if part == Part::Status { &open.status_bucket } else { &open.bucket };
-        let headers = headers::encode(&write.writer, part);
+        let mut headers = headers::encode(&write.writer, part);
+        let signing = (part != Part::Status).then(|| operator.read(|index| index.signing(&write.location))).flatten();
+        let stamp = signing.map(|(signer, last)| {
+            let content = Content { bucket: bucket.name(), key: &key, value: value.as_deref() };
+            let micros = u64::try_from(Timestamp::now().as_microsecond()).unwrap_or_default();
+            let (signature, stamp) = signer.sign(content, last, micros);
+            headers.insert(signature::HEADER, signature);
+            stamp
+        });
         let written = match value.clone() {
             Some(value) => bucket.write_entry(&key, write.expected, headers, value).await,
             None => bucket.delete_entry(&key, write.expected, headers).await,
@@ -57,7 +67,8 @@ impl<'a> Executor<'a> {
         match written {
             Ok(revision) => {
                 operator.metrics.bucket_writes.with_label_values(&[operation]).inc();
-                let entry = KeyEntry::new(&key, revision, value.as_deref(), Some((write.writer.clone(), part)));
+                let entry =
+                    KeyEntry::new(&key, revision, value.as_deref(), Some((write.writer.clone(), part))).stamped(stamp);
                 if let Some(latency) =
                     operator.update_with(|index| index.key_written(write, &open.id, entry, Instant::now()))
                 {
@@ -115,6 +126,7 @@ impl<'a> Executor<'a> {
         self.refresh(&object.id).await?;
         if !object.is_terminating() {
             object.config_maps().for_each(|name| self.operator.config_maps.forget(&name));
+            object.secrets().for_each(|name| self.operator.secrets.forget(&name));
             for upstream in object.dependencies() {
                 self.refresh(upstream).await?;
             }
@@ -171,7 +183,9 @@ impl<'a> Executor<'a> {
     ) -> Result<Option<KeyEntry>, Problem> {
         let open = self.bucket(location)?;
         let known = self.operator.read(|index| Some(index.view(&location.space, location.mode)?.revision(key)));
-        let entry = open.bucket.read_entry(key).await.map_err(|error| nats_problem(&error))?.as_ref().map(KeyEntry::of);
+        let signer = self.operator.read(|index| index.session(&location.space)?.signer().cloned());
+        let entry = open.bucket.read_entry(key).await.map_err(|error| nats_problem(&error))?;
+        let entry = entry.map(|entry| KeyEntry::verified(&entry, open.bucket.name(), signer.as_deref()));
         self.operator.update(|index| index.key_read(&reader.id, (location, &open.id), key, known, entry.clone()));
         Ok(entry)
     }

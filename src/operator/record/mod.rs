@@ -12,6 +12,7 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::task::JoinSet;
 
 use super::queues::Queues;
+use super::secrets;
 use super::shared::Operator;
 use crate::api::Problem;
 use crate::lifecycle::RecordId;
@@ -39,6 +40,7 @@ pub(super) fn serve(operator: &Arc<Operator>, tasks: &mut JoinSet<()>) {
             operator.update(|index| index.reconcile_failed(id, problem, Timestamp::now()));
         }
     };
+    tasks.spawn(secrets::sweep(operator.clone()));
     let reconcile = with(operator, controller::reconcile);
     tasks.spawn(deliveries.clone().run(DELIVERIES, DELIVERIES_PER_SPACE, reconcile, on_panic.clone()));
     tasks.spawn(presence.clone().run(1, 1, with(operator, api_writes::presence), on_panic.clone()));

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::finalization::{Finalization, finalize};
+use super::keys;
 use super::report::{self, HARDENED};
 use super::session::{Session, Settings};
 use crate::api::v1alpha1::Space;
@@ -46,10 +47,14 @@ impl Controller {
             return Ok(Next::OnChange);
         }
 
-        let login = Login::read(client, &space).await;
-        let unread = login.as_ref().err().filter(|problem| problem.reason == Reason::KubernetesError).cloned();
-        let mut obstacle = login.as_ref().err().cloned().or_else(|| unusable_selector(&space));
-        self.ensure_session(&name, &space, Settings::new(&space, login));
+        let (signer, issuer) = (keys::signer(client, &space).await, keys::issuer(client, &space).await);
+        // A Space that is to sign gets no session without its key. Without its issuer, only enrolment stops.
+        let login = Login::read(client, &space).await.and_then(|login| signer.clone().map(|_| login));
+        let problems = [login.as_ref().err().cloned(), issuer.as_ref().err().cloned()].into_iter().flatten();
+        let unread = problems.clone().find(|problem| problem.reason == Reason::KubernetesError);
+        let mut obstacle = problems.chain(unusable_selector(&space)).next();
+        self.ensure_session(&name, &space, Settings::new(&space, login, signer.unwrap_or_default(), issuer));
+
         let mut next = Next::OnChange;
         if terminating {
             match finalize(&self.operator, &name, &space).await {
@@ -86,7 +91,11 @@ impl Controller {
             return;
         }
         let connection = self.operator.connections.insert(name);
-        let id = self.operator.update_with(|index| (index.start_session(name, space), Wake::default()));
+        let id = self.operator.update_with(|index| {
+            let id = index.start_session(name, space);
+            index.set_signer(&id, settings.signer.clone());
+            (id, Wake::default())
+        });
         let session = Session::new(self.operator.clone(), id, settings.clone(), connection);
         sessions.insert(
             name.clone(),

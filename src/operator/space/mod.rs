@@ -4,13 +4,14 @@ mod bucket;
 mod controller;
 mod finalization;
 mod holder;
+mod keys;
 mod listener;
 mod report;
 mod session;
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
@@ -73,7 +74,7 @@ async fn watch_spaces(operator: Arc<Operator>, unlisted: Unready) {
     }
 }
 
-/// Only names and versions are watched. A Secret's data is read when a Space names it.
+/// Only names and versions are watched. A Secret's data is read when a Space or a Record names it.
 async fn watch_secrets(operator: Arc<Operator>, unlisted: Unready) {
     let mut unlisted = Some(unlisted);
     let apis = operator.context.scope.apis::<PartialObjectMeta<Secret>>();
@@ -82,10 +83,12 @@ async fn watch_secrets(operator: Arc<Operator>, unlisted: Unready) {
         let Some(secret) = change.into_name(&mut unlisted) else { continue };
         let uses = |space: &&Arc<Space>| {
             space.metadata.namespace.as_ref() == Some(&secret.namespace)
-                && space.spec.nats.secrets().into_iter().flatten().any(|named| named.name == secret.name)
+                && space.secrets().any(|named| named.name == secret.name)
         };
         let wake = |space: &Arc<Space>| operator.queues.spaces.push(ObjectName::of(&space.metadata));
         operator.read(|index| index.spaces().filter(uses).for_each(wake));
+        operator.secrets.forget(&secret);
+        operator.update(|index| index.secret_changed(&secret, Instant::now()));
     }
 }
 

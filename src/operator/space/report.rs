@@ -52,6 +52,7 @@ pub(super) fn status(index: &Index, space: &Space, obstacle: Option<Problem>, no
         orphaned_keys,
         deletions_held_since: session.limiter().held_since().cloned(),
         deletions_allowed_through: session.limiter().allowed_through().cloned(),
+        signing_key: session.signer().map(|signer| signer.public_key().to_string()),
     })
 }
 

@@ -19,9 +19,11 @@ use crate::contract::Revision;
 use crate::index::{BucketReport, BucketState, BucketView, Index, KeyEntry, SessionId, Wake};
 use crate::lifecycle::BucketId;
 use crate::operator::connections::{OpenBucket, SpaceConnection};
+use crate::operator::enrollment;
 use crate::operator::shared::Operator;
 use crate::runtime::{Backoff, Identity, Login, contain_panic, nats_problem};
 use crate::store::{self, Bucket, BucketInfo, Connection, Entry, FeedEvent, Tail};
+use crate::trust::{Issuer, Signer, signature};
 
 /// How often the bucket's identity, configuration and last revision are read back.
 const INSPECT_EVERY: Duration = Duration::from_secs(5);
@@ -38,18 +40,38 @@ pub(super) struct Settings {
     bucket: BucketSpec,
     watch: WatchMode,
     reconcile_at: Option<String>,
+    signs: bool,
+    pub(super) signer: Option<Arc<Signer>>,
+    /// `None` unless devices are answered.
+    issuer: Option<Result<Option<Issuer>, Problem>>,
 }
 
 impl Settings {
-    pub(super) fn new(space: &Space, login: Result<Login, Problem>) -> Self {
+    pub(super) fn new(
+        space: &Space,
+        login: Result<Login, Problem>,
+        signer: Option<Arc<Signer>>,
+        issuer: Result<Option<Issuer>, Problem>,
+    ) -> Self {
+        let issuer = space.spec.enrollment.as_ref().map(|_| issuer);
         let reconcile_at = space.annotations().get(annotation::RECONCILE_AT).cloned();
-        Self { uid: space.uid(), login, bucket: space.spec.bucket.clone(), watch: space.spec.watch, reconcile_at }
+        Self {
+            uid: space.uid(),
+            login,
+            bucket: space.spec.bucket.clone(),
+            watch: space.spec.watch,
+            reconcile_at,
+            signs: space.spec.signing.is_some(),
+            signer,
+            issuer,
+        }
     }
 
-    /// Whether a session with these settings may go on in place of one with `wanted`. It may if the login's Secret is
-    /// gone, as when a namespace is deleted: the cleanup needs the connection that is open.
+    /// Whether a session with these settings may go on in place of one with `wanted`. It may if a Secret is gone, as
+    /// when a namespace is deleted: the cleanup needs the connection that is open. But it must sign if that is wanted.
     pub(super) fn can_serve(&self, wanted: &Self) -> bool {
-        self == wanted || (self.uid == wanted.uid && self.login.is_ok() && wanted.login.is_err())
+        let lacks_secret = self.login.is_ok() && wanted.login.is_err();
+        self == wanted || (lacks_secret && (&self.uid, self.signs) == (&wanted.uid, wanted.signs))
     }
 }
 
@@ -111,7 +133,23 @@ impl Session {
             self.shared.rehearsal_wanted.notified().await;
             self.keep_following(ProviderMode::Local).await;
         };
+        // It has a task of its own, so that a flood of requests takes no turn from the feed.
+        let _enrollment = self.enrollment_server().map(|server| AbortOnDropHandle::new(tokio::spawn(server.run())));
         tokio::join!(self.keep_following(ProviderMode::Live), rehearsal);
+    }
+
+    fn enrollment_server(&self) -> Option<enrollment::Server> {
+        let Settings { login: Ok(login), signer: Some(signer), issuer: Some(Ok(issuer)), .. } = self.settings.clone()
+        else {
+            return None;
+        };
+        Some(enrollment::Server {
+            operator: self.operator.clone(),
+            space: self.id.space.clone(),
+            login,
+            signer,
+            issuer,
+        })
     }
 
     async fn keep_following(&self, mode: ProviderMode) {
@@ -225,7 +263,7 @@ impl Session {
         let report = self.report(&bucket, &info, &space, kept.is_none() && tail.is_polling()).await;
         let mut view = BucketView::new(id.clone(), report);
         let take = |entry: &Entry| {
-            let seen = KeyEntry::of(entry);
+            let seen = KeyEntry::verified(entry, bucket.name(), self.settings.signer.as_deref());
             view.advance(&entry.key, self.operator.read(|index| index.trimmed(&self.id.space, &entry.key, seen)));
         };
         let read_to = snapshot(&mut tail, &info, take).await?;
@@ -253,7 +291,9 @@ impl Session {
 
     async fn report(&self, bucket: &Bucket, info: &BucketInfo, space: &Space, polls: bool) -> BucketReport {
         let report = bucket::inspect(bucket, info, space, &self.operator.cluster, self.may_alter(space)).await;
-        BucketReport { lacks_consumer: polls && self.settings.watch == WatchMode::Consumer, ..report }
+        let signature = self.settings.signer.as_ref().map_or(0, |_| signature::HEADER_BYTES);
+        let max_message = report.max_message.saturating_sub(signature);
+        BucketReport { lacks_consumer: polls && self.settings.watch == WatchMode::Consumer, max_message, ..report }
     }
 
     async fn create(&self, bucket: &Bucket, space: &Space) -> Result<BucketInfo, Failure> {
@@ -300,7 +340,7 @@ impl Session {
                 // The operator's own writes come back too, and need not be parsed a second time.
                 let known = self.operator.read(|index| Some(index.view(space, mode)?.revision(&entry.key)));
                 if known < Some(entry.revision) {
-                    let seen = KeyEntry::of(&entry);
+                    let seen = KeyEntry::verified(&entry, open.bucket.name(), self.settings.signer.as_deref());
                     self.operator.update(|index| index.key_changed(space, mode, &open.id, &entry.key, seen));
                 }
             }

@@ -108,6 +108,7 @@ impl Report<'_> {
             fleet_revision: fleet_revision.as_ref().and_then(|it| it.number),
             fleet_revision_id: fleet_revision.as_ref().map(|it| it.revision.to_string()),
             bindings: self.prepared.bindings.clone(),
+            secrets: self.prepared.secrets.clone(),
             downstream: self.downstream,
         };
         let mut status = CompactStatus { fields, value: mirror.value, spec_value };

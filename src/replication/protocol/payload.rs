@@ -80,7 +80,10 @@ impl Payload {
                 let ciphertext = ChaCha20Poly1305::new((&*key).into())
                     .encrypt(&Nonce::default(), aead::Payload { msg: &plain, aad: aad.as_bytes() });
                 let purpose = binding.for_key();
-                (ciphertext.ok()?, recipients.iter().filter_map(|to| to.seal(&key, purpose.as_bytes(), rng)).collect())
+                (
+                    ciphertext.ok()?,
+                    recipients.iter().filter_map(|to| WrappedKey::seal(to, &key, purpose.as_bytes(), rng)).collect(),
+                )
             }
         };
         let chunks = u16::try_from(bytes.len().div_ceil(CHUNK_BYTES)).ok().filter(|&chunks| chunks <= MAX_CHUNKS)?;
@@ -138,7 +141,10 @@ impl Payload {
         }
         let key = self.content_key(binding, keys)?;
         let context = Binding { version, ..binding }.for_key();
-        Ok(Self { keys: recipients.iter().filter_map(|to| to.seal(&key, context.as_bytes(), rng)).collect(), ..*self })
+        Ok(Self {
+            keys: recipients.iter().filter_map(|to| WrappedKey::seal(to, &key, context.as_bytes(), rng)).collect(),
+            ..*self
+        })
     }
 
     fn content_key(&self, binding: Binding<'_>, keys: &[SealingKey]) -> Result<Zeroizing<[u8; 32]>, Unreadable> {
@@ -146,6 +152,6 @@ impl Payload {
             .iter()
             .find_map(|key| Some((key, self.keys.iter().find(|wrapped| wrapped.to == key.public_key().id())?)))
             .ok_or(Unreadable::NotSealedToUs)?;
-        key.open(wrapped, binding.for_key().as_bytes()).ok_or(Unreadable::Corrupt)
+        wrapped.open(key, binding.for_key().as_bytes()).ok_or(Unreadable::Corrupt)
     }
 }

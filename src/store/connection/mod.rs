@@ -6,7 +6,7 @@ use std::{fmt, future};
 
 use async_nats::connection::State;
 use async_nats::{
-    Client, ConnectError, ConnectErrorKind, ConnectOptions, HeaderMap, Request, RequestErrorKind, ServerAddr,
+    Client, ConnectError, ConnectErrorKind, ConnectOptions, HeaderMap, Message, Request, RequestErrorKind, ServerAddr,
 };
 use bytes::Bytes;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
@@ -158,7 +158,7 @@ impl Connection {
         self.request(&format!("$JS.API.{operation}"), HeaderMap::new(), payload).await
     }
 
-    /// Stores a message under `subject`, which starts with `$KV.`: no other subjects are mapped into a domain.
+    /// Stores a message under `subject`, which starts with `$KV.` or `$O.`.
     pub(crate) async fn publish(&self, subject: &str, headers: HeaderMap, payload: Bytes) -> Result<Revision, Error> {
         #[derive(Deserialize)]
         struct Ack {
@@ -203,18 +203,27 @@ impl Connection {
     }
 
     async fn request<T: DeserializeOwned>(&self, subject: &str, headers: HeaderMap, body: Bytes) -> Result<T, Error> {
+        let timeout = self.client().timeout().unwrap_or(DEFAULT_TIMEOUT);
+        decode(subject, &self.request_within(timeout, subject, headers, body).await?.payload)
+    }
+
+    pub(super) async fn request_within(
+        &self,
+        timeout: Duration,
+        subject: &str,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Message, Error> {
         if subject.len() > MAX_SUBJECT {
             let message = format!("the subject {subject:.80}... is longer than {MAX_SUBJECT} bytes");
             return Err(Error::new(ErrorKind::Invalid, message));
         }
-        let timeout = self.client().timeout().unwrap_or(DEFAULT_TIMEOUT);
-        let answer = tokio::time::timeout(timeout, self.exchange(subject, headers, body)).await.map_err(|_| {
+        tokio::time::timeout(timeout, self.exchange(subject, headers, body)).await.map_err(|_| {
             Error::new(ErrorKind::Unavailable, format!("NATS did not answer {subject} within {timeout:?}"))
-        })??;
-        decode(subject, &answer)
+        })?
     }
 
-    async fn exchange(&self, subject: &str, headers: HeaderMap, body: Bytes) -> Result<Bytes, Error> {
+    async fn exchange(&self, subject: &str, headers: HeaderMap, body: Bytes) -> Result<Message, Error> {
         let _permit = self.0.in_flight.acquire().await;
         let mut link = self.link_changes();
         let losses = link.borrow().losses;
@@ -227,7 +236,7 @@ impl Connection {
             biased;
             error = self.inbox_denial() => Err(error),
             answer = self.client().send_request(self.routed(subject), request) => {
-                answer.map(|message| message.payload).map_err(|error| request_error(subject, &error))
+                answer.map_err(|error| request_error(subject, &error))
             }
             error = denial => Err(error),
             error = link::lost(&mut link, losses) => Err(error),
@@ -256,13 +265,16 @@ impl Connection {
         permission_denied("subscribe", &format!("{}>", self.0.inbox_prefix))
     }
 
-    #[cfg(feature = "kubernetes")]
     pub(super) fn monitor(&self) -> &Monitor {
         &self.0.monitor
     }
 
     fn routed(&self, subject: &str) -> String {
-        in_domain(subject, self.0.domain.as_deref())
+        // Only JetStream's own subjects and those of KV buckets are mapped into a domain.
+        in_domain(
+            subject,
+            self.0.domain.as_deref().filter(|_| subject.starts_with("$JS.") || subject.starts_with("$KV.")),
+        )
     }
 }
 

@@ -87,7 +87,7 @@ impl SpecCache {
 }
 
 /// Replaces a file atomically, so that a power cut leaves either the old content or the new.
-fn replace(directory: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
+pub(super) fn replace(directory: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
     if fs::read(path).is_ok_and(|present| present == content) {
         return Ok(());
     }

@@ -12,7 +12,8 @@ pub enum WorkerEvent {
     /// A record's spec was deleted. Its status is removed when you ask for the next event. Until that has worked, a
     /// new watch tells of the deletion again.
     Deleted(RecordKey),
-    /// The bucket is missing or out of reach. The worker keeps trying, so this is only for the log.
+    /// The bucket is missing or out of reach, or a spec was [refused](super::Worker::trusting). The worker goes on, so
+    /// this is only for the log.
     Waiting(Error),
 }
 

@@ -7,6 +7,7 @@ mod presence;
 mod spec;
 mod state;
 mod status;
+mod verifier;
 mod watch;
 
 use std::path::PathBuf;
@@ -24,6 +25,7 @@ use self::cache::SpecCache;
 use self::presence::Pinger;
 use self::state::{RevisionWentBack, StatusSource, StatusStep, Step, WorkerState};
 use self::status::{Content, KnownStatus};
+use self::verifier::Verifier;
 use self::watch::{Changes, Retry, Watch};
 use super::error::TOO_MANY_CONSUMERS;
 use super::feed::Pace;
@@ -32,6 +34,7 @@ use super::{Bucket, Entry, Error, ErrorKind, FeedEvent};
 use crate::contract::{
     Form, InvalidStatus, KeyPrefix, Kind, OBSERVED_SPEC_REVISION, ParsedKey, Part, RecordKey, Revision,
 };
+use crate::trust::TrustedKey;
 
 /// How long to wait for the write that won a compare-and-set to show in the feed, before taking a new snapshot.
 const CONFLICT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -76,6 +79,9 @@ pub struct Worker {
     pace: Pace,
     pinger: Option<Pinger>,
     cache: Option<SpecCache>,
+    verifier: Verifier,
+    /// The latest refusal of a spec, until the program has been told.
+    refusal: Option<Error>,
     state: WorkerState,
     watch: Watch,
     /// Failures since the worker was last idle, which set the pause before the next watch.
@@ -130,6 +136,8 @@ impl Worker {
             pace,
             pinger: None,
             cache: None,
+            verifier: Verifier::default(),
+            refusal: None,
             state: WorkerState::new(source),
             failures: 0,
             reported: None,
@@ -157,13 +165,24 @@ impl Worker {
         self
     }
 
+    /// Refuses each spec and tombstone that none of these keys has signed for this very bucket, key and value, or that
+    /// is older than one accepted before. A refusal changes nothing, and is reported as [`WorkerEvent::Waiting`].
+    ///
+    /// Only with [`remember_in`](Self::remember_in) is an older spec still refused after a restart.
+    #[must_use]
+    pub fn trusting(mut self, keys: impl IntoIterator<Item = TrustedKey>) -> Self {
+        self.verifier.trusted = Some(keys.into_iter().collect());
+        self
+    }
+
     /// Keeps each record's last spec in `directory`, and hands it over after a restart if the bucket cannot supply
     /// one. A file that cannot be read or written is logged and skipped, since the worker can do without it.
     ///
     /// # Errors
     /// If the directory cannot be made or listed.
     pub fn remember_in(mut self, directory: impl Into<PathBuf>) -> std::io::Result<Self> {
-        let cache = SpecCache::open(directory.into(), self.bucket.name().clone())?;
+        let directory = self.verifier.directory.insert(directory.into()).clone();
+        let cache = SpecCache::open(directory, self.bucket.name().clone())?;
         for spec in cache.load()? {
             if self.locate(&spec.key().spec()).is_some() {
                 self.state.add_cached(spec);
@@ -226,6 +245,9 @@ impl Worker {
         {
             self.apply_event(event?);
         }
+        if let Some(refusal) = self.refusal.take() {
+            return Ok(Some(WorkerEvent::Waiting(refusal)));
+        }
         let step = match self.watch {
             Watch::Current(_) => self.state.next_step(),
             // Cached specs are handed over only after an attempt to watch has failed.
@@ -242,6 +264,7 @@ impl Worker {
     async fn perform(&mut self, step: Step) -> Result<Option<WorkerEvent>, Error> {
         match step {
             Step::HandOver(spec) => {
+                self.verifier.save(self.bucket.name(), &spec.key().spec()).await;
                 if let Some(cache) = &self.cache {
                     cache.save(&spec).await;
                 }
@@ -249,6 +272,7 @@ impl Worker {
                 return Ok(Some(WorkerEvent::Spec(spec)));
             }
             Step::ReportDeletion(key) => {
+                self.verifier.save(self.bucket.name(), &key.spec()).await;
                 self.state.deletion_reported(&key);
                 return Ok(Some(WorkerEvent::Deleted(key)));
             }
@@ -349,9 +373,12 @@ impl Worker {
 
     fn apply_event(&mut self, event: FeedEvent) {
         match event {
-            FeedEvent::Entry(Entry { key, revision, value, .. }) => match self.locate(&key) {
-                Some((key, Part::Status)) => self.state.saw_status(key, revision, value.as_deref()),
-                Some((key, _)) => self.state.saw_spec(key, revision, value),
+            FeedEvent::Entry(entry) => match self.locate(&entry.key) {
+                Some((key, Part::Status)) => self.state.saw_status(key, entry.revision, entry.value.as_deref()),
+                Some((key, _)) => match self.verifier.check(self.bucket.name(), &entry) {
+                    Ok(()) => self.state.saw_spec(key, entry.revision, entry.value),
+                    Err(refusal) => self.refusal = Some(refusal),
+                },
                 None => {}
             },
             FeedEvent::CaughtUp => {
@@ -393,6 +420,12 @@ impl Worker {
     /// Reports a tombstone even if the record has no status and this worker never held its spec.
     pub(crate) fn reporting_every_deletion(mut self) -> Self {
         self.state.reports_every_deletion = true;
+        self
+    }
+
+    /// Keeps the counters of signed specs in `directory`, and not the specs.
+    pub(crate) fn counting_in(mut self, directory: PathBuf) -> Self {
+        self.verifier.directory = Some(directory);
         self
     }
 

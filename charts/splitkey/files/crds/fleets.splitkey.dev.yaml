@@ -358,6 +358,47 @@ spec:
                     maxItems: 64
                     type: array
                 type: object
+              secrets:
+                description: >-
+                  Texts from Secrets to put into each member's value. Naming another Secret is a
+                  revision, and editing one is not.
+                items:
+                  description: A secret that goes into a value, sealed to the key's approved Enrollment.
+                  properties:
+                    path:
+                      description: >-
+                        A JSON pointer to where it goes in the value, such as `/wifi/password`. Missing
+                        objects are made.
+                      maxLength: 256
+                      pattern: ^(/([^/~]|~[01])*)+$
+                      type: string
+                    secretKeyRef:
+                      description: "Where its text comes from. The Secret needs the label `splitkey.dev/deliverable: \"true\"`."
+                      properties:
+                        key:
+                          description: The key under its `data`.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                  required:
+                  - path
+                  - secretKeyRef
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - path
+                x-kubernetes-list-type: map
               spaceRef:
                 description: The Space of every member.
                 properties:

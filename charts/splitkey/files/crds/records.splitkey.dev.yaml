@@ -65,7 +65,7 @@ spec:
                   Values to copy into `value` from other Records' statuses or from ConfigMaps.
                   Each Record named is a dependency.
                 items:
-                  description: "A value copied into a Record's own. Secrets cannot be bound: a bucket is not a secret store."
+                  description: "A value copied into a Record's own. It is plain text in the bucket: for a Secret, use `secrets`."
                   properties:
                     configMapKeyRef:
                       description: Takes the text of a ConfigMap key, as a string.
@@ -220,6 +220,47 @@ spec:
                 - Delete
                 - Retain
                 type: string
+              secrets:
+                description: >-
+                  Texts from Secrets to put into `value`, each sealed so that only the key's
+                  approved Enrollment can read it.
+                items:
+                  description: A secret that goes into a value, sealed to the key's approved Enrollment.
+                  properties:
+                    path:
+                      description: >-
+                        A JSON pointer to where it goes in the value, such as `/wifi/password`. Missing
+                        objects are made.
+                      maxLength: 256
+                      pattern: ^(/([^/~]|~[01])*)+$
+                      type: string
+                    secretKeyRef:
+                      description: "Where its text comes from. The Secret needs the label `splitkey.dev/deliverable: \"true\"`."
+                      properties:
+                        key:
+                          description: The key under its `data`.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                  required:
+                  - path
+                  - secretKeyRef
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - path
+                x-kubernetes-list-type: map
               spaceRef:
                 description: The Space whose bucket holds the key. A change is a replacement.
                 properties:
@@ -290,6 +331,8 @@ spec:
                 a member gets its value from its Fleet and is judged in the live bucket, so it
                 takes no valueFrom, observeOnly or providerMode Local
               rule: "!has(self.fleetRef) || !(has(self.valueFrom) || self.observeOnly || self.providerMode == 'Local')"
+            - message: an observeOnly Record writes nothing, so it takes no secrets
+              rule: "!self.observeOnly || !has(self.secrets)"
           status:
             default:
               observedGeneration: -1
@@ -524,6 +567,47 @@ spec:
                   retained, and are left alone.
                 format: int64
                 type: integer
+              secrets:
+                description: The secrets in the desired value.
+                items:
+                  description: A secret as it was sealed.
+                  properties:
+                    mac:
+                      description: >-
+                        Changes with the secret and with its recipient. It is keyed by the Space's
+                        signing key, and reveals neither.
+                      type: string
+                    path:
+                      description: >-
+                        A JSON pointer to where it goes in the value, such as `/wifi/password`. Missing
+                        objects are made.
+                      maxLength: 256
+                      pattern: ^(/([^/~]|~[01])*)+$
+                      type: string
+                    secretKeyRef:
+                      description: "Where its text comes from. The Secret needs the label `splitkey.dev/deliverable: \"true\"`."
+                      properties:
+                        key:
+                          description: The key under its `data`.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                  required:
+                  - mac
+                  - path
+                  - secretKeyRef
+                  type: object
+                type: array
               space:
                 description: The Space, as `namespace/name`.
                 type: string

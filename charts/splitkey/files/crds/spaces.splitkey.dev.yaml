@@ -131,6 +131,64 @@ spec:
                 x-kubernetes-validations:
                 - message: "name cannot change, as the keys would be left behind: make a new Space and move the Records to it"
                   rule: "has(self.name) ? has(oldSelf.name) && self.name == oldSelf.name : !has(oldSelf.name)"
+              enrollment:
+                description: Lets devices ask to be enrolled, and gives approved ones their logins.
+                properties:
+                  credentialLifetime:
+                    default: 168h
+                    description: How long an issued login lasts. A device renews it after half that time.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use at least 2s
+                      rule: duration(self) >= duration('2s')
+                  issuer:
+                    description: >-
+                      Issues a NATS login to each approved device. Without it, `splitkey grants
+                      --enrollments` prints their users.
+                    properties:
+                      account:
+                        description: The account's public key.
+                        pattern: ^A[A-Z2-7]{55}$
+                        type: string
+                      secretRef:
+                        description: >-
+                          A Secret whose `seed` is an unscoped signing key of the account. It can make
+                          any user of that account.
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - account
+                    - secretRef
+                    type: object
+                  maxPending:
+                    default: 1000
+                    description: How many devices' requests may wait for approval. Further ones are dropped.
+                    format: int32
+                    maximum: 100000.0
+                    minimum: 0.0
+                    type: integer
+                  pendingLifetime:
+                    default: 24h
+                    description: >-
+                      How long a request waits for approval before its Enrollment is deleted. A
+                      device that is still there asks again.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use at least 2s
+                      rule: duration(self) >= duration('2s')
+                type: object
               maxDeletions:
                 description: Holds a mass deletion of Records until a person lets it through. Off by default.
                 properties:
@@ -269,6 +327,26 @@ spec:
                 - Delete
                 - Retain
                 type: string
+              signing:
+                description: >-
+                  Signs each spec and tombstone, with the `signingKey` of a Secret that `splitkey
+                  keygen --signing` prints.
+                properties:
+                  secretRef:
+                    description: The Secret. A change to it takes effect with no restart.
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
               suspend:
                 default: false
                 description: >-
@@ -298,6 +376,8 @@ spec:
             x-kubernetes-validations:
             - message: "name cannot change, as the keys would be left behind: make a new Space and move the Records to it"
               rule: "has(self.name) ? has(oldSelf.name) && self.name == oldSelf.name : !has(oldSelf.name)"
+            - message: "enrollment needs signing: see `splitkey keygen --signing`"
+              rule: "!has(self.enrollment) || has(self.signing)"
           status:
             default:
               observedGeneration: -1
@@ -428,6 +508,9 @@ spec:
                 - count
                 - examples
                 type: object
+              signingKey:
+                description: The public key that specs are signed with, for the `trust` of agents.
+                type: string
             type: object
             x-kubernetes-map-type: atomic
         required:

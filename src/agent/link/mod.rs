@@ -1,14 +1,26 @@
-//! Follows the spec and stores answers, while the driver is busy with commands. It never gives up on NATS.
+//! Follows the spec and stores answers, while the driver is busy with commands or the disk. It never gives up on NATS.
 
+mod downloads;
+mod enrollment;
+mod news;
+
+use std::future;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 
+use self::downloads::Downloads;
+pub(super) use self::downloads::Wanted;
+use self::enrollment::Enrollment;
+pub(super) use self::news::{Fetched, News, Record, id_of};
 use super::answer::Answer;
 use super::config::Config;
-use super::state::SpecId;
-use crate::store::{Bucket, Connection, ErrorKind, Spec, Worker, WorkerEvent};
+use super::disk::StateDir;
+use super::state::COUNTERS;
+use crate::store::{Artifacts, Bucket, Connection, ErrorKind, Spec, Worker, WorkerEvent};
 use crate::text::printable;
+use crate::trust::DeviceIdentity;
 
 /// The least pause before the login's files are read again. Up to as much again is added at random.
 const LOGIN_RETRY: Duration = Duration::from_secs(3);
@@ -16,60 +28,70 @@ const LOGIN_RETRY: Duration = Duration::from_secs(3);
 /// How long the client may reconnect in vain before it is replaced, in case its certificate has been renewed.
 const RECONNECT_PATIENCE: Duration = Duration::from_mins(1);
 
-/// What the link has to tell. Only the latest of each matters.
-#[derive(Clone, Debug, Default)]
-pub(super) struct News {
-    pub(super) record: Record,
-    pub(super) stored: Option<Answer>,
+/// The link's ends of its channels to the driver.
+pub(super) struct Channels {
+    pub(super) news: watch::Sender<News>,
+    pub(super) answers: watch::Receiver<Option<Answer>>,
+    pub(super) wanted: watch::Receiver<Option<Wanted>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) enum Record {
-    #[default]
-    Unknown,
-    Live(Spec),
-    /// The link leaves the status alone until the driver has set this back to `Unknown`.
-    Deleted,
-}
-
-pub(super) fn id_of(spec: &Spec) -> SpecId {
-    SpecId::new(spec.revision(), spec.bytes())
-}
-
-pub(super) struct Link<'a> {
-    config: &'a Config,
+struct Link {
+    config: Arc<Config>,
     news: watch::Sender<News>,
     answers: watch::Receiver<Option<Answer>>,
     /// The last trouble that was logged, so that it is logged once.
     trouble: Option<String>,
 }
 
-impl<'a> Link<'a> {
-    pub(super) fn new(config: &'a Config, news: watch::Sender<News>, answers: watch::Receiver<Option<Answer>>) -> Self {
-        Self { config, news, answers, trouble: None }
+pub(super) async fn run(config: Arc<Config>, store: Arc<StateDir>, identity: Option<DeviceIdentity>, ends: Channels) {
+    let Channels { news, answers, wanted } = ends;
+    let retry_after = downloads::RETRY_AFTER.min(config.limits.every);
+    let downloads = Downloads { state_dir: store.path().to_owned(), retry_after, wanted, news: news.clone() };
+    let mut enrollment = identity.filter(|_| config.enroll).map(|it| Enrollment::new(config.clone(), store, it));
+    let mut link = Link { config, news, answers, trouble: None };
+    loop {
+        if let Err(error) = link.connection(enrollment.as_mut(), &downloads).await {
+            link.log_trouble(&error);
+            let usual = || LOGIN_RETRY.mul_f64(rand::random_range(1.0..2.0));
+            tokio::time::sleep(enrollment.as_ref().and_then(Enrollment::pause).unwrap_or_else(usual)).await;
+        }
     }
+}
 
-    pub(super) async fn run(mut self) -> ! {
-        loop {
-            let error = match self.connect().await {
-                Ok((worker, connection)) => tokio::select! {
-                    error = self.serve(worker) => error,
-                    () = stays_down(&connection) => anyhow::anyhow!("the connection to NATS is down"),
-                },
-                Err(error) => error,
-            };
-            self.log_trouble(&error);
-            tokio::time::sleep(LOGIN_RETRY.mul_f64(rand::random_range(1.0..2.0))).await;
+impl Link {
+    /// Serves the key over one client. It succeeds when a renewed login calls for another.
+    async fn connection(
+        &mut self,
+        mut enrollment: Option<&mut Enrollment>,
+        downloads: &Downloads,
+    ) -> anyhow::Result<()> {
+        let bucket = match &mut enrollment {
+            Some(enrollment) => enrollment.connect().await?,
+            None => enrollment::open(&self.config, self.config.nats.options()?).await?,
+        };
+        let renewed = async {
+            match enrollment {
+                Some(enrollment) => enrollment.renew(&bucket).await,
+                None => future::pending().await,
+            }
+        };
+        let worker = self.worker(bucket.clone())?;
+        tokio::select! {
+            error = self.serve(worker) => Err(error),
+            () = stays_down(bucket.connection()) => anyhow::bail!("the connection to NATS is down"),
+            () = renewed => Ok(()),
+            never = downloads.run(Artifacts::of(&bucket)) => never,
         }
     }
 
-    async fn connect(&self) -> anyhow::Result<(Worker, Connection)> {
-        let Config { nats, bucket, kind, key, presence, .. } = self.config;
-        let options = nats.options()?.name(format!("splitkey-agent {key}"));
-        let connection = Connection::open_explained(&nats.servers, options, nats.js_domain.as_deref()).await?;
+    fn worker(&self, bucket: Bucket) -> anyhow::Result<Worker> {
+        let Config { kind, key, presence, trust, state_dir, .. } = &*self.config;
         let qualifiers: Vec<_> = key.base().split('.').skip(1).collect();
-        let worker = Worker::for_record(Bucket::new(connection.clone(), bucket.clone()), kind.clone(), &qualifiers)?;
-        Ok((presence.iter().copied().fold(worker.reporting_every_deletion(), Worker::with_presence), connection))
+        let mut worker = Worker::for_record(bucket, kind.clone(), &qualifiers)?.reporting_every_deletion();
+        if !trust.is_empty() {
+            worker = worker.trusting(trust.iter().copied()).counting_in(state_dir.join(COUNTERS));
+        }
+        Ok(presence.iter().copied().fold(worker, Worker::with_presence))
     }
 
     /// Returns when the login is refused, since its files may have been replaced by then.
