@@ -120,6 +120,22 @@ async fn argo_cd_follows_a_fleet_through_its_rollout() {
 }
 
 #[tokio::test]
+async fn neither_a_revoked_device_nor_a_gated_one_that_has_yet_to_enrol_holds_up_argo_cd() {
+    let (site, _) = Site::signing_with(json!({})).await;
+    site.enrol("lobby").await;
+    site.ns
+        .kubectl(&["patch", "enrollment", "lobby", "--type=merge", r#"--patch={"spec": {"approved": false}}"#])
+        .await;
+    site.enrollment_is("lobby", "NotApproved").await;
+    assert_argo_shows(&site, "enrollment/lobby", "Healthy NotApproved").await;
+
+    site.apply("lobby", crate::trust::secret_from("wifi")).await;
+    site.ns.kubectl(&["annotate", "record", "lobby", "splitkey.dev/healthy-when=Accepted"]).await;
+    site.is("lobby", "NotEnrolled").await;
+    assert_argo_shows(&site, "record/lobby", "Healthy NotEnrolled").await;
+}
+
+#[tokio::test]
 async fn argo_cds_check_judges_each_state_and_a_closed_shop_holds_up_nothing() {
     let site = shop().await;
     apply_sidecars(&site).await;

@@ -10,8 +10,9 @@ use syn::{Attribute, Item, UseTree};
 use crate::harness::repo_path;
 
 /// Each top-level module may use only those of earlier lines.
-const LAYERS: [&[&str]; 11] = [
-    &["certificate", "contract", "duration", "text"],
+const LAYERS: [&[&str]; 12] = [
+    &["certificate", "contract", "crypto", "duration", "text"],
+    &["trust"],
     &["json", "store"],
     &["api", "login"],
     &["document", "kubeconfig", "lifecycle", "schema"],
@@ -24,7 +25,7 @@ const LAYERS: [&[&str]; 11] = [
     &[""],
 ];
 /// These decide, and know neither how the process runs nor how it reaches a cluster.
-const PURE: [&str; 6] = ["contract", "fleet", "index", "lifecycle", "record", "schema"];
+const PURE: [&str; 7] = ["contract", "fleet", "index", "lifecycle", "record", "schema", "trust"];
 
 type ModulePath = Vec<String>;
 type Graph = BTreeMap<ModulePath, BTreeSet<ModulePath>>;

@@ -25,3 +25,4 @@ mod records;
 mod release;
 mod replication;
 mod spaces;
+mod trust;

@@ -17,7 +17,7 @@ async fn check_names_what_is_wrong_in_the_file_and_on_the_machine() {
     };
     let outcome = check(
         "nats: {servers: [nats://127.0.0.1], auth: {credsFile: missing.creds}}\nspace: demo\nkey: a_b.c\n\
-         files: [{path: /tmp, format: artifact}]\napply: {run: [systemctl reload kiosk]}",
+         files: [{path: /tmp, format: xml}]\napply: {run: [systemctl reload kiosk]}",
     )
     .await;
     let fields: Vec<_> = outcome.stderr.lines().map(|line| line.split(": ").nth(2).unwrap()).collect();

@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use serde_json::json;
 
 use super::device::{Device, sh};
-use crate::harness::{Cmd, eventually_eq};
+use crate::harness::eventually_eq;
 
 fn names_in(device: &Device, folder: &str) -> anyhow::Result<Vec<String>> {
     let entries = fs::read_dir(device.path(folder))?.map(|entry| Ok(entry?.file_name().display().to_string()));
@@ -93,7 +93,6 @@ async fn a_folder_that_is_a_symlink_is_refused_until_it_is_mended() {
     device.answers("ready").await;
 }
 
-/// The disk is a small tmpfs in the agent's own mount namespace, which the test reaches through /proc.
 #[tokio::test]
 async fn a_full_disk_fails_a_change_harmlessly_and_does_not_stop_a_rollback() {
     let apply = "if grep -q fills disk/a; then cat /dev/zero > disk/filler; fi";
@@ -104,9 +103,7 @@ async fn a_full_disk_fails_a_change_harmlessly_and_does_not_stop_a_rollback() {
         "check": {"run": ["true"]},
     }))
     .await;
-    let mount = r#"mkdir disk && mount -t tmpfs -o size=256k disk disk && exec "$0" "$@""#;
-    let unshare = Cmd::new("unshare").args(["--map-root-user", "--mount", "sh", "-c", mount]);
-    let agent = device.running(unshare.arg(env!("CARGO_BIN_EXE_splitkey-agent"))).spawn();
+    let agent = device.start_on_small_disk();
     let on_disk = |name| format!("/proc/{}/root{}", agent.pid(), device.path("disk").join(name).display());
     device.publish(json!({"v": "one"})).await;
     agent.until("the agent is ready", async || device.answer_now("ready").await).await;

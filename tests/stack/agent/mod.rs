@@ -3,6 +3,6 @@
 mod changes;
 mod command_line;
 mod crashes;
-mod device;
+pub(crate) mod device;
 mod files;
 mod network;

@@ -82,3 +82,13 @@ async fn a_member_of_another_space_stalls_alone() {
     site.version_passes(2, &["hall"]).await;
     assert_eq!(figures(&site.fleet_is("Complete").await), [2, 2, 1, 1, 1, 0, 0]);
 }
+
+#[tokio::test]
+async fn status_shows_the_stall_of_a_new_fleet_whose_config_map_does_not_parse() {
+    let site = Site::with_kind(gateable()).await;
+    site.ns.kubectl(&["create", "configmap", "base", "--from-literal=value.yaml=a: !secret b"]).await;
+    let from = json!({"configMapKeyRef": {"name": "base", "key": "value.yaml"}});
+    site.edit_fleet(json!({"spaceRef": {"name": SPACE}, "valueFrom": from})).await;
+    site.fleet_is("InvalidSource").await;
+    crate::cli::ending(3, splitkey(&site, &format!("rollout status {FLEET}"))).await;
+}

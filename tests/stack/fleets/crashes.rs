@@ -122,3 +122,16 @@ async fn promoting_a_fleet_with_no_history_starts_a_staged_rollout_that_can_only
     site.fleet_is("Complete").await;
     site.version_reaches(3, &BOTH).await;
 }
+
+#[tokio::test]
+async fn a_member_whose_key_names_no_revision_is_not_overwritten_by_a_fleet_that_was_made_again() {
+    let site = Site::with_kind(gateable()).await;
+    site.apply("hall", json!({"value": {"version": 1}, "removalPolicy": "Retain"})).await;
+    site.confirm("hall").await;
+    site.delete("hall").await;
+    site.is_gone("hall").await;
+    site.edit_fleet(json!({"spaceRef": {"name": SPACE}, "value": {"version": 2}})).await;
+    site.join("hall", json!({"conflictPolicy": "Revert"})).await;
+    site.is("hall", "Conflict").await;
+    site.version_reaches(2, &[]).await;
+}

@@ -128,3 +128,41 @@ async fn an_edit_of_a_config_map_is_a_revision_and_old_ones_are_pruned_unless_a_
     site.join("parked", json!({})).await;
     site.version_reaches(5, &["hall", "parked"]).await;
 }
+
+#[tokio::test]
+async fn members_that_only_return_to_the_stable_value_pass_no_step_for_a_second_change() {
+    let members = ["canary", "hall-a", "hall-b"];
+    let site = Site::with_fleet(json!({"steps": [canaries(), {"count": 1}]}), &members).await;
+    site.release(2).await;
+    site.version_reaches(2, &["canary"]).await;
+    let halls = json!({"name": "halls", "selector": {"matchLabels": {"ring": "hall"}}, "value": {"version": 3}});
+    site.edit_fleet(json!({"value": {"version": 1}, "overrides": [halls]})).await;
+    site.version_reaches(2, &[]).await;
+    site.answer("canary", ready()).await;
+    eventually_eq("one hall goes first", 1, async || Ok(site.holders_of(3).await.len())).await;
+    site.writes_no_key().await;
+    assert_eq!(site.fleet_is("AwaitingMembers").await.step, Some(1));
+}
+
+#[tokio::test]
+async fn a_rollback_names_the_members_whose_stable_value_no_longer_fits() {
+    let site = Site::with_fleet(json!({"steps": []}), &["hall"]).await;
+    site.release(2).await;
+    site.version_reaches(2, &["hall"]).await;
+    site.require_version(2).await;
+    site.answer("hall", failed()).await;
+    site.fleet_says("RolledBack", &["1 that cannot be written, such as", "hall"]).await;
+}
+
+#[tokio::test]
+async fn correcting_a_value_that_never_fitted_needs_no_answer_from_members_that_have_no_key() {
+    let site = Site::with_kind(gateable()).await;
+    site.require_version(2).await;
+    site.found_fleet(json!({}), &[]).await;
+    site.join("hall", json!({})).await;
+    site.is("hall", "InvalidValue").await;
+    site.join("lobby", json!({"value": {"version": 3}})).await;
+    site.confirm("lobby").await;
+    site.release(2).await;
+    site.version_reaches(2, &["hall"]).await;
+}

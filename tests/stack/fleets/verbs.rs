@@ -79,3 +79,17 @@ async fn a_rollout_that_pauses_on_failure_rewrites_failed_members_on_retry_and_a
     site.fleet_is("Complete").await;
     fails_and_is_retried().await;
 }
+
+#[tokio::test]
+async fn resume_accepts_those_that_failed_during_the_pause_even_if_that_is_the_whole_step() {
+    let members = ["canary-a", "canary-b", "hall"];
+    let site = Site::with_fleet(json!({"steps": [canaries()], "onFailure": "Pause"}), &members).await;
+    site.release(2).await;
+    site.version_reaches(2, &members[..2]).await;
+    for (count, name) in [(1, "canary-a"), (2, "canary-b")] {
+        site.answer(name, failed()).await;
+        site.until_fleet("shows the failure", |status| status.failures.len() == count).await;
+    }
+    site.rollout("resume").await;
+    site.version_reaches(2, &members).await;
+}

@@ -18,7 +18,7 @@ pub(crate) fn issue(issuer: &KeyPair, subject: &KeyPair, mut nats: Value) -> Str
 /// The configuration of a server that admits the users of one account, which has JetStream and no limits.
 pub(crate) fn trusting(account: &KeyPair, signing_keys: &[Value]) -> String {
     let (root, system) = (KeyPair::new_operator(), KeyPair::new_account());
-    let limits = ["subs", "data", "payload", "conn", "mem_storage", "disk_storage", "streams", "consumer"];
+    let limits = ["subs", "data", "payload", "conn", "leaf", "mem_storage", "disk_storage", "streams", "consumer"];
     let limits: Value = limits.into_iter().map(|limit| (limit, -1)).collect();
     let claims = json!({"type": "account", "limits": limits, "signing_keys": signing_keys});
     let accounts = json!({

@@ -5,13 +5,17 @@ use std::collections::BTreeSet;
 use anyhow::Context;
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::json;
+use splitkey::api::v1alpha1::Enrollment;
+use splitkey::contract::{BucketName, Form, RecordKey};
+use splitkey::store::{Bucket, ConnectOptions, Connection, DeviceLogin, ErrorKind};
+use splitkey::trust::DeviceIdentity;
 
 use super::jobs::{self, READY, wait_for};
 use super::monitoring::read;
 use super::pods::{Pods, restrict};
 use super::prometheus::{Prometheus, shipped_queries};
 use super::release::Release;
-use crate::fixture::Site;
+use crate::fixture::{Site, merged};
 use crate::harness::{Cluster, ClusterOptions, Cmd, Namespace, Nats, Port, eventually, eventually_eq, repo_path};
 
 #[tokio::test]
@@ -49,6 +53,7 @@ async fn each_role_works_with_its_own_rights_and_every_shipped_query_finds_its_s
     // A worker's refusal, so that the series of stalled Records exists.
     eu.kubectl(&["patch", "record", "kitchen", "--type=merge", r#"--patch={"spec": {"value": {"target": 99}}}"#]).await;
     roll_out_a_fleet(&eu).await;
+    ask_to_enrol(&eu, &nats).await;
     form_a_group(&eu, &us, &nats).await;
     replicate_a_secret(&eu, &us).await;
     emulator.until("it listens", async || Ok(tokio::net::TcpStream::connect(aws.addr()).await?)).await;
@@ -98,6 +103,28 @@ async fn roll_out_a_fleet(ns: &Namespace) {
     wait_for(ns, "Fleet", "rooms", READY).await;
     release(99).await;
     wait_for(ns, "Fleet", "rooms", ("Stalled", "True")).await;
+}
+
+/// The operator makes an Enrollment, writes its status, and deletes it when it expires.
+async fn ask_to_enrol(ns: &Namespace, nats: &Nats) {
+    ns.apply(&Cmd::splitkey().args(["keygen", "--signing"]).run().await).await;
+    let apply_space = async |lifetime: &str| {
+        let spec = json!({"nats": {"servers": [nats.url()]}, "enrollment": {"pendingLifetime": lifetime}});
+        ns.apply(&Site::manifest("Space", "gate", &merged(spec, &crate::trust::signing())).to_string()).await;
+        wait_for(ns, "Space", "gate", READY).await
+    };
+    let trusted = [apply_space("1h").await["signingKey"].as_str().unwrap().parse().unwrap()];
+    let connection = Connection::open(&[nats.url()], ConnectOptions::new(), None).await.unwrap();
+    let (bucket, identity) =
+        (Bucket::new(connection, BucketName::for_space("gate")), DeviceIdentity::generate().unwrap());
+    let key = RecordKey::from_base("com_example_thermostat.berlin.lobby", Form::Split).unwrap();
+    let ask = async || Ok(DeviceLogin::request(&bucket, &key, &identity, &trusted).await.map_err(|it| it.kind()).err());
+    eventually_eq("the device is told to wait", Some(ErrorKind::FailedPrecondition), ask).await;
+
+    let name = format!("gate-{}", identity.public_key().fingerprint());
+    wait_for(ns, "Enrollment", &name, ("Ready", "False")).await;
+    apply_space("2s").await;
+    eventually_eq("it expires", true, async || Ok(ns.api::<Enrollment>().get_opt(&name).await?.is_none())).await;
 }
 
 /// Two namespaces stand for two clusters.
