@@ -9,7 +9,7 @@ use futures::FutureExt;
 use crate::edits::Editor;
 use crate::harness::{Cmd, Flow, Process, Proxy, Role};
 use crate::results::{Contender, Measure, Results, percentile};
-use crate::stack::{Finalizers, Sensor, Stack};
+use crate::stack::{Finalizers, SPACE, Sensor, Stack};
 use crate::tally::{self, Status};
 use crate::{Args, usage};
 
@@ -22,7 +22,9 @@ pub(crate) enum Program {
 impl Program {
     fn start(contender: Contender, stack: &Stack, args: &Args) -> Self {
         let peer = match contender {
-            Contender::Splitkey | Contender::Policy => return Self::Operator(stack.operator().into()),
+            Contender::Splitkey | Contender::Policy | Contender::Signing => {
+                return Self::Operator(stack.operator().into());
+            }
             Contender::Bare => Cmd::new(env::current_exe().unwrap())
                 .args(["--be-bare", &stack.nats.url()])
                 .arg(format!("--bare-concurrency={}", args.bare_concurrency)),
@@ -67,8 +69,14 @@ fn kib_per_record(mib: f64, count: usize) -> f64 {
 /// Has a contender deliver a backlog on a fresh stack, and leaves it running there.
 pub(crate) async fn deliver(contender: Contender, args: &Args, results: &mut Results) -> (Stack, Program) {
     let count = if contender == Contender::Kopf { args.kopf_records } else { args.records };
-    let finalizers = if contender == Contender::Policy { Finalizers::ByPolicy } else { Finalizers::ByController };
+    let finalizers = if contender.has_policy() { Finalizers::ByPolicy } else { Finalizers::ByController };
     let (stack, idle) = loaded(finalizers, count).await;
+    if contender == Contender::Signing {
+        stack.cluster.apply(&Cmd::splitkey().args(["keygen", "--signing"]).run().await).await;
+        let spec =
+            format!("{{nats: {{servers: ['{}']}}, signing: {{secretRef: {{name: signing}}}}}}", stack.nats.url());
+        stack.apply("Space", SPACE, &spec).await;
+    }
     let cluster_cpu = || stack.cluster.processes().map(usage::cpu_seconds).iter().sum::<f64>();
     let (revision, cpu_before) = (stack.revision().await, cluster_cpu());
 

@@ -60,6 +60,8 @@ enum Scenario {
     Rollout,
     /// The size, memory and CPU of --agent
     Agent,
+    /// An artifact of 1 GiB, from the command line to --agent
+    Artifact,
     /// Peak memory with --large-records. Runs only when named
     Large,
 }
@@ -169,6 +171,9 @@ async fn measure(args: &Args) {
     if args.wants(Scenario::Agent) {
         agent::run(args, results).await;
     }
+    if args.wants(Scenario::Artifact) {
+        agent::artifact(args, results).await;
+    }
     if args.wants(Scenario::Large) {
         backlog::large(args, results).await;
     }
@@ -191,14 +196,14 @@ async fn on_the_backlog(args: &Args, results: &mut Results) {
             let shows_cost = costed && round == 0 && contender == Contender::Splitkey;
             let is_compared = match contender {
                 Contender::Splitkey | Contender::Bare => compared,
-                Contender::Policy => args.wants(Scenario::Backlog),
+                Contender::Policy | Contender::Signing => args.wants(Scenario::Backlog),
                 Contender::Kopf => compared && round == 0 && args.kopf_peer().is_some(),
             };
             if !is_compared && !shows_cost {
                 continue;
             }
             let (stack, program) = backlog::deliver(contender, args, results).await;
-            if args.wants(Scenario::Edits) && contender != Contender::Policy {
+            if args.wants(Scenario::Edits) && !contender.has_policy() {
                 edits::at_rest(&stack, contender, args, results).await;
             }
             if shows_cost {

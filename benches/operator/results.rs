@@ -13,8 +13,16 @@ pub(crate) enum Contender {
     Bare,
     /// The operator, with the admission policy that adds its finalizer
     Policy,
+    /// The same, with a Space that signs its specs
+    Signing,
     /// The same loop, written with Kopf
     Kopf,
+}
+
+impl Contender {
+    pub(crate) fn has_policy(self) -> bool {
+        matches!(self, Self::Policy | Self::Signing)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,6 +86,11 @@ pub(crate) enum Measure {
     RolloutPeakMiB,
     AgentFileMiB,
     AgentPeakMiB,
+    ArtifactPushSeconds,
+    ArtifactPushMiB,
+    ArtifactFetchSeconds,
+    ArtifactAgentMiB,
+    ArtifactCpuMsAtRest,
     AgentCpuMsAtRest,
 }
 

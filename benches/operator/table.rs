@@ -5,7 +5,7 @@ use std::io::Write;
 use Goal::{AtLeast, AtMost, Open, RatioAtLeast, RatioAtMost};
 use tabwriter::TabWriter;
 
-use crate::results::Contender::{Bare, Kopf, Policy, Splitkey};
+use crate::results::Contender::{Bare, Kopf, Policy, Signing, Splitkey};
 use crate::results::{Contender, Measure as M, Results};
 
 type Series = (Contender, M);
@@ -27,6 +27,7 @@ const ROWS: &[(&str, Series, Goal)] = &[
     ("Backlog until every status, Records/s", (Splitkey, M::StatusesPerSecond), RatioAtLeast(0.9, BARE_RATE)),
     ("  with the policy", (Policy, M::StatusesPerSecond), RatioAtLeast(1.8, BARE_RATE)),
     ("  with the policy, until every key", (Policy, M::KeysPerSecond), RatioAtLeast(10.0, BARE_RATE)),
+    ("  the same with signing", (Signing, M::KeysPerSecond), RatioAtLeast(0.8, (Policy, M::KeysPerSecond))),
     ("CPU a Record, ms", (Splitkey, M::OwnCpuMs), Open),
     ("  with the policy", (Policy, M::OwnCpuMs), Open),
     ("The API server's and etcd's CPU a Record, ms", (Splitkey, M::ClusterCpuMs), Open),
@@ -89,6 +90,11 @@ const ROWS: &[(&str, Series, Goal)] = &[
     ("The agent's file, MiB", (Splitkey, M::AgentFileMiB), AtMost(8.0)),
     ("  peak memory, MiB", (Splitkey, M::AgentPeakMiB), AtMost(10.0)),
     ("  CPU in a minute at rest, ms", (Splitkey, M::AgentCpuMsAtRest), AtMost(20.0)),
+    ("An artifact of 1 GiB: push, s", (Splitkey, M::ArtifactPushSeconds), Open),
+    ("  its peak memory, MiB", (Splitkey, M::ArtifactPushMiB), Open),
+    ("  from the spec to the agent's answer, s", (Splitkey, M::ArtifactFetchSeconds), Open),
+    ("  the agent's peak memory, MiB", (Splitkey, M::ArtifactAgentMiB), AtMost(20.0)),
+    ("  its CPU in a minute at rest, ms", (Splitkey, M::ArtifactCpuMsAtRest), AtMost(20.0)),
 ];
 
 /// The rows that were measured.

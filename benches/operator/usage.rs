@@ -9,9 +9,14 @@ const TICKS_PER_SECOND: f64 = 100.0;
 
 /// The most memory that was ever resident.
 pub(crate) fn peak_mib(process: &Process) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).expect("a live process");
-    kib.trim().parse::<f64>().unwrap() / 1024.0
+    try_peak_mib(process).expect("a live process")
+}
+
+/// `None` once the process has ended.
+pub(crate) fn try_peak_mib(process: &Process) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.pid())).ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+    Some(kib.trim().parse::<f64>().unwrap() / 1024.0)
 }
 
 /// User and system time together.
