@@ -1,20 +1,22 @@
 //! `splitkey artifact`.
 
+mod error;
 mod push;
 mod uses;
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
+use self::error::explain;
 use self::uses::Uses;
-use super::nats::{self, BucketArgs};
+use super::nats::BucketArgs;
 use super::output::{Output, counted, examples, or_none, table, tell};
 use crate::api::v1alpha1::ProviderMode;
-use crate::store::{self, Artifacts, ErrorKind, StoredArtifact};
+use crate::store::{Artifacts, StoredArtifact};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -52,15 +54,6 @@ struct Row {
     bytes: Option<u64>,
     pushed_at: Option<Timestamp>,
     used_by: Vec<String>,
-}
-
-fn explain(error: &store::Error) -> anyhow::Error {
-    match error.kind() {
-        ErrorKind::PermissionDenied => {
-            anyhow!("{error}: `splitkey grants spec-writer --artifacts` prints what it needs")
-        }
-        _ => nats::explain(error),
-    }
 }
 
 pub(super) async fn run(command: Command) -> Result<()> {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::time::{Instant, sleep};
 
+use super::error::explain;
 use crate::api::v1alpha1::{ByteSize, ProviderMode};
 use crate::cli::nats::BucketArgs;
 use crate::cli::output::print;
@@ -46,7 +47,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let cluster = args.bucket.cluster().await?;
     let space = args.bucket.space(cluster.as_ref()).await?;
     let store = Artifacts::of(&args.bucket.open(cluster.as_ref(), &space, ProviderMode::Live).await?.bucket);
-    store.create(args.max_bytes).await.map_err(|error| super::explain(&error))?;
+    store.create(args.max_bytes).await.map_err(|error| explain(&error))?;
 
     // It is drawn on standard error, and only if that is a terminal.
     let style = ProgressStyle::with_template("{msg:8} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}")?;
@@ -64,7 +65,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         upload.discard().await?;
         bail!("{} changed while it was pushed: push it again", args.file.display());
     }
-    upload.finish(&file_name(&args.file), before.len()).await.map_err(|error| super::explain(&error))?;
+    upload.finish(&file_name(&args.file), before.len()).await.map_err(|error| explain(&error))?;
     print(&format!("{id}\n"))
 }
 
@@ -97,7 +98,7 @@ async fn send<'a>(store: &'a Artifacts, id: ArtifactId, mut file: &File, bar: &P
             ErrorKind::Conflict => progressed_at = Instant::now(),
             ErrorKind::Unavailable if progressed_at.elapsed() < PATIENCE => {}
             ErrorKind::Unavailable => return Err(anyhow!("{error}: push again to go on from here")),
-            _ => return Err(super::explain(&error)),
+            _ => return Err(explain(&error)),
         }
         sleep(PAUSE).await;
     }

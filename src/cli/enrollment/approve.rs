@@ -7,7 +7,8 @@ use kube::Api;
 use kube::api::{ListParams, PostParams};
 use serde_json::json;
 
-use super::{Listed, Scope, has_fingerprint, revoke};
+use super::listed::{Listed, Scope, has_fingerprint};
+use super::revoke::revoke;
 use crate::api::v1alpha1::Record;
 use crate::cli::catalog::{Catalog, Located};
 use crate::cli::cluster::{Cluster, request};

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::api::v1alpha1::{Enrollment, EnrollmentSpec, REQUESTED_LABEL};
 use crate::api::{Decoded, Fields};
-use crate::cli::cluster::{Cluster, request, resource_of};
+use crate::cli::cluster::{Cluster, ClusterArgs, request, resource_of};
 use crate::cli::output::warn;
 use crate::trust::DeviceKey;
 
@@ -68,4 +68,29 @@ impl Listed {
         request("enrollments", api.patch_metadata(&self.enrollment.name_any(), &params, &patch)).await?;
         Ok(())
     }
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Scope {
+    /// Only those of this Space
+    #[arg(long, env = "SPLITKEY_SPACE")]
+    space: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl Scope {
+    pub(super) async fn read(&self) -> Result<(Cluster, Vec<Listed>)> {
+        let mut cluster = self.cluster.connect().await?;
+        let space = self.space.as_deref().map(|text| crate::cli::nats::space_name(text, &cluster.namespace));
+        if let Some(space) = &space {
+            cluster.namespace.clone_from(&space.namespace);
+        }
+        let all = list(&cluster, &cluster.namespace, space.as_ref().map(|space| &*space.name)).await?;
+        Ok((cluster, all))
+    }
+}
+
+pub(super) fn has_fingerprint(listed: &Listed, text: &str) -> bool {
+    listed.device.fingerprint().eq_ignore_ascii_case(text.trim())
 }

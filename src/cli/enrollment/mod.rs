@@ -2,6 +2,7 @@
 
 mod approve;
 mod listed;
+mod revoke;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -10,10 +11,10 @@ use kube::api::ObjectMeta;
 use serde::Serialize;
 
 pub(super) use self::listed::{Listed, list};
-use super::cluster::{Cluster, ClusterArgs};
+use self::listed::{Scope, has_fingerprint};
+use self::revoke::revoke;
 use super::output::{self, Output, or_none, print, table, tell, warn};
-use crate::api::v1alpha1::{Enrollment, EnrollmentSpec, Space};
-use crate::api::{ObjectName, printable};
+use crate::api::v1alpha1::{Enrollment, EnrollmentSpec};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -39,27 +40,6 @@ pub(super) enum Command {
     },
     /// Print the approved and the revoked Enrollments, to keep in Git
     Export(Scope),
-}
-
-#[derive(clap::Args)]
-pub(super) struct Scope {
-    /// Only those of this Space
-    #[arg(long, env = "SPLITKEY_SPACE")]
-    space: Option<String>,
-    #[command(flatten)]
-    cluster: ClusterArgs,
-}
-
-impl Scope {
-    async fn read(&self) -> Result<(Cluster, Vec<Listed>)> {
-        let mut cluster = self.cluster.connect().await?;
-        let space = self.space.as_deref().map(|text| super::nats::space_name(text, &cluster.namespace));
-        if let Some(space) = &space {
-            cluster.namespace.clone_from(&space.namespace);
-        }
-        let all = list(&cluster, &cluster.namespace, space.as_ref().map(|space| &*space.name)).await?;
-        Ok((cluster, all))
-    }
 }
 
 #[derive(Serialize)]
@@ -109,10 +89,6 @@ pub(super) async fn run(command: Command) -> Result<()> {
     }
 }
 
-fn has_fingerprint(listed: &Listed, text: &str) -> bool {
-    listed.device.fingerprint().eq_ignore_ascii_case(text.trim())
-}
-
 /// Age decides between two approved ones and is lost in a rebuild, so only the holder of a key is printed as approved.
 fn export(listed: &Listed, all: &[Listed]) -> Result<()> {
     let ObjectMeta { name, namespace, .. } = listed.enrollment.metadata.clone();
@@ -127,22 +103,6 @@ fn export(listed: &Listed, all: &[Listed]) -> Result<()> {
     let enrollment =
         Enrollment { metadata: ObjectMeta { name, namespace, ..ObjectMeta::default() }, spec, status: None };
     print(&format!("---\n{}", output::yaml(&enrollment)?))
-}
-
-async fn revoke(cluster: &Cluster, listed: &Listed) -> Result<()> {
-    listed.set_approved(cluster, false).await?;
-    let (spec, user) = (listed.spec(), listed.device.nats_user());
-    // The revocation stands even for a user who may not read the Space.
-    let space = cluster.get::<Space>(&ObjectName::new(&cluster.namespace, &spec.space_ref.name)).await.ok().flatten();
-    let advice = match space.map(|space| space.spec.enrollment.and_then(|policy| policy.issuer)) {
-        Some(None) => format!("To end its login, remove the user {user} from the server's configuration."),
-        _ => format!(
-            "Its login lasts until it expires. To end it now, run this in the issuer's account:\n  \
-             nsc revocations add-user --user-public-key {user} && nsc push"
-        ),
-    };
-    tell("If its Enrollment is in Git, change it there too, or the next sync approves the device again.");
-    print(&format!("{} is revoked for {}. {advice}\n", listed.device.fingerprint(), printable(&spec.key)))
 }
 
 impl<'a> Row<'a> {
