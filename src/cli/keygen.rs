@@ -15,16 +15,17 @@ pub(super) struct Args {
     /// Make the key with which a Space signs its specs, for its spec.signing
     #[arg(long, env = "SPLITKEY_SIGNING")]
     signing: bool,
-    /// The Secret's name, for the group's spec.identitySecretRef [default: splitkey-identity, or with --signing: signing]
-    #[arg(long, env = "SPLITKEY_NAME")]
-    name: Option<String>,
+    /// The Secret's name, for the group's spec.identitySecretRef. With --signing the default is "signing"
+    #[arg(long, env = "SPLITKEY_NAME", default_value = "splitkey-identity")]
+    #[arg(default_value_if("signing", "true", "signing"))]
+    name: String,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let (secret, public_key) = if args.signing {
-        new_signing_key(args.name.as_deref().unwrap_or("signing"))?
+        new_signing_key(&args.name)?
     } else {
-        let (secret, key) = replication::new_identity(args.name.as_deref().unwrap_or("splitkey-identity"))?;
+        let (secret, key) = replication::new_identity(&args.name)?;
         (secret, key.to_string())
     };
     write!(io::stdout(), "# publicKey: {public_key}\n{}", serde_saphyr::to_string(&secret)?)?;
