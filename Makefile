@@ -13,7 +13,7 @@ KOPF_PEER ?= ../shared/peers/kopf_records.py
 SEEDS ?= 1 2 3 4
 FAULTS ?= 125
 FUZZ_SECONDS ?= 180
-GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy*.yaml
+GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy*.yaml src/drift/types.tsv
 
 .DEFAULT_GOAL := help
 .PHONY: agent-deb bench chaos fuzz image check-api check-image check-install
@@ -77,9 +77,10 @@ lint-scripts: tools
 lint-chart: tools
 	$(BIN)/helm lint --strict charts/splitkey --values tests/stack/install/everything.yaml
 
-generate: tools ## Rewrite the CRDs, the chart's copy of them and the Helm-free manifests
+generate: tools ## Rewrite the CRDs, the chart's copy of them, the Helm-free manifests and the table of AWS's types
 	cargo run --locked $(LEAN) -- crds --out-dir crds
 	python3 hack/generate.py
+	$(BIN)/python-cfn-lint hack/drift_types.py > src/drift/types.tsv
 
 check-generated: generate ## Fail if that changes or adds a file
 	git diff --exit-code -- $(GENERATED)

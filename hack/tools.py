@@ -35,6 +35,7 @@ def for_testing() -> list[Source]:
         Conda("jq", ["jq==1.8.1"], ["jq"]),
         NodePackage("@nats-io/transport-node@3.5.0", "nats-node-modules", Conda("node", ["nodejs==22.22.3"], ["node"])),
         for_aws(),
+        PyPI("cfn-lint", ["cfn-lint==1.64.0"], [], python_as="python-cfn-lint"),
         PyPI("linters", ["ruff==0.17.8", "mypy==2.5.0", "nats-py==2.17.0", RATTLER], ["ruff", "mypy"]),
         PyPI("nats-py", ["nats-py==2.17.0"], [], python_as="python-nats"),
     ]

@@ -62,7 +62,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [splitkey.dev]
-    resources: [spaces, enrollments, records, fleets, replicationgroups, driftwatches]
+    resources: [spaces, enrollments, records, fleets, replicationgroups, driftwatches, driftwatchsets]
     verbs: [create, update, patch, delete, deletecollection]
 
 ---

@@ -24,3 +24,4 @@ nameReference:
       - {group: splitkey.dev, kind: ReplicationGroup, path: spec/identitySecretRef/name}
       - {group: splitkey.dev, kind: DriftWatch, path: spec/aws/secretRef/name}
       - {group: splitkey.dev, kind: DriftWatch, path: spec/baselineRef/name}
+      - {group: splitkey.dev, kind: DriftWatchSet, path: spec/targets/secretRef/name}

@@ -41,4 +41,8 @@ pub const ROTATE_KEYS_AT: &str = "splitkey.dev/rotate-keys-at";
 pub const ACCEPT_FORK: &str = "splitkey.dev/accept-fork";
 
 /// On a DriftWatch: ids of findings to accept, or `status.resultId` for all, after any text that makes the value new.
+/// A JSON object with `by`, `reason` and `until` may follow.
 pub const ACCEPT: &str = "splitkey.dev/accept";
+
+/// On a DriftWatch: ids of accepted findings to report again, after any text that makes the value new.
+pub const UNACCEPT: &str = "splitkey.dev/unaccept";

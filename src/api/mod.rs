@@ -22,15 +22,15 @@ pub(crate) use reason::{EventReason, InfoReason, Reason};
 pub(crate) use reference::ObjectName;
 #[expect(deprecated, reason = "programs written for release 0.1 name them here")]
 pub use released::{
-    BucketSpec, BucketStatus, Record, RecordKind, RecordKindSpec, RecordKindStatus, RecordSpec, RecordStatus, Space,
+    BucketSpec, BucketStatus, DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding, Record, RecordKind,
+    RecordKindSpec, RecordKindStatus, RecordSpec, RecordStatus, ReplicationGroup, ReplicationGroupSpec, Space,
     SpaceSpec, SpaceStatus,
 };
 pub use v1alpha1::{
-    AwsSpec, Binding, BoundValue, Claim, ConfigMapKeyRef, ConflictPolicy, DeclaredResource, DriftCounts, DriftResult,
-    DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding, FindingClass, GroupMember, GroupMemberStatus, IgnoreRule,
-    KeyReuse, Lifecycle, LocalRef, MaxDeletions, Mediation, NatsSpec, NotObserved, NotObservedReason, ObjectProblem,
-    Observation, OrphanedKeys, ProviderMode, QualifierGrammar, QualifierSpec, RecordRef, RemovalPolicy,
-    ReplicationGroup, ReplicationGroupSpec, ReplicationGroupStatus, Schemas, SecretSource, SpaceRef, StatusRef,
+    AwsSpec, Binding, BoundValue, Claim, ConfigMapKeyRef, ConflictPolicy, DeclaredResource, DriftCounts, FindingClass,
+    GroupMember, GroupMemberStatus, IgnoreRule, KeyReuse, Lifecycle, LocalRef, MaxDeletions, Mediation, NatsSpec,
+    NotObserved, NotObservedReason, ObjectProblem, Observation, OrphanedKeys, ProviderMode, QualifierGrammar,
+    QualifierSpec, RecordRef, RemovalPolicy, ReplicationGroupStatus, Schemas, SecretSource, SpaceRef, StatusRef,
     StatusTest, TemplateFrom, TlsSpec, TypedResource, Unverified, UnverifiedReason, ValueFrom, WatchMode, Writers,
 };
 
@@ -45,5 +45,6 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         v1alpha1::Fleet::crd(),
         v1alpha1::Enrollment::crd(),
     ];
-    operators.into_iter().chain([ReplicationGroup::crd(), DriftWatch::crd()]).map(schema::finish).collect()
+    let sidecars = [v1alpha1::ReplicationGroup::crd(), v1alpha1::DriftWatch::crd(), v1alpha1::DriftWatchSet::crd()];
+    operators.into_iter().chain(sidecars).map(schema::finish).collect()
 }

@@ -73,6 +73,7 @@ reasons! {
         KubernetesError,
         LeaseLost,
         MemberHalted,
+        MemberOutdated,
         // The first sign of a second replicator, which a restart also gives.
         MemberSecretOverwritten = "DuplicateMember",
         MembersDiffer,
@@ -220,6 +221,7 @@ reasons! {
         Accepted,
         Adopted,
         BaselineTaken,
+        Unaccepted,
         BucketCreated,
         BucketDeleted,
         DriftCleared,
@@ -241,6 +243,7 @@ reasons! {
         Drifted,
         EnrollmentDenied,
         HeldAside,
+        Ignored,
         InternalError,
         InvalidSpec,
         LeftBehind,

@@ -13,6 +13,8 @@ pub(crate) const DOTTED_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]
 pub(crate) const JSON_POINTER: &str = r"^(/([^/~]|~[01])*)+$";
 /// What both Go and `humantime` read as the same duration.
 pub(crate) const DURATION: &str = r"^([0-9]{1,6}(ms|s|m|h)){1,4}$";
+pub(super) const AWS_REGION: &str = r"^[a-z]+(-[a-z]+)+-[0-9]+$";
+pub(super) const AWS_ROLE: &str = r"^arn:[-a-z]+:iam::[0-9]{12}:role/[!-~]+$";
 
 pub(crate) fn any_json(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "x-kubernetes-preserve-unknown-fields": true })

@@ -137,7 +137,7 @@ fn collect(origin: &str, pointer: &str, mut object: Value, found: &mut Vec<(Stri
         ((GROUP, VERSION), "Fleet") => Sort::Fleet,
         ((GROUP, VERSION), "Record") => Sort::Record,
         ((TYPED_GROUP, VERSION), _) => Sort::Typed,
-        ((GROUP, VERSION), "ReplicationGroup" | "DriftWatch") => return Ok(()),
+        ((GROUP, VERSION), "ReplicationGroup" | "DriftWatch" | "DriftWatchSet") => return Ok(()),
         ((GROUP | TYPED_GROUP, _), _) => bail!("{origin}: there is no {kind} in {api_version}: correct one of the two"),
         _ => return Ok(()),
     };

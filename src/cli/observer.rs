@@ -22,5 +22,5 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let Args { role, identity_namespaces, allow_role, pace } = args;
     let grants = Grants { identity_namespaces, roles: allow_role };
     let observer = Role { name: "observer", shard: None, default_port: 8082, resources: &["driftwatches"] };
-    observer.run(role, |context, starting| controller::run(context, starting, grants, pace.concurrency())).await
+    observer.run(role, |context, starting| controller::run(context, starting, grants, pace.limits(true))).await
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::compare::StackContext;
+use super::registry::Handlers;
 use super::schema::Schema;
 use crate::api::v1alpha1::NotObservedReason;
 
@@ -13,6 +14,8 @@ pub(crate) const STACK: &str = "AWS::CloudFormation::Stack";
 #[derive(Debug, Default)]
 pub(crate) struct Survey {
     pub(crate) entities: Vec<Entity>,
+    /// What other watched stacks declare that may show in these. It is not read or compared.
+    pub(crate) neighbours: Vec<Entity>,
     /// What a reader of the result should know, such as that schemas were denied.
     pub(crate) warnings: Vec<String>,
     /// A deployment is under way, so what was seen is no basis for a baseline.
@@ -56,6 +59,15 @@ impl Entity {
             schema: Arc::default(),
             stack_context: Arc::default(),
         }
+    }
+
+    /// `None` for a type that neither the registry nor this release knows.
+    pub(crate) fn handlers(&self) -> Option<&Handlers> {
+        self.schema.handlers.as_ref().or_else(|| Handlers::built_in(&self.type_name))
+    }
+
+    pub(crate) fn unobserved(&self) -> Option<&Unobserved> {
+        if let LiveState::NotObserved(why) = &self.live_state { Some(why) } else { None }
     }
 
     pub(crate) fn live(&self) -> Option<&Value> {

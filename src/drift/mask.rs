@@ -10,7 +10,7 @@ use super::compare::Difference;
 use super::path::{Path, Step};
 use super::rules::Rules;
 use super::schema::Schema;
-use super::value::{depth, embedded_json, is_unresolved};
+use super::value::{depth, embedded_json, is_unresolved, regex};
 
 const REDACTED: &str = "[REDACTED]";
 /// A longer value is cut short.
@@ -32,11 +32,6 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     let assignment = format!(r#"(?i:({SECRET_WORDS})[a-z_]*\\?["']?\s*(=|:\s|:\\?["']))"#);
     regex(&[&assignment, "PRIVATE KEY-----", r"\b(AKIA|ASIA)[A-Z0-9]{16}", "^Bearer ", r"://\S*[@?]"].join("|"))
 });
-
-#[expect(clippy::expect_used, reason = "both expressions are constants, and tests use them")]
-fn regex(expression: &str) -> Regex {
-    Regex::new(expression).expect("a valid expression")
-}
 
 pub(crate) struct Mask<'a> {
     rules: Rules,

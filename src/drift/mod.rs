@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! aws ──▶ survey ──────────────▶ assess ──────────────────────────▶ controller, or the command line
-//!         template, identifier   siblings ▶ compare ▶ baseline ▶ mask
-//!                                           rules, schema
+//!         template, identifier   siblings ▶ compare ▶ baseline ▶ mask, severity
+//!         registry, children                rules, schema
 //! ```
 //!
 //! Only `aws`, `survey` and `controller` do I/O, and only they need the `aws` feature.
@@ -17,6 +17,7 @@ pub(crate) mod assess;
 #[cfg(feature = "aws")]
 pub(crate) mod aws;
 pub(crate) mod baseline;
+mod children;
 mod compare;
 #[cfg(feature = "aws")]
 pub(crate) mod controller;
@@ -28,8 +29,11 @@ mod mask;
 mod mutation_tests;
 pub(crate) mod offline;
 mod path;
+pub(crate) mod permissions;
+mod registry;
 mod rules;
 mod schema;
+pub(crate) mod severity;
 mod siblings;
 #[cfg(feature = "aws")]
 pub(crate) mod survey;

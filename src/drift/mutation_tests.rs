@@ -92,7 +92,17 @@ fn fuzzed_baselines_are_refused_or_can_be_reviewed_and_stored_again() {
         let found = |kind| (path.clone(), Difference::new(&path, kind, None, Some(&json!(live))));
         let differences = [Kind::Unexplained, Kind::Added].map(found).into();
         let (basis, declared, is_ignored) = (PinContext::default(), &json!({}), &|_: &Path| false);
-        baseline.review(Review { name: "Bucket", basis, declared, differences, is_ignored, accept, now: 1 })
+        baseline.review(Review {
+            name: "Bucket",
+            basis,
+            declared,
+            properties: [].into(),
+            is_partial: false,
+            differences,
+            is_ignored,
+            accept,
+            now: 1,
+        })
     };
     let key = "0".repeat(64);
     let empty = json!({"version": 1, "key": key, "scope": "s", "paths": [], "resources": {}});

@@ -49,8 +49,10 @@ pub(crate) struct Section {
     pub(crate) secret: Patterns,
     keys: BTreeMap<String, Vec<String>>,
     renamed: BTreeMap<String, String>,
-    identifier: Vec<String>,
+    identifier: BTreeMap<String, Vec<String>>,
+    generated_id: bool,
     arn: Option<String>,
+    grouped_by: Option<String>,
     contributes: Vec<ContributionRule>,
 }
 
@@ -107,8 +109,17 @@ impl Rules {
         self.0.iter().find_map(|section| section.renamed.get(key)).map(String::as_str)
     }
 
-    pub(crate) fn identifier(&self) -> Option<&'static [String]> {
-        self.0.iter().map(|section| section.identifier.as_slice()).find(|parts| !parts.is_empty())
+    /// Where else a template may state this part of an identifier.
+    pub(crate) fn identifier_sources<'a>(&'a self, part: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter_map(move |section| section.identifier.get(part)).flatten().map(String::as_str)
+    }
+
+    pub(crate) fn takes_generated_id(&self) -> bool {
+        self.0.iter().any(|section| section.generated_id)
+    }
+
+    pub(crate) fn grouped_by(&self) -> Option<&'static str> {
+        self.0.iter().find_map(|section| section.grouped_by.as_deref())
     }
 
     pub(crate) fn arn(&self) -> Option<&'static str> {
@@ -165,6 +176,11 @@ pub(crate) enum Expected {
         then: Box<Expected>,
         otherwise: Box<Expected>,
     },
+    IfDeclared {
+        property: String,
+        then: Box<Expected>,
+        otherwise: Box<Expected>,
+    },
 }
 
 impl Expected {
@@ -180,20 +196,29 @@ impl Expected {
                 then: Self::parse(then)?.into(),
                 otherwise: Self::parse(otherwise)?.into(),
             },
+            ("IfDeclared", _, Some([Value::String(property), then, otherwise])) => Self::IfDeclared {
+                property: property.clone(),
+                then: Self::parse(then)?.into(),
+                otherwise: Self::parse(otherwise)?.into(),
+            },
             _ => anyhow::bail!("!{name} {argument} is not a known form"),
         })
     }
 
     /// Whether `value` is as expected in a resource whose whole live model is `model`.
-    pub(crate) fn admits(&self, value: &Value, model: &Value) -> bool {
+    pub(crate) fn admits(&self, value: &Value, model: &Value, declared: &Value) -> bool {
         match self {
             Self::Exactly(expected) => same_setting(expected, value),
             Self::Like(glob) => glob.matches(&text(value).unwrap_or_else(|| normalized(value).to_string().into())),
-            Self::OneOf(choices) => choices.iter().any(|choice| choice.admits(value, model)),
+            Self::OneOf(choices) => choices.iter().any(|choice| choice.admits(value, model, declared)),
             Self::SameAs(property) => lookup(model, property).is_some_and(|other| same_setting(other, value)),
+            Self::IfDeclared { property, then, otherwise } => {
+                if lookup(declared, property).is_some() { then } else { otherwise }.admits(value, model, declared)
+            }
             Self::If { property, like, then, otherwise } => {
                 let found = lookup(model, property).and_then(text).filter(|found| !found.is_empty());
-                if found.is_some_and(|found| like.matches(&found)) { then } else { otherwise }.admits(value, model)
+                if found.is_some_and(|found| like.matches(&found)) { then } else { otherwise }
+                    .admits(value, model, declared)
             }
         }
     }
@@ -239,6 +264,30 @@ mod tests {
     fn no_type_has_two_sections_of_which_one_would_be_lost() {
         let headings = SOURCE.lines().filter(|line| line.starts_with(|first: char| first != ' ' && first != '#'));
         assert_eq!(headings.count(), SECTIONS.len());
+    }
+
+    #[test]
+    fn no_default_admits_a_switch_both_ways() {
+        fn is_blind(expected: &Expected) -> bool {
+            match expected {
+                Expected::If { then, otherwise, .. } | Expected::IfDeclared { then, otherwise, .. } => {
+                    is_blind(then) || is_blind(otherwise)
+                }
+                Expected::OneOf(_) => {
+                    [true, false].iter().all(|on| expected.admits(&(*on).into(), &Value::Null, &Value::Null))
+                }
+                _ => false,
+            }
+        }
+        let defaults = SECTIONS.iter().flat_map(|(_, section)| section.defaults.0.iter().chain(&section.usual.0));
+        assert_eq!(
+            defaults
+                .filter(|(_, expected)| is_blind(expected))
+                .map(|(path, _)| format!("{path:?}"))
+                .collect::<Vec<_>>()
+                .concat(),
+            ""
+        );
     }
 
     #[test]

@@ -4,6 +4,7 @@
 # For undeclared values (none of these touches a declared one):
 #   defaults    what a path holds if nobody set it. Nested maps are paths; lists compare as sets. Also:
 #                 !OneOf [a, b]   !Like "glob*"   !SameAs Other.Property   !If [Property, "glob*", then, else]
+#                 !IfDeclared [Property, then, else]
 #               null means that it is normally absent. For a policy, give its statements with every value a list.
 #   usual       the same, as a last resort where neither `defaults` nor the schema knows the path
 #   chosen      AWS picks the value, so any is fine at first sight. It is pinned, and a change is drift.
@@ -23,18 +24,20 @@
 #   returned    scalars that a read lacks only if they were removed
 # And:
 #   secret      never shown, whatever the name suggests
-#   identifier  the parts of a Cloud Control identifier, for when the schema cannot be had
+#   identifier  where else a template states a part of the Cloud Control identifier: in a property, as
+#               Property=text if that property is declared, or always as =text
+#   generatedId the physical id that CloudFormation generates is known to the service too
+#   groupedBy   the property that names a group, outside whose default the identifier finds nothing
 #   arn         the end of the ARN that is the identifier, less the physical id
 #   contributes how a resource shows in another's live model: see ContributionRule in rules.rs
 
+# Only names that several services use belong here, but for `secret`, where too much does no harm.
 "*":
   usual:
     Enabled: true
     State: !OneOf [ENABLED, ACTIVE, AVAILABLE, Active, active, available, RUNNING]
     Status: !OneOf [ENABLED, Enabled, ACTIVE, Active, active, AVAILABLE, available, CREATE_COMPLETE]
-    ActionsEnabled: true
     AutoMinorVersionUpgrade: true
-    SourceDestCheck: true
     Path: /
     BackupRetentionPeriod: 1
     DesiredState: RUNNING
@@ -45,7 +48,6 @@
     - "*MaintenanceWindow*"
     - PreferredBackupWindow
     - SnapshotWindow
-    - DailySnapshotTime
     - EngineVersion
     - ClientToken
     - "*.CallerReference"
@@ -54,7 +56,6 @@
     - VpcSecurityGroupIds
     - VpcId
     - "**.PrivateIpAddress"
-    - "**.PrivateIpAddresses"
     - Id
   sets:
     - "**.*Ids"
@@ -81,26 +82,17 @@
     - "**.Roles"
     - "**.Users"
     - "**.Addresses"
-    - "**.IpRanges"
-    - SecurityGroupIngress
-    - SecurityGroupEgress
   ordered:
     - "**.Command"
     - "**.Commands"
     - "**.EntryPoint"
-    - "**.Entrypoint"
     - "**.Args"
     - "**.Arguments"
     - "**.Steps"
-    - "**.mainSteps"
-    - "**.Choices"
     - "**.Columns"
-    - "**.PartitionKeys"
-    - "**.*KeyColumns"
     - "**.Processors"
-  caseless:
-    ["*MaintenanceWindow", "*Type", Engine, "**.Protocol", "**.InstanceProtocol", "**.AllowHeaders", "**.ExposeHeaders"]
-  freeForm: ["**.Variables", "**.EnvironmentVariables", "**.DefaultArguments", "**.Labels", "**.DockerLabels"]
+  caseless: ["*MaintenanceWindow", "*Type", Engine, "**.Protocol", "**.AllowHeaders", "**.ExposeHeaders"]
+  freeForm: ["**.Variables", "**.EnvironmentVariables", "**.Labels"]
   returned: [PermissionsBoundary, "**.*Tags[*].Value"]
   secret:
     - "**.Variables.*"
@@ -147,11 +139,8 @@ ApiGateway::ApiKey:
   secret: [Value]
 ApiGateway::Authorizer:
   defaults: {AuthType: !OneOf [custom, cognito_user_pools], AuthorizerResultTtlInSeconds: 300}
-  identifier: [RestApiId, AuthorizerId]
 ApiGateway::BasePathMapping:
   defaults: {BasePath: (none)}
-ApiGateway::Deployment:
-  identifier: [DeploymentId, RestApiId]
 ApiGateway::DomainName:
   defaults:
     SecurityPolicy: !OneOf [TLS_1_0, TLS_1_2]
@@ -171,13 +160,6 @@ ApiGateway::Method:
       PassthroughBehavior: WHEN_NO_MATCH
       ConnectionType: INTERNET
   chosen: [Integration.CacheNamespace]
-  identifier: [RestApiId, ResourceId, HttpMethod]
-ApiGateway::Model:
-  identifier: [RestApiId, Name]
-ApiGateway::RequestValidator:
-  identifier: [RestApiId, RequestValidatorId]
-ApiGateway::Resource:
-  identifier: [RestApiId, ResourceId]
 ApiGateway::RestApi:
   defaults:
     SecurityPolicy: !OneOf [TLS_1_0, TLS_1_2]
@@ -192,19 +174,13 @@ ApiGateway::Stage:
       ThrottlingRateLimit: !OneOf [10000, -1]
   chosen: [CanarySetting.DeploymentId]
   keys: {MethodSettings: [HttpMethod, ResourcePath]}
-  identifier: [RestApiId, StageName]
 ApiGatewayV2::Api:
   defaults:
     RouteSelectionExpression: $request.method $request.path
     ApiKeySelectionExpression: $request.header.x-api-key
   sets: [CorsConfiguration.*]
-ApiGatewayV2::ApiMapping:
-  identifier: [ApiMappingId, DomainName]
 ApiGatewayV2::Authorizer:
   defaults: {AuthorizerResultTtlInSeconds: !OneOf [0, 300]}
-  identifier: [AuthorizerId, ApiId]
-ApiGatewayV2::Deployment:
-  identifier: [ApiId, DeploymentId]
 ApiGatewayV2::DomainName:
   defaults:
     "DomainNameConfigurations[*]": {SecurityPolicy: TLS_1_2, EndpointType: REGIONAL}
@@ -216,29 +192,21 @@ ApiGatewayV2::Integration:
     PayloadFormatVersion: "1.0"
     PassthroughBehavior: WHEN_NO_MATCH
     IntegrationMethod: POST
-  identifier: [ApiId, IntegrationId]
-ApiGatewayV2::Route:
-  identifier: [ApiId, RouteId]
 ApiGatewayV2::Stage:
-  identifier: [ApiId, StageName]
   moving: [DeploymentId]
 AppConfig::ConfigurationProfile:
   defaults: {Type: AWS.Freeform}
-  identifier: [ApplicationId, ConfigurationProfileId]
 AppConfig::DeploymentStrategy:
   defaults: {GrowthType: LINEAR}
-AppConfig::Environment:
-  identifier: [ApplicationId, EnvironmentId]
 AppConfig::ExtensionAssociation:
   defaults: {ExtensionVersionNumber: 1}
 AppFlow::Flow:
   defaults: {FlowStatus: Active}
   chosen: [KMSArn]
 ApplicationAutoScaling::ScalingPolicy:
-  identifier: [Arn, ScalableDimension]
   chosen: [ResourceId, ServiceNamespace, ScalableDimension]
 ApplicationInsights::Application:
-  defaults: {CWEMonitorEnabled: !OneOf [true, false]}
+  chosen: [CWEMonitorEnabled]
 ApplicationSignals::ServiceLevelObjective:
   defaults:
     Goal: {WarningThreshold: 50, AttainmentGoal: 99, Interval.RollingInterval: {DurationUnit: DAY, Duration: 7}}
@@ -306,7 +274,6 @@ AutoScaling::LaunchConfiguration:
   defaults: {InstanceMonitoring: true}
 AutoScaling::LifecycleHook:
   defaults: {HeartbeatTimeout: 3600, DefaultResult: ABANDON}
-  identifier: [AutoScalingGroupName, LifecycleHookName]
   contributes:
     - to: AWS::AutoScaling::AutoScalingGroup
       by: AutoScalingGroupName
@@ -316,9 +283,10 @@ AutoScaling::ScalingPolicy:
   defaults: {PolicyType: SimpleScaling, MetricAggregationType: Average}
 AutoScaling::ScheduledAction:
   moving: [StartTime]
-  identifier: [ScheduledActionName, AutoScalingGroupName]
 AutoScaling::WarmPool:
   defaults: {PoolState: Stopped}
+Backup::*:
+  usual: {"**.ScheduleExpressionTimezone": Etc/UTC}
 Backup::BackupPlan:
   defaults: {"BackupPlan.BackupPlanRule[*]": {CompletionWindowMinutes: 10080, StartWindowMinutes: 480}}
 Backup::BackupVault:
@@ -360,6 +328,8 @@ Budgets::Budget:
   defaults: {Budget.CostTypes.Include*: true}
   chosen: [Budget.TimePeriod]
   unreturned: [NotificationsWithSubscribers]
+Cassandra::*:
+  ordered: ["**.*KeyColumns"]
 Cassandra::Keyspace:
   defaults: {ReplicationSpecification.ReplicationStrategy: SINGLE_REGION}
 Cassandra::Table:
@@ -374,6 +344,8 @@ CertificateManager::Certificate:
   defaults: {KeyAlgorithm: RSA_2048, CertificateTransparencyLoggingPreference: ENABLED}
 Chatbot::*:
   defaults: {GuardrailPolicies: [arn:aws:iam::aws:policy/AdministratorAccess]}
+CleanRoomsML::*:
+  ordered: ["**.Entrypoint"]
 CloudFormation::StackSet:
   defaults: {PermissionModel: SELF_MANAGED, ExecutionRoleName: AWSCloudFormationStackSetExecutionRole}
   chosen: [AdministrationRoleARN]
@@ -383,7 +355,6 @@ CloudFront::Distribution:
   defaults:
     DistributionConfig:
       HttpVersion: !OneOf [http1.1, http2]
-      IPV6Enabled: !OneOf [true, false]
       PriceClass: PriceClass_All
       "**": {AllowedMethods: [GET, HEAD], CachedMethods: [GET, HEAD], DefaultTTL: 86400, MaxTTL: 31536000}
       "Origins[*]":
@@ -400,7 +371,7 @@ CloudFront::Distribution:
         MinimumProtocolVersion: !OneOf [SSLv3, TLSv1]
         SslSupportMethod: vip
       "CustomErrorResponses[*].ErrorCachingMinTTL": !OneOf [10, 300]
-  chosen: ["DistributionConfig.OriginGroups.Quantity"]
+  chosen: [DistributionConfig.OriginGroups.Quantity, DistributionConfig.IPV6Enabled]
   ordered: [DistributionConfig.CacheBehaviors]
 CloudFront::Function:
   chosen: [FunctionMetadata]
@@ -418,6 +389,8 @@ CloudTrail::Trail:
   defaults:
     EventSelectors: [{IncludeManagementEvents: true, ReadWriteType: All}]
     "EventSelectors[*]": {IncludeManagementEvents: true, ReadWriteType: All}
+CloudWatch::*:
+  usual: {ActionsEnabled: true}
 CloudWatch::Alarm:
   defaults: {ActionsEnabled: true, TreatMissingData: missing, "Metrics[*].ReturnData": true}
 CloudWatch::InsightRule:
@@ -445,7 +418,6 @@ CodeDeploy::Application:
 CodeDeploy::DeploymentConfig:
   defaults: {ComputePlatform: Server}
 CodeDeploy::DeploymentGroup:
-  identifier: [ApplicationName, DeploymentGroupName]
   defaults:
     OutdatedInstancesStrategy: UPDATE
     DeploymentConfigName: CodeDeployDefault.OneAtATime
@@ -467,7 +439,10 @@ Cognito::UserPool:
     AdminCreateUserConfig.UnusedAccountValidityDays:
       !OneOf [7, !SameAs Policies.PasswordPolicy.TemporaryPasswordValidityDays]
     Policies:
-      PasswordPolicy: {MinimumLength: 8, TemporaryPasswordValidityDays: 7, Require*: !OneOf [true, false]}
+      PasswordPolicy:
+        MinimumLength: 8
+        TemporaryPasswordValidityDays: 7
+        Require*: !IfDeclared [Policies.PasswordPolicy, false, true]
       SignInPolicy.AllowedFirstAuthFactors: [PASSWORD]
     UserPoolTier: !OneOf [ESSENTIALS, LITE]
     EmailConfiguration.EmailSendingAccount: COGNITO_DEFAULT
@@ -487,12 +462,8 @@ Cognito::UserPoolClient:
     EnableTokenRevocation: true
     PreventUserExistenceErrors: LEGACY
   sets: [SupportedIdentityProviders]
-  identifier: [UserPoolId, ClientId]
 Cognito::UserPoolDomain:
   defaults: {ManagedLoginVersion: 1}
-  identifier: [UserPoolId, Domain]
-Cognito::UserPoolGroup:
-  identifier: [UserPoolId, GroupName]
 Cognito::UserPoolIdentityProvider:
   chosen:
     - ProviderDetails.S*BindingURI
@@ -501,9 +472,6 @@ Cognito::UserPoolIdentityProvider:
     - ProviderDetails.token_request_method
     - ProviderDetails.oidc_issuer
     - AttributeMapping.username
-  identifier: [UserPoolId, ProviderName]
-Cognito::UserPoolResourceServer:
-  identifier: [UserPoolId, Identifier]
 Config::ConfigRule:
   defaults: {EvaluationModes: [{Mode: DETECTIVE}]}
   moving: [Compliance]
@@ -543,7 +511,7 @@ DocDBElastic::Cluster:
   defaults: {BackupRetentionPeriod: 1, ShardInstanceCount: 2}
   chosen: [KmsKeyId, SubnetIds]
 DSQL::Cluster:
-  defaults: {DeletionProtectionEnabled: !OneOf [true, false]}
+  defaults: {DeletionProtectionEnabled: true}
 DynamoDB::*Table:
   defaults: {BillingMode: PROVISIONED, "**.RecoveryPeriodInDays": 35, "**.TableClass": STANDARD, "**.SSEType": KMS}
   chosen: ["**.GlobalTableSettingsReplicationMode", SSESpecification.KMSMasterKeyId]
@@ -551,6 +519,10 @@ DynamoDB::*Table:
   unreturned: [SSESpecification]
   ordered: ["**.KeySchema"]
   keys: {Replicas: [Region]}
+EC2::*:
+  usual: {SourceDestCheck: true}
+  chosen: ["**.PrivateIpAddresses"]
+  sets: [SecurityGroupIngress, SecurityGroupEgress, "**.IpRanges"]
 EC2::CapacityReservation:
   defaults: {EndDateType: unlimited, InstanceMatchCriteria: open}
   moving: [TagSpecifications]
@@ -561,7 +533,6 @@ EC2::CustomerGateway:
 EC2::DHCPOptions:
   ordered: [DomainNameServers, NtpServers]
 EC2::EIP:
-  identifier: [PublicIp, AllocationId]
   defaults: {PublicIpv4Pool: amazon, Domain: vpc}
 EC2::EIPAssociation:
   chosen: [NetworkInterfaceId, InstanceId, EIP]
@@ -599,7 +570,7 @@ EC2::Instance:
   partial: [BlockDeviceMappings, Volumes, NetworkInterfaces]
   keys: {NetworkInterfaces: [DeviceIndex]}
 EC2::InstanceConnectEndpoint:
-  defaults: {PreserveClientIp: !OneOf [true, false]}
+  chosen: [PreserveClientIp]
 EC2::IPAM:
   defaults: {Tier: advanced, MeteredAccount: ipam-owner}
 EC2::IPAMPool:
@@ -621,6 +592,8 @@ EC2::PlacementGroup:
 EC2::PrefixList:
   keys: {Entries: [Cidr]}
   guarded: [Entries]
+EC2::Route:
+  identifier: {CidrBlock: [DestinationCidrBlock, DestinationIpv6CidrBlock, DestinationPrefixListId]}
 EC2::SecurityGroup:
   defaults:
     GroupDescription: default VPC security group
@@ -683,7 +656,6 @@ EC2::Volume:
     Iops: !If [VolumeType, gp2, !Like "*", 3000]
   chosen: [KmsKeyId]
 EC2::VolumeAttachment:
-  identifier: [VolumeId, InstanceId]
   contributes:
     - {to: AWS::EC2::Instance, by: InstanceId, at: Volumes, element: {VolumeId: !Ref VolumeId}}
     - {to: AWS::EC2::Instance, by: InstanceId, at: BlockDeviceMappings, element: {DeviceName: !Ref Device}}
@@ -691,17 +663,18 @@ EC2::VPC:
   defaults: {EnableDnsSupport: true}
 EC2::VPCCidrBlock:
   chosen: [Ipv6CidrBlock, Ipv6Pool]
-  identifier: [Id, VpcId]
 EC2::VPCEndpoint:
   defaults:
     VpcEndpointType: Gateway
     PolicyDocument: [{Effect: Allow, Principal: {AWS: ["*"]}, Action: ["*"], Resource: ["*"]}]
   chosen: [DnsOptions]
 EC2::VPCEndpointService:
-  defaults: {AcceptanceRequired: !OneOf [true, false], PayerResponsibility: ServiceOwner}
+  defaults: {AcceptanceRequired: true, PayerResponsibility: ServiceOwner}
 EC2::VPCEndpointServicePermissions:
   guarded: [AllowedPrincipals]
   sets: [AllowedPrincipals]
+EC2::VPCGatewayAttachment:
+  identifier: {AttachmentType: [InternetGatewayId=IGW, VpnGatewayId=VGW]}
 EC2::VPNConnection:
   defaults: {"*Ipv4NetworkCidr": 0.0.0.0/0, OutsideIpAddressType: PublicIpv4, TunnelBandwidth: standard}
   chosen: [VpnTunnelOptionsSpecifications]
@@ -727,6 +700,7 @@ ECS::ClusterCapacityProviderAssociations:
     - {to: AWS::ECS::Cluster, by: Cluster, at: CapacityProviders}
     - {to: AWS::ECS::Cluster, by: Cluster, at: DefaultCapacityProviderStrategy}
 ECS::Service:
+  identifier: {Cluster: [=default]}
   defaults:
     SchedulingStrategy: REPLICA
     DeploymentController.Type: ECS
@@ -740,8 +714,8 @@ ECS::Service:
       DeploymentCircuitBreaker: {ResetOnHealthyTask: true, ThresholdConfiguration: {Type: BOUNDED_PERCENT, Value: 50}}
   chosen: [PlatformVersion]
   ordered: [PlacementStrategies]
-  identifier: [ServiceArn, Cluster]
 ECS::TaskDefinition:
+  freeForm: ["**.DockerLabels"]
   defaults:
     NetworkMode: bridge
     "ContainerDefinitions[*]":
@@ -762,7 +736,6 @@ EKS::AccessEntry:
   defaults: {Type: STANDARD}
   chosen: [Username]
   guarded: [AccessPolicies]
-  identifier: [PrincipalArn, ClusterName]
 EKS::Addon:
   chosen: [AddonVersion, NamespaceConfig]
 EKS::Cluster:
@@ -788,13 +761,13 @@ ElastiCache::*:
     AutomaticFailoverEnabled: !If [ClusterMode, enabled, true, false]
     ClusterMode: !OneOf [enabled, disabled]
     Engine: redis
-  chosen: [NumCacheClusters, NumNodeGroups, ReplicasPerNodeGroup, "*Endpoint", MajorEngineVersion]
+  chosen: [NumCacheClusters, NumNodeGroups, ReplicasPerNodeGroup, "*Endpoint", MajorEngineVersion, DailySnapshotTime]
   abridged: [EngineVersion]
   caseless: ["*Name", "*Id"]
 ElastiCache::ServerlessCache:
   chosen: [SubnetIds, Description]
 ElastiCache::User:
-  defaults: {AuthenticationMode.Type: !OneOf [password, no-password-required]}
+  defaults: {AuthenticationMode.Type: !IfDeclared [NoPasswordRequired, no-password-required, password]}
 ElasticBeanstalk::*:
   defaults: {Tier: {Name: WebServer, Type: Standard, Version: "1.0"}}
   chosen: [OptionSettings, PlatformArn, SolutionStackName, CNAMEPrefix]
@@ -802,6 +775,7 @@ ElasticBeanstalk::*:
   keys: {OptionSettings: [Namespace, OptionName]}
   secret: ["OptionSettings[aws:elasticbeanstalk:application:environment*].Value"]
 ElasticLoadBalancing::LoadBalancer:
+  caseless: ["**.InstanceProtocol"]
   defaults:
     ConnectionDrainingPolicy.Timeout: 300
     ConnectionSettings.IdleTimeout: 60
@@ -828,7 +802,7 @@ ElasticLoadBalancingV2::LoadBalancer:
       "[client_keep_alive.seconds].Value": 3600
       "[dns_record.client_routing_policy].Value": any_availability_zone
       "[idle_timeout.timeout_seconds].Value": 60
-      "[ipv6.deny_all_igw_traffic].Value": !If [Scheme, internal, !OneOf [true, false], false]
+      "[ipv6.deny_all_igw_traffic].Value": !If [Scheme, internal, true, false]
       "[load_balancing.cross_zone.enabled].Value": !If [Type, application, true, false]
       "[routing.http.desync_mitigation_mode].Value": defensive
       "[routing.http.xff_header_processing.mode].Value": append
@@ -853,12 +827,12 @@ ElasticLoadBalancingV2::TargetGroup:
       "[deregistration_delay.timeout_seconds].Value": 300
       "[load_balancing.algorithm.type].Value": round_robin
       "[load_balancing.cross_zone.enabled].Value": use_load_balancer_configuration
-      "[preserve_client_ip.enabled].Value": !OneOf [true, false]
       "[stickiness.*_cookie.duration_seconds].Value": 86400
       "[stickiness.type].Value": !OneOf [lb_cookie, source_ip, source_ip_dest_ip_proto]
       "[target_failover.*].Value": no_rebalance
       "[target_group_health.*.minimum_healthy_targets.count].Value": 1
       "[target_health_state.unhealthy.connection_termination.enabled].Value": true
+  chosen: ["TargetGroupAttributes[preserve_client_ip.enabled]"]
   partial: [TargetGroupAttributes]
   moving: [Targets]
 EMR::Cluster:
@@ -900,6 +874,10 @@ GlobalAccelerator::EndpointGroup:
 GlobalAccelerator::Listener:
   defaults: {Protocol: TCP}
   sets: [PortRanges]
+Glue::*:
+  identifier: {CatalogId: [=$account]}
+  ordered: ["**.PartitionKeys"]
+  freeForm: ["**.DefaultArguments"]
 Glue::Classifier:
   defaults: {CsvClassifier: {Delimiter: ",", QuoteSymbol: '"', ContainsHeader: UNKNOWN, DisableValueTrimming: true}}
 Glue::Crawler:
@@ -924,7 +902,7 @@ Glue::MLTransform:
 Glue::Schema:
   chosen: [Registry, CheckpointVersion]
 Glue::Table:
-  identifier: [CatalogId, DatabaseName, Name]
+  identifier: {Name: [TableInput.Name]}
   freeForm: ["**.Parameters"]
 Glue::Trigger:
   defaults: {Predicate.Logical: AND}
@@ -937,10 +915,11 @@ GuardDuty::Detector:
 GuardDuty::Filter:
   defaults: {Action: NOOP, Rank: 1}
   renamed: {Eq: Equals, Neq: NotEquals, Gt: GreaterThan, Gte: GreaterThanOrEqual, Lt: LessThan, Lte: LessThanOrEqual}
+IAM::*:
+  moving: [AttachmentCount, DefaultVersionId, IsAttachable, PermissionsBoundaryUsageCount, RoleId]
 IAM::Group:
   guarded: [Policies, ManagedPolicyArns]
 IAM::GroupPolicy:
-  identifier: [PolicyName, GroupName]
   contributes: [{to: AWS::IAM::Group, by: GroupName, at: Policies, element: {PolicyName: !Ref PolicyName}}]
 IAM::InstanceProfile:
   guarded: [Roles]
@@ -968,7 +947,6 @@ IAM::Role:
   guarded: [Policies, ManagedPolicyArns]
   contributes: [{to: AWS::IAM::ManagedPolicy, by: ManagedPolicyArns, at: Roles, element: !Ref PhysicalId}]
 IAM::RolePolicy:
-  identifier: [PolicyName, RoleName]
   contributes: [{to: AWS::IAM::Role, by: RoleName, at: Policies, element: {PolicyName: !Ref PolicyName}}]
 IAM::SAMLProvider:
   defaults: {AssertionEncryptionMode: Allowed}
@@ -977,7 +955,6 @@ IAM::User:
   unreturned: [LoginProfile]
   contributes: [{to: AWS::IAM::ManagedPolicy, by: ManagedPolicyArns, at: Users, element: !Ref PhysicalId}]
 IAM::UserPolicy:
-  identifier: [PolicyName, UserName]
   contributes: [{to: AWS::IAM::User, by: UserName, at: Policies, element: {PolicyName: !Ref PolicyName}}]
 IAM::UserToGroupAddition:
   contributes: [{to: AWS::IAM::User, by: Users, at: Groups, element: !Ref GroupName, declares: true}]
@@ -1003,7 +980,7 @@ IoT::DomainConfiguration:
     DomainConfigurationStatus: ENABLED
     TlsConfig.SecurityPolicy: !Like "IoTSecurityPolicy_*"
 IoT::ProvisioningTemplate:
-  defaults: {TemplateType: FLEET_PROVISIONING, Enabled: !OneOf [true, false]}
+  defaults: {TemplateType: FLEET_PROVISIONING, Enabled: false}
 IoT::RoleAlias:
   defaults: {CredentialDurationSeconds: 3600}
 IoT::TopicRule:
@@ -1080,7 +1057,7 @@ Lambda::Function:
 Lambda::LayerVersion:
   sets: [CompatibleRuntimes, CompatibleArchitectures]
 Lambda::Permission:
-  identifier: [FunctionName, Id]
+  generatedId: true
 Lambda::Url:
   defaults: {InvokeMode: BUFFERED}
 Lambda::Version:
@@ -1107,16 +1084,11 @@ Logs::LogAnomalyDetector:
 Logs::LogGroup:
   defaults: {RetentionInDays: !If [LogGroupClass, DELIVERY, !OneOf [1, 2], null]}
   returned: [RetentionInDays, KmsKeyId]
-Logs::LogStream:
-  identifier: [LogGroupName, LogStreamName]
-Logs::MetricFilter:
-  identifier: [LogGroupName, FilterName]
 Logs::QueryDefinition:
   defaults: {QueryLanguage: CWLI}
   sets: [LogGroupNames]
 Logs::SubscriptionFilter:
   defaults: {Distribution: ByLogStream}
-  identifier: [FilterName, LogGroupName]
 Macie::Session:
   defaults: {FindingPublishingFrequency: SIX_HOURS}
 MediaConvert::*:
@@ -1146,7 +1118,7 @@ Neptune::*:
   chosen: [KmsKeyId]
   caseless: ["*Identifier", "*GroupName"]
 NeptuneGraph::Graph:
-  defaults: {ReplicaCount: 1, DeletionProtection: !OneOf [true, false]}
+  defaults: {ReplicaCount: 1, DeletionProtection: true}
 NetworkFirewall::*:
   defaults: {"**.RuleOrder": DEFAULT_ACTION_ORDER, "**.StreamExceptionPolicy": DROP}
 OpenSearchServerless::Collection:
@@ -1191,7 +1163,7 @@ RDS::DBCluster:
   chosen: [KmsKeyId, PerformanceInsightsKmsKeyId, MasterUserSecret]
 RDS::DBInstance:
   defaults:
-    BackupRetentionPeriod: !If [SourceDBInstanceIdentifier, "*", 0, !OneOf [0, 1]]
+    BackupRetentionPeriod: !If [SourceDBInstanceIdentifier, "*", 0, 1]
     BackupTarget: region
     EngineLifecycleSupport: open-source-rds-extended-support
     LicenseModel: !OneOf [general-public-license, postgresql-license, license-included, bring-your-own-license]
@@ -1199,7 +1171,8 @@ RDS::DBInstance:
     Port: !If [Engine, "*postgres*", 5432, !If [Engine, "oracle*", 1521, !If [Engine, "sqlserver*", 1433, 3306]]]
     PromotionTier: 1
     NcharCharacterSetName: AL16UTF16
-    PubliclyAccessible: !If [DBSubnetGroupName, default, !OneOf [true, false], false]
+    PubliclyAccessible:
+      !If [DBClusterIdentifier, "*", false, !IfDeclared [DBSubnetGroupName, false, !If [DBSubnetGroupName, default, true, false]]]
     StorageThroughput: !OneOf [0, 125, 500]
     StorageType: !OneOf [gp2, gp3, aurora]
     Iops: !OneOf [3000, 12000]
@@ -1270,13 +1243,13 @@ Route53::HealthCheck:
     HealthCheckConfig:
       RequestInterval: 30
       FailureThreshold: 3
-      EnableSNI: !OneOf [true, false]
+      EnableSNI: !If [HealthCheckConfig.Type, "HTTPS*", true, false]
       Port: !OneOf [80, 443]
 Route53::HostedZone:
   guarded: [VPCs]
   sets: [VPCs]
-Route53::RecordSet:
-  identifier: [Name, HostedZoneId, Type, SetIdentifier]
+Route53::RecordSetGroup:
+  keys: {RecordSets: [Name, Type, SetIdentifier]}
 Route53Resolver::FirewallRuleGroup:
   defaults: {"FirewallRules[*].FirewallDomainRedirectionAction": INSPECT_REDIRECTION_DOMAIN}
 Route53Resolver::ResolverEndpoint:
@@ -1290,6 +1263,7 @@ RUM::AppMonitor:
 S3::AccessPoint:
   defaults: {PublicAccessBlockConfiguration.*: true}
 S3::Bucket:
+  moving: [DualStackDomainName, WebsiteURL]
   defaults:
     AccelerateConfiguration.AccelerationStatus: Suspended
     VersioningConfiguration.Status: Suspended
@@ -1330,13 +1304,15 @@ SageMaker::NotebookInstance:
   defaults: {VolumeSizeInGB: 5, DirectInternetAccess: Enabled, RootAccess: Enabled}
   chosen: [PlatformIdentifier, InstanceMetadataServiceConfiguration]
 Scheduler::Schedule:
+  arn: schedule/
+  groupedBy: GroupName
   defaults: {State: ENABLED, Target.RetryPolicy: {MaximumEventAgeInSeconds: 86400, MaximumRetryAttempts: 185}}
 SecretsManager::RotationSchedule:
   chosen: [RotationRules.AutomaticallyAfterDays]
 SecurityHub::AutomationRule:
   defaults: {RuleStatus: ENABLED}
 SecurityHub::Hub:
-  defaults: {ControlFindingGenerator: SECURITY_CONTROL, AutoEnableControls: !OneOf [true, false]}
+  defaults: {ControlFindingGenerator: SECURITY_CONTROL, AutoEnableControls: true}
 ServiceCatalog::CloudFormationProduct:
   defaults: {ProductType: CLOUD_FORMATION_TEMPLATE, "ProvisioningArtifactParameters[*].Type": CLOUD_FORMATION_TEMPLATE}
 ServiceDiscovery::*DnsNamespace:
@@ -1347,7 +1323,7 @@ SES::ConfigurationSet:
   defaults: {SendingOptions.SendingEnabled: true, DeliveryOptions.TlsPolicy: OPTIONAL}
 SES::EmailIdentity:
   defaults:
-    DkimAttributes.SigningEnabled: !OneOf [true, false]
+    DkimAttributes.SigningEnabled: !If [EmailIdentity, "*@*", false, true]
     DkimSigningAttributes.NextSigningKeyLength: RSA_2048_BIT
     FeedbackAttributes.EmailForwardingEnabled: true
     MailFromAttributes.BehaviorOnMxFailure: USE_DEFAULT_VALUE
@@ -1375,14 +1351,13 @@ SQS::Queue:
     SqsManagedSseEnabled: !If [KmsMasterKeyId, "*", false, true]
     VisibilityTimeout: 30
   returned: [KmsMasterKeyId]
+SSM::*:
+  usual: {DocumentVersion: $DEFAULT}
+  ordered: ["**.mainSteps", "**.Choices"]
 SSM::Association:
   defaults: {SyncCompliance: AUTO, ComplianceSeverity: UNSPECIFIED}
 SSM::Document:
   defaults: {DocumentFormat: JSON, DocumentType: Command}
-SSM::MaintenanceWindowTarget:
-  identifier: [WindowId, WindowTargetId]
-SSM::MaintenanceWindowTask:
-  identifier: [WindowId, WindowTaskId]
 SSM::Parameter:
   defaults: {DataType: text}
   secret: [Value]
@@ -1395,6 +1370,7 @@ SSO::PermissionSet:
   defaults: {SessionDuration: PT1H}
   guarded: [ManagedPolicies]
 StepFunctions::StateMachine:
+  ordered: ["**.Choices"]
   defaults: {StateMachineType: STANDARD}
 StepFunctions::StateMachineVersion:
   chosen: [StateMachineRevisionId]
@@ -1426,6 +1402,7 @@ VpcLattice::*:
     SharingConfig.enabled: true
   chosen: [DnsEntry, Config.HealthCheck]
 WAFv2::*:
+  moving: [LockToken]
   defaults:
     "**.RateBasedStatement.EvaluationWindowSec": 300
     OnSourceDDoSProtectionConfig.ALBLowReputationMode: ACTIVE_UNDER_DDOS

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::path::{Pattern, Patterns};
+use super::registry::Handlers;
 use super::value::{elements, leaves};
 
 /// Schemas refer to themselves (a WAF statement holds statements), so unfolding one has to stop somewhere.
@@ -22,7 +23,6 @@ pub(crate) struct SchemaFacts {
     unordered_object_lists: Vec<String>,
     free_form_maps: Vec<String>,
     defaults: BTreeMap<String, Value>,
-    primary_identifier: Vec<String>,
 }
 
 impl SchemaFacts {
@@ -36,7 +36,6 @@ impl SchemaFacts {
             read_only: pointers("readOnlyProperties"),
             write_only: pointers("writeOnlyProperties"),
             create_only: pointers("createOnlyProperties"),
-            primary_identifier: pointers("primaryIdentifier"),
             ..Self::default()
         };
         // Breadth first, so that the limit cuts off the deepest properties.
@@ -82,7 +81,7 @@ pub(crate) struct Schema {
     pub(crate) free_form: Patterns,
     /// Object-valued defaults are taken apart, so that each is a scalar or a list.
     pub(crate) defaults: Vec<(Pattern, Value)>,
-    pub(crate) primary_identifier: Vec<String>,
+    pub(crate) handlers: Option<Handlers>,
     /// Changes when the schema does in a way that moves values into or out of a baseline.
     pub(crate) fingerprint: String,
 }
@@ -102,7 +101,7 @@ impl From<SchemaFacts> for Schema {
             free_form: facts.free_form_maps.iter().map(pattern).collect(),
             defaults,
             fingerprint: [facts.read_only.join(","), facts.write_only.join(",")].join(";"),
-            primary_identifier: facts.primary_identifier,
+            handlers: None,
         }
     }
 }
@@ -126,14 +125,12 @@ mod tests {
             "definitions": {"Rule": {"properties": {"Days": {"default": 7}, "Labels": {"patternProperties": {}}}}},
             "properties": {"Rules": {"insertionOrder": false, "items": {"$ref": "#/definitions/Rule"}}},
             "readOnlyProperties": ["/properties/Rules/*/Id"],
-            "primaryIdentifier": ["/properties/Pool", "/properties/Client"],
         }));
         let expected = json!({
             "read_only": ["Rules.*.Id"],
             "unordered_object_lists": ["Rules"],
             "free_form_maps": ["Rules.*.Labels"],
             "defaults": {"Rules.*.Days": 7},
-            "primary_identifier": ["Pool", "Client"],
         });
         assert_eq!(facts, serde_json::from_value(expected).unwrap());
     }

@@ -1,6 +1,6 @@
 //! How the resources of a stack show in one another's live models.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
@@ -41,19 +41,17 @@ pub(crate) fn is_seen_in_others(type_name: &str) -> bool {
     Rules::of(type_name).contributions().any(|rule| rule.declares)
 }
 
-/// One entry for each entity, in order.
-pub(crate) fn relate(entities: &[Entity]) -> Vec<Relations> {
+/// One entry for each entity, in order. `neighbours` are of other stacks.
+pub(crate) fn relate(entities: &[Entity], neighbours: &[Entity]) -> Vec<Relations> {
     let index = Index::of(entities);
     let mut relations: Vec<_> = entities.iter().map(|_| Relations::default()).collect();
     for (position, entity) in entities.iter().enumerate() {
         let mut hosts = Vec::new();
-        for rule in Rules::of(&entity.type_name).contributions() {
-            for name in elements(&entity.declared[&rule.by]) {
-                let host = index.find(&rule.to, name);
-                hosts.push(host.is_some_and(|host| entities[host].live().is_some()));
-                if let Some(host) = host {
-                    contribute(rule, entity, &mut relations[host]);
-                }
+        for (rule, name) in attachments(entity) {
+            let host = index.find(&rule.to, name);
+            hosts.push(host.is_some_and(|host| entities[host].live().is_some()));
+            if let Some(host) = host {
+                contribute(rule, entity, &mut relations[host]);
             }
         }
         relations[position].hosts_observed = !hosts.is_empty() && hosts.iter().all(|observed| *observed);
@@ -65,7 +63,64 @@ pub(crate) fn relate(entities: &[Entity]) -> Vec<Relations> {
             relations[target].siblings.scaled.push((path, range));
         }
     }
+    // What a neighbour adds is excused here, and compared by its own watch.
+    for neighbour in neighbours {
+        for (rule, name) in attachments(neighbour) {
+            let Some(host) = index.find(&rule.to, name) else { continue };
+            match &rule.element {
+                Some(element) => relations[host].siblings.elements.push((rule.at.clone(), fill(element, neighbour))),
+                None => relations[host].siblings.properties_from_neighbours.push(rule.at.clone()),
+            }
+        }
+    }
     relations
+}
+
+/// Each resource that this one names as a host, with the rule by which it shows there.
+fn attachments(entity: &Entity) -> Vec<(&'static ContributionRule, &Value)> {
+    let named =
+        |rule: &'static ContributionRule| elements(&entity.declared[&rule.by]).iter().map(move |name| (rule, name));
+    Rules::of(&entity.type_name).contributions().flat_map(named).collect()
+}
+
+/// A resource outside the stack on which the stack declares something, such as a role with one of its policies.
+pub(crate) struct OutsideHost {
+    pub(crate) entity: Entity,
+    declared: Vec<(&'static str, Value)>,
+}
+
+pub(crate) fn outside_hosts(entities: &[Entity]) -> Vec<OutsideHost> {
+    let (index, mut hosts) = (Index::of(entities), BTreeMap::new());
+    for entity in entities.iter().filter(|entity| entity.live_state == LiveState::InOthers) {
+        for (rule, name) in attachments(entity).into_iter().filter(|(rule, name)| index.find(&rule.to, name).is_none())
+        {
+            let Some((id, element)) = name.as_str().filter(|_| !is_unresolved(name)).zip(rule.element.as_ref()) else {
+                continue;
+            };
+            let host = hosts.entry((&rule.to, id)).or_insert_with(|| {
+                let bare = Entity::bare(&format!("{}:{id}", rule.to), &rule.to, id, LiveState::Absent);
+                let (declared, stack_context) = (serde_json::json!({}), entity.stack_context.clone());
+                OutsideHost { entity: Entity { declared, stack_context, ..bare }, declared: Vec::new() }
+            });
+            host.declared.push((&rule.at, fill(element, entity)));
+        }
+    }
+    hosts.into_values().collect()
+}
+
+impl OutsideHost {
+    /// An entity that holds only what this stack declares on it. The rest is its owner's business.
+    pub(crate) fn observed_as(self, read: LiveState) -> Entity {
+        let LiveState::Observed(live) = read else { return Entity { live_state: read, ..self.entity } };
+        let name = |element: &Value| element.get("PolicyName").unwrap_or(element).clone();
+        let kept = |list: &str| -> Value {
+            let is_declared =
+                |held: &&Value| self.declared.iter().any(|(at, it)| *at == list && name(it) == name(held));
+            elements(&live[list]).iter().filter(is_declared).cloned().collect()
+        };
+        let model = self.declared.iter().map(|(list, _)| (*list, kept(list))).collect();
+        Entity { live_state: LiveState::Observed(model), ..self.entity }
+    }
 }
 
 /// Entities by type and by each name under which a template may refer to them.

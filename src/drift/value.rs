@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::contract::parse_json;
@@ -120,4 +121,9 @@ pub(crate) fn own_weight(value: &Value) -> usize {
 
 pub(crate) fn depth(value: &Value) -> usize {
     children(value).map(|child| depth(child) + 1).max().unwrap_or_default()
+}
+
+#[expect(clippy::expect_used, reason = "every expression is a constant, and tests use it")]
+pub(super) fn regex(expression: &str) -> Regex {
+    Regex::new(expression).expect("a valid expression")
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use futures::stream::{self, Stream, StreamExt};
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::ApiResource;
+use kube::core::DynamicResourceScope;
 use kube::runtime::utils::Backoff;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Resource};
@@ -22,7 +23,7 @@ use super::client::WATCH_SECONDS;
 use super::events::Events;
 use super::health::Unready;
 use super::isolated::{Isolated, Unreadable};
-use crate::api::{Decoded, EventReason, ObjectName};
+use crate::api::{EventReason, ObjectName};
 
 /// The namespaces that a role serves. With a list it needs no cluster-wide right over namespaced objects.
 #[derive(Clone)]
@@ -51,7 +52,10 @@ impl Scope {
         self.each(Api::all, Api::namespaced)
     }
 
-    pub(crate) fn decoded_apis(&self, resource: &ApiResource) -> Vec<Api<Decoded>> {
+    pub(crate) fn dynamic_apis<K>(&self, resource: &ApiResource) -> Vec<Api<K>>
+    where
+        K: Resource<Scope = DynamicResourceScope, DynamicType = ApiResource>,
+    {
         self.each(
             |client| Api::all_with(client, resource),
             |client, namespace| Api::namespaced_with(client, namespace, resource),
@@ -101,7 +105,7 @@ impl<K> Change<Isolated<K>> {
 
 /// Every change to the objects behind `apis`. Failures are logged and retried, so the stream never ends.
 ///
-/// An object that cannot be read is logged and left out, and is not reported as removed. That suits [`Decoded`] and the
+/// An object that cannot be read is logged and left out, and is not reported as removed. That suits `Decoded` and the
 /// built-in kinds, which always decode. For a typed custom resource use [`isolated_changes`].
 pub(crate) fn changes<K>(apis: Vec<Api<K>>, config: &watcher::Config) -> impl Stream<Item = Change<K>> + Send + use<K>
 where

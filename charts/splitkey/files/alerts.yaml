@@ -140,9 +140,25 @@ groups:
         annotations:
           summary: The stack under {{ $labels.namespace }}/{{ $labels.watch }} has drifted.
           runbook: Read the DriftWatch's status.findings. Undo the change, or declare it in the template.
+      # The time is a label, so that each new finding is a new alert, and is not lost in one that fires already.
+      - alert: SplitkeyNewDrift
+        expr: >-
+          count_values by (namespace, watch) ("since",
+          max by (namespace, watch) (splitkey_drift_newest_finding_timestamp_seconds) > time() - 3600)
+        labels: {severity: warning}
+        annotations:
+          summary: There is new drift under {{ $labels.namespace }}/{{ $labels.watch }}.
+          runbook: Run `splitkey drift show`, and look for the findings with the latest time.
+      - alert: SplitkeySevereDrift
+        expr: max by (namespace, watch) (splitkey_drift_findings_by_severity{severity="high"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Under {{ $labels.namespace }}/{{ $labels.watch }}, access is wider or a protection or a resource is lost.
+          runbook: Run `splitkey drift show`, which lists those findings first, each with its remedy.
       - alert: SplitkeyDriftUnknown
         expr: >-
           max by (namespace, watch) (splitkey_drift_drifted) == -1
+          or max by (namespace, watch) (splitkey_drift_stale_findings) > 0
           or max by (namespace, watch)
           (time() - splitkey_drift_last_observation_timestamp_seconds - 3 * splitkey_drift_interval_seconds) > 0
         for: 30m

@@ -63,12 +63,21 @@
 {{ include "splitkey.rules.events" . }}
 {{- end }}
 
+{{- define "splitkey.rules.replicator.cluster" -}}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+{{- end }}
+
 {{- define "splitkey.rules.observer" -}}
 - apiGroups: [splitkey.dev]
   resources: [driftwatches]
-  verbs: [get, list, watch, patch]
+  verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [splitkey.dev]
-  resources: [driftwatches/status]
+  resources: [driftwatchsets]
+  verbs: [list, watch]
+- apiGroups: [splitkey.dev]
+  resources: [driftwatches/status, driftwatchsets/status]
   verbs: [update]
 - apiGroups: [splitkey.dev]
   resources: [spaces]

@@ -6,10 +6,14 @@
 #![expect(deprecated, reason = "the deprecated types refer to each other")]
 #![allow(clippy::duplicated_attributes, reason = "each printer column of a resource repeats its type")]
 
+mod drift_watch;
 mod record;
 mod record_kind;
+mod replication_group;
 mod space;
 
+pub use drift_watch::{DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding};
 pub use record::{Record, RecordSpec, RecordStatus};
 pub use record_kind::{RecordKind, RecordKindSpec, RecordKindStatus};
+pub use replication_group::{ReplicationGroup, ReplicationGroupSpec};
 pub use space::{BucketSpec, BucketStatus, Space, SpaceSpec, SpaceStatus};

@@ -30,6 +30,7 @@ pub(crate) const DRIFTED: &str = "Drifted";
     printcolumn(name = "Drift", type_ = "integer", json_path = ".status.counts.drift"),
     printcolumn(name = "Unreviewed", type_ = "integer", json_path = ".status.counts.unreviewed"),
     printcolumn(name = "Observed", type_ = "integer", json_path = ".status.counts.observed"),
+    printcolumn(name = "Coverage", type_ = "string", json_path = ".status.coverage"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
@@ -40,10 +41,11 @@ pub(crate) const DRIFTED: &str = "Drifted";
         "message": "templateFrom needs aws.stack, which says where its resources are",
     },
 ]))]
+#[non_exhaustive]
 pub struct DriftWatchSpec {
     /// The region, the stack and the identity that reads them.
     pub aws: AwsSpec,
-    /// The time from the end of one observation to the start of the next.
+    /// The time between two observations.
     #[serde(default = "ten_minutes")]
     #[schemars(length(max = 32), pattern(schema::DURATION), extend("x-kubernetes-validations" = [
         { "rule": "duration(self) >= duration('1s')", "message": "the interval is at least 1s" },
@@ -75,12 +77,15 @@ pub struct DriftWatchSpec {
     /// `<name>-drift-baseline`, and goes when this object does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline_ref: Option<LocalRef>,
+    /// Makes `Drifted` Unknown, and not False, while any resource or declared value is not compared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
     /// Stops observing. The last result stays.
     #[serde(default)]
     pub suspend: bool,
 }
 
-fn ten_minutes() -> String {
+pub(super) fn ten_minutes() -> String {
     "10m".to_owned()
 }
 
@@ -92,7 +97,7 @@ fn ten_minutes() -> String {
 ]))]
 pub struct AwsSpec {
     /// The region, such as `us-east-1`. In the wrong one a stack looks absent.
-    #[schemars(length(max = 32), pattern(r"^[a-z]+(-[a-z]+)+-[0-9]+$"))]
+    #[schemars(length(max = 32), pattern(schema::AWS_REGION))]
     pub region: String,
     /// The name or ARN of the stack. Its nested stacks are followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -103,7 +108,7 @@ pub struct AwsSpec {
     pub secret_ref: Option<LocalRef>,
     /// A role to assume: with the Secret's keys if there is one, or else with the observer's own identity.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 2048), pattern(r"^arn:[-a-z]+:iam::[0-9]{12}:role/[!-~]+$"))]
+    #[schemars(length(max = 2048), pattern(schema::AWS_ROLE))]
     pub role_arn: Option<String>,
     /// The external id that the role's trust policy asks for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -159,11 +164,12 @@ pub struct IgnoreRule {
 /// What the last observation found.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct DriftWatchStatus {
     /// The generation and conditions.
     #[serde(flatten)]
     pub observation: Observation,
-    /// The findings. Empty while observations fail.
+    /// The findings. While observations fail, the last ones stay and are marked as stale.
     #[serde(flatten)]
     pub result: DriftResult,
     /// The Space that holds this watch's record.
@@ -174,6 +180,7 @@ pub struct DriftWatchStatus {
 /// The result of one observation. In a status, each list stops at 100 entries.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct DriftResult {
     /// Stands for all the findings, listed or not, and changes when any does.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -181,7 +188,10 @@ pub struct DriftResult {
     /// The totals.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counts: Option<DriftCounts>,
-    /// Drift first, then undeclared values that await review.
+    /// The resources that were compared, out of all: `7/8`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<String>,
+    /// Drift first, the most severe at the top, then undeclared values that await review.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
     /// Resources of which nothing can be said, failed reads first.
@@ -193,6 +203,45 @@ pub struct DriftResult {
     /// What makes this result less certain than usual.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The acceptances that are in force, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accepted: Vec<AcceptedFinding>,
+}
+
+impl DriftResult {
+    /// As release 0.1 gave it. A stored result that equals this is not written again, so an upgrade writes nothing.
+    #[cfg(feature = "aws")]
+    pub(crate) fn as_released(&self) -> Self {
+        let mut findings = self.findings.clone();
+        for finding in &mut findings {
+            (finding.severity, finding.remedy) = (None, None);
+        }
+        findings.sort_by_cached_key(|found| (!found.drift, found.resource.clone(), found.path.clone()));
+        Self { coverage: None, findings, ..self.clone() }
+    }
+}
+
+/// A finding that someone has accepted.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct AcceptedFinding {
+    /// The id that the finding had, for `splitkey drift unaccept`.
+    pub id: String,
+    /// The resource's name.
+    pub resource: String,
+    /// Where in the resource.
+    pub path: String,
+    /// When it was accepted.
+    pub at: Time,
+    /// Who accepted it, as their request said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// Why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// When it is reported again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
 }
 
 /// The totals of one observation.
@@ -215,9 +264,18 @@ pub struct DriftCounts {
     pub omitted_findings: i32,
 }
 
+impl DriftCounts {
+    /// The resources that were compared, and all resources.
+    pub(crate) fn coverage(self) -> (i64, i64) {
+        let compared = i64::from(self.observed) + i64::from(self.absent);
+        (compared, compared + i64::from(self.not_observed))
+    }
+}
+
 /// One difference between what is declared, or was first seen, and what AWS holds.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Finding {
     /// Names this finding with these very values, for `splitkey drift accept`.
     pub id: String,
@@ -242,6 +300,28 @@ pub struct Finding {
     pub live: Option<Value>,
     /// When these values were first seen.
     pub first_seen: Time,
+    /// How much it matters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub severity: Option<Severity>,
+    /// How to undo it, or declare it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+    /// It is from an earlier observation, since its resource could not be read in the last.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
+}
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Severity {
+    /// Access is wider, a protection is lost, or a resource is gone.
+    High,
+    /// Any other setting differs.
+    Medium,
+    /// A tag or a description differs.
+    Low,
 }
 
 /// What kind of difference a finding is.

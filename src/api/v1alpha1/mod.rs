@@ -8,6 +8,7 @@
 
 mod byte_size;
 mod drift_watch;
+mod drift_watch_set;
 mod enrollment;
 mod fleet;
 mod fleet_status;
@@ -21,8 +22,12 @@ mod trust;
 pub use byte_size::ByteSize;
 pub(crate) use drift_watch::DRIFTED;
 pub use drift_watch::{
-    AwsSpec, DeclaredResource, DriftCounts, DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus, Finding,
-    FindingClass, IgnoreRule, NotObserved, NotObservedReason, TemplateFrom, Unverified, UnverifiedReason,
+    AcceptedFinding, AwsSpec, DeclaredResource, DriftCounts, DriftResult, DriftWatch, DriftWatchSpec, DriftWatchStatus,
+    Finding, FindingClass, IgnoreRule, NotObserved, NotObservedReason, Severity, TemplateFrom, Unverified,
+    UnverifiedReason,
+};
+pub use drift_watch_set::{
+    AwsTarget, DriftWatchSet, DriftWatchSetSpec, DriftWatchSetStatus, StackMatch, WatchTemplate,
 };
 pub(crate) use enrollment::REQUESTED_LABEL;
 pub use enrollment::{Enrollment, EnrollmentSpec, EnrollmentStatus};

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::api::v1alpha1::{DriftResult, Finding, FindingClass};
+use super::ci;
+use super::shown::{Shown, State};
+use crate::api::v1alpha1::{AcceptedFinding, Finding, FindingClass};
 use crate::drift::written;
 use crate::text::{escape_json, one_line, printable};
 
@@ -19,7 +21,7 @@ pub(super) struct Output {
     /// The form of the result
     #[arg(short, long, env = "SPLITKEY_DRIFT_OUTPUT", value_enum, default_value = "diff")]
     output: Format,
-    /// Also list the declared values that could not be checked
+    /// Also list the declared values that could not be checked, and the accepted findings
     #[arg(short, long, env = "SPLITKEY_DRIFT_VERBOSE")]
     verbose: bool,
 }
@@ -28,19 +30,62 @@ pub(super) struct Output {
 enum Format {
     Diff,
     Json,
+    Sarif,
+    Junit,
 }
 
 impl Output {
-    /// `verdict` ends a diff. Colour is for terminals, and follows `NO_COLOR` and `CLICOLOR_FORCE`.
-    pub(super) fn print(&self, result: &DriftResult, verdict: &str) -> io::Result<()> {
+    /// Colour is for terminals, and follows `NO_COLOR` and `CLICOLOR_FORCE`. `template` is the file that was compared with.
+    pub(super) fn print(&self, shown: &Shown, template: Option<&str>) -> io::Result<()> {
+        let all = std::slice::from_ref(shown);
         match self.output {
-            Format::Json => writeln!(io::stdout(), "{}", escape_json(&format!("{:#}", serde_json::json!(result)))),
-            Format::Diff => diff(&mut anstream::stdout(), result, verdict, self.verbose),
+            Format::Diff => diff(&mut anstream::stdout(), shown, self.verbose),
+            Format::Json => json(&serde_json::json!(shown.result)),
+            Format::Sarif => json(&ci::sarif(all, template)),
+            Format::Junit => self.print_all(all),
+        }
+    }
+
+    pub(super) fn print_all(&self, all: &[Shown]) -> io::Result<()> {
+        match self.output {
+            Format::Diff => diffs(&mut anstream::stdout(), all, self.verbose),
+            Format::Json => json(&serde_json::json!(all)),
+            Format::Sarif => json(&ci::sarif(all, None)),
+            Format::Junit => writeln!(io::stdout(), "{}", ci::junit(all)),
         }
     }
 }
 
-fn diff(out: &mut impl Write, result: &DriftResult, verdict: &str, verbose: bool) -> io::Result<()> {
+fn json(value: &serde_json::Value) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", escape_json(&format!("{value:#}")))
+}
+
+fn diffs(out: &mut impl Write, all: &[Shown], verbose: bool) -> io::Result<()> {
+    for shown in all {
+        line(out, HEADING, &format!("==> {}", shown.stack))?;
+        diff(out, shown, verbose)?;
+        writeln!(out)?;
+    }
+    let [drifted, clean, unknown] =
+        [State::Drifted, State::Clean, State::Unknown].map(|state| all.iter().filter(|it| it.state == state).count());
+    let coverages = all.iter().filter_map(|shown| Some(shown.result.counts?.coverage()));
+    let (compared, resources) = coverages.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+    line(
+        out,
+        HEADING,
+        &format!("Stacks: {drifted} drifted, {clean} clean, {unknown} unknown. Coverage: {compared} of {resources}."),
+    )
+}
+
+/// The columns of `splitkey drift accepted`.
+pub(super) fn acceptance(it: &AcceptedFinding) -> [String; 6] {
+    let until = it.until.as_ref().map_or_else(|| "-".to_owned(), |until| until.0.to_string());
+    let [by, reason] = [&it.by, &it.reason].map(|text| text.clone().unwrap_or_else(|| "-".to_owned()));
+    [it.id.clone(), format!("{} {}", it.resource, it.path), by, it.at.0.to_string(), until, reason]
+}
+
+fn diff(out: &mut impl Write, shown: &Shown, verbose: bool) -> io::Result<()> {
+    let result = &shown.result;
     for findings in result.findings.chunk_by(|left, right| left.resource == right.resource) {
         line(out, HEADING, &format!("{} ({})", findings[0].resource, findings[0].type_name))?;
         findings.iter().try_for_each(|found| finding(out, found))?;
@@ -54,26 +99,21 @@ fn diff(out: &mut impl Write, result: &DriftResult, verdict: &str, verbose: bool
         line(out, NOTE, &format!("? {} {} is {}", value.resource, value.path, written(value.reason)))?;
     }
     result.warnings.iter().try_for_each(|warning| line(out, DOUBT, &format!("! {warning}")))?;
-    let Some(counts) = result.counts else { return line(out, HEADING, verdict) };
-    if counts.omitted_findings > 0 {
-        line(
-            out,
-            DOUBT,
-            &format!("! {} more are not listed; `splitkey drift check` lists all", counts.omitted_findings),
-        )?;
+    for [id, place, by, at, until, reason] in result.accepted.iter().filter(|_| verbose).map(acceptance) {
+        line(out, NOTE, &format!("= {place} accepted by {by} at {at}, until {until}, id {id}: {reason}"))?;
     }
-    let findings =
-        format!("{} drifted, {} to review, {} unverified", counts.drift, counts.unreviewed, counts.unverified);
-    let resources =
-        format!("{} observed, {} absent, {} not observed", counts.observed, counts.absent, counts.not_observed);
-    line(out, HEADING, &format!("{verdict}. Values: {findings}. Resources: {resources}."))
+    if let Some(omitted) = result.counts.map(|counts| counts.omitted_findings).filter(|count| *count > 0) {
+        line(out, DOUBT, &format!("! {omitted} more are not listed; `splitkey drift check` lists all"))?;
+    }
+    line(out, HEADING, &shown.summary())
 }
 
 fn finding(out: &mut impl Write, finding: &Finding) -> io::Result<()> {
     let place = if finding.path.is_empty() { "the whole resource" } else { &finding.path };
     let (class, review) = (written(finding.class), if finding.drift { "" } else { ", to review" });
     write!(out, "  {}  ", printable(place))?;
-    line(out, NOTE, &format!("{class}{review}, since {}, id {}", finding.first_seen.0, finding.id))?;
+    let (severity, stale) = (written(finding.severity), if finding.stale { ", stale" } else { "" });
+    line(out, NOTE, &format!("{class}, {severity}{review}{stale}, since {}, id {}", finding.first_seen.0, finding.id))?;
     if let Some(declared) = &finding.declared {
         line(out, DECLARED, &format!("  - {declared}"))?;
     }
@@ -82,7 +122,8 @@ fn finding(out: &mut impl Write, finding: &Finding) -> io::Result<()> {
         (None, FindingClass::Undeclared) => line(out, DECLARED, "  - (what the baseline pinned is gone)"),
         (None, FindingClass::Absent) => line(out, DECLARED, "  - (it does not exist)"),
         (None, FindingClass::DeclaredDrift) => Ok(()),
-    }
+    }?;
+    finding.remedy.iter().try_for_each(|remedy| line(out, NOTE, &format!("    {remedy}.")))
 }
 
 /// Names and values come from AWS, and must not steer the terminal.
@@ -103,7 +144,8 @@ mod tests {
             "path": "Tags[\u{1b}[2J]", "declared": 30, "live": 60, "firstSeen": "2026-01-01T00:00:00Z",
         }]});
         let mut out = Vec::new();
-        diff(&mut out, &serde_json::from_value(result).unwrap(), "Drifted", false).unwrap();
+        diff(&mut out, &Shown::new("shop", State::Drifted, None, serde_json::from_value(result).unwrap()), false)
+            .unwrap();
         let out = String::from_utf8(out).unwrap();
         assert!(out.contains("\x1b[31m  - 30\x1b[0m\n\x1b[32m  + 60\x1b[0m\n"), "{out:?}");
         assert!(!out.contains("\x1b[2J"), "{out:?}");

@@ -1,10 +1,15 @@
 //! Runs in sequence against one baseline, which is stored and loaded between them.
 
-use serde_json::json;
+use std::collections::BTreeSet;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
 
 use super::*;
-use crate::drift::baseline::BaselineError;
+use crate::api::v1alpha1::{IgnoreRule, NotObservedReason};
+use crate::drift::baseline::{Baseline, BaselineError, Note};
 use crate::drift::compare::StackContext;
+use crate::drift::entity::{Entity, LiveState, Survey, Unobserved};
 use crate::drift::siblings::undeclared_subscriptions;
 use crate::drift::value::unresolved;
 
@@ -88,6 +93,70 @@ fn a_deployment_excuses_what_changes_with_it_and_not_what_had_drifted_before() {
     let live = json!({"V": 2, "A": 2, "B": 2, "C": 1, "D": 1});
     assert_eq!(watch.drift(&json!({"V": 2}), &live), ["A", "C"]);
     assert_eq!(watch.drift(&json!({"V": 2, "A": 2, "C": 1}), &live), NONE);
+}
+
+#[test]
+fn a_deployment_excuses_only_what_it_could_have_caused() {
+    let after = |declared: Value, live: Value| {
+        let mut watch = Watch::new();
+        watch.drift(
+            &json!({"V": 1, "Tags": {"a": "1"}}),
+            &json!({"V": 1, "Tags": {"a": "1"}, "Size": 1, "KmsKeyId": "k"}),
+        );
+        let mut model = declared.clone();
+        json_patch::merge(&mut model, &live);
+        watch.drift(&declared, &model)
+    };
+    let changes = json!({"PubliclyAccessible": true, "Size": 2});
+    assert_eq!(after(json!({"V": 1, "Tags": {"a": "2"}}), changes.clone()), ["KmsKeyId", "PubliclyAccessible", "Size"]);
+    assert_eq!(after(json!({"V": 2, "Tags": {"a": "1"}}), changes), ["KmsKeyId", "PubliclyAccessible"]);
+    assert_eq!(after(json!({"V": 1, "Tags": {"a": "1"}, "KmsKeyId": "new"}), json!({"Size": 1})), NONE);
+}
+
+#[test]
+fn an_acceptance_of_any_kind_of_finding_can_be_undone_alone_and_expires() {
+    let (declared, mut baseline) = (json!({"Declared": 1}), Baseline::new("here"));
+    let mut run = |live: &Value, requests, second| {
+        let survey = Survey { entities: vec![thing(&declared, live)], ..Survey::default() };
+        let now = Timestamp::from_second(second).unwrap();
+        let report = assess_with(&survey, &Filter::default(), &mut baseline, requests, now).report;
+        baseline = Baseline::decode(&baseline.encode(), "here").unwrap();
+        (report.findings.into_iter().map(|it| (it.id, it.drift)).collect::<Vec<_>>(), report.accepted.len())
+    };
+    run(&json!({"Declared": 1, "Changes": 1, "Goes": 1, "Stays": 1}), Requests::default(), 0);
+    let live = json!({"Declared": 2, "Changes": 2, "Comes": 1, "Stays": 1});
+    let (all, _) = run(&live, Requests::default(), 1);
+    assert_eq!(all.len(), 5);
+
+    let note = Note { until: Timestamp::from_second(9).ok(), ..Note::default() };
+    let accept = || Requests { accept: Some((Chosen::All, note.clone())), ..Requests::default() };
+    for finding in &all {
+        assert_eq!(run(&live, accept(), 2), (vec![], 5));
+        let undo = Requests { unaccept: [finding.0.clone()].into(), ..Requests::default() };
+        assert_eq!(run(&live, undo, 3), (vec![finding.clone()], 4));
+    }
+    assert_eq!(run(&live, Requests::default(), 9), (all, 0));
+}
+
+#[test]
+fn an_accepted_spelling_outlasts_a_failed_read_and_a_replacement_and_covers_no_other_pair() {
+    let (mut watch, declared, live) = (Watch::new(), json!({"Mode": "fast"}), json!({"Mode": "FAST"}));
+    watch.accept = watch.run(&[thing(&declared, &live)]).finding_ids();
+    assert_eq!(watch.drift(&declared, &live), NONE);
+    let unknown = Entity { declared: json!({"Mode": unresolved()}), ..thing(&declared, &live) };
+    watch.run(&[unknown, entity("Source", "Some::Thing", &json!({}), failed())]);
+    assert_eq!(watch.drift(&declared, &live), NONE);
+    assert_eq!(watch.run(&[Entity { physical_id: "other".into(), ..thing(&declared, &live) }]).findings, []);
+    assert_eq!(watch.drift(&json!({"Mode": "slow"}), &live), ["Mode"]);
+}
+
+#[test]
+fn a_baseline_that_would_not_fit_leaves_out_only_what_the_release_lacked() {
+    let (mut watch, declared) = (Watch::new(), json!({"A": 1}));
+    watch.drift(&declared, &json!({"A": 1, "B": 1}));
+    watch.stored = Baseline::decode(&watch.stored, "here").unwrap().encode_within(watch.stored.len() - 1);
+    assert!(!String::from_utf8_lossy(&watch.stored).contains("declared"));
+    assert_eq!(watch.drift(&declared, &json!({"A": 1, "B": 2})), ["B"]);
 }
 
 #[test]

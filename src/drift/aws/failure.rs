@@ -1,4 +1,4 @@
-//! Classifies failed AWS calls. Only two errors prove that a resource is absent, and none that it is as declared.
+//! Classifies failed AWS calls. Only a few errors prove that a resource is absent, and none that it is as declared.
 
 use std::error::Error;
 
@@ -42,7 +42,10 @@ impl Failure {
         let said = [code, message].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
         let mentions = |words: &[&str]| words.iter().any(|word| said.to_lowercase().contains(word));
         let reason = match (operation, code) {
-            ("GetResource", "ResourceNotFoundException") => return Self::Absent,
+            ("GetResource" | "GetPolicy", "ResourceNotFoundException")
+            | ("GetQueueAttributes", "QueueDoesNotExist" | "AWS.SimpleQueueService.NonExistentQueue")
+            | ("GetTopicAttributes", "NotFound")
+            | ("ListResourceRecordSets", "NoSuchHostedZone") => return Self::Absent,
             ("DescribeStacks", "ValidationError") if message.contains("does not exist") => return Self::Absent,
             (_, "UnsupportedActionException" | "TypeNotFoundException") => NotObservedReason::UnsupportedKind,
             _ if mentions(&["throttl", "requestlimitexceeded", "rate exceeded"]) => NotObservedReason::Throttled,
@@ -54,6 +57,13 @@ impl Failure {
 
     pub(crate) fn unreadable(message: impl Into<String>) -> Self {
         Self::Unknown(Unobserved::new(NotObservedReason::ReadFailed, message))
+    }
+
+    /// Whether the request itself was turned down, as for an identifier of the wrong form or a listing with no parent.
+    pub(crate) fn is_refusal(&self) -> bool {
+        let names =
+            |why: &Unobserved| ["InvalidRequest", "ValidationException"].iter().any(|it| why.message.contains(it));
+        matches!(self, Self::Unknown(why) if why.reason == NotObservedReason::ReadFailed && names(why))
     }
 
     /// The reason to report, for a call whose failure never proves that a resource is absent.
@@ -89,7 +99,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_two_answers_prove_absence() {
+    fn only_an_answer_that_says_so_proves_absence() {
         for (operation, code, message, outcome) in [
             ("GetResource", "ResourceNotFoundException", "", "absent"),
             ("DescribeStacks", "ValidationError", "Stack with id shop does not exist", "absent"),

@@ -60,7 +60,8 @@ fn rules(permissions: &[IpPermission], side: &str) -> Vec<Value> {
     rules.into_iter().map(present).collect()
 }
 
-fn present(mut object: Value) -> Value {
+/// Without the fields that the answer lacked.
+pub(super) fn present(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty()));
     }

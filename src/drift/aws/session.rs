@@ -1,7 +1,8 @@
 //! The SDK clients for one identity and region, and the limits on their calls.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::num::NonZeroU32;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use aws_config::retry::RetryConfig;
@@ -18,13 +19,14 @@ use prometheus::IntCounterVec;
 use tokio::sync::Semaphore;
 
 use super::failure::Failure;
+use super::rate::RateLimit;
 use crate::drift::schema::Schema;
 
 /// Unless `AWS_MAX_ATTEMPTS` says otherwise. The SDK's three give up on throttling within seconds.
 const ATTEMPTS: u32 = 6;
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Far more than any listing takes, so that a token that never ends cannot hold a run for ever.
-const MAX_PAGES: usize = 1000;
+pub(super) const MAX_PAGES: usize = 1000;
 
 /// Account, region and type: an account may have private types.
 type SchemaCache = Mutex<HashMap<[String; 3], (Instant, Arc<Schema>)>>;
@@ -34,7 +36,16 @@ pub(crate) struct Aws {
     http: SharedHttpClient,
     schemas: Arc<SchemaCache>,
     concurrency: usize,
+    rate: Arc<RateLimit>,
     calls: Option<IntCounterVec>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// The calls that one run has in flight.
+    pub(crate) concurrency: usize,
+    /// The calls a second that all runs together make to one account and region.
+    pub(crate) rate: Option<NonZeroU32>,
 }
 
 /// Where to read, and as whom. What is left out comes from the SDK's usual sources.
@@ -47,11 +58,11 @@ pub(crate) struct Access {
 }
 
 impl Aws {
-    /// `concurrency` bounds the calls that one run has in flight. `calls` is labelled by operation and outcome.
-    pub(crate) fn new(concurrency: usize, calls: Option<IntCounterVec>) -> Self {
+    /// `calls` is labelled by operation and outcome.
+    pub(crate) fn new(Limits { concurrency, rate }: Limits, calls: Option<IntCounterVec>) -> Self {
         let http =
             aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::AwsLc)).build_https();
-        Self { http, schemas: Arc::default(), concurrency, calls }
+        Self { http, schemas: Arc::default(), concurrency, rate: RateLimit::new(rate).into(), calls }
     }
 
     /// None if no region is given or configured. Makes no call: bad credentials show at the first one.
@@ -90,7 +101,13 @@ impl Aws {
             formation: client!(aws_sdk_cloudformation),
             control: client!(aws_sdk_cloudcontrol),
             ec2: client!(aws_sdk_ec2),
+            lambda: client!(aws_sdk_lambda),
+            route53: client!(aws_sdk_route53),
+            sns: client!(aws_sdk_sns),
+            sqs: client!(aws_sdk_sqs),
             sts: client!(aws_sdk_sts),
+            account: OnceLock::new(),
+            rate: self.rate.clone(),
             schemas: self.schemas.clone(),
             concurrency: self.concurrency,
             in_flight: Semaphore::new(self.concurrency),
@@ -106,16 +123,33 @@ pub(crate) struct Session {
     pub(super) formation: aws_sdk_cloudformation::Client,
     pub(super) control: aws_sdk_cloudcontrol::Client,
     pub(super) ec2: aws_sdk_ec2::Client,
+    pub(super) lambda: aws_sdk_lambda::Client,
+    pub(super) route53: aws_sdk_route53::Client,
+    pub(super) sns: aws_sdk_sns::Client,
+    pub(super) sqs: aws_sdk_sqs::Client,
     sts: aws_sdk_sts::Client,
+    /// Known from the first answer on.
+    account: OnceLock<String>,
+    rate: Arc<RateLimit>,
     pub(super) schemas: Arc<SchemaCache>,
     in_flight: Semaphore,
     calls: Option<IntCounterVec>,
 }
 
 impl Session {
-    pub(crate) async fn account(&self) -> Result<String, Failure> {
+    /// The account's id, and the caller's ARN.
+    pub(crate) async fn caller(&self) -> Result<(String, String), Failure> {
         let identity = self.call("GetCallerIdentity", self.sts.get_caller_identity().send()).await?;
-        Ok(identity.account.unwrap_or_default())
+        let account = identity.account.unwrap_or_default();
+        self.learn_account(&account);
+        Ok((account, identity.arn.unwrap_or_default()))
+    }
+
+    /// From now on the account's rate limit applies. The call that revealed the account is counted too.
+    pub(super) fn learn_account(&self, account: &str) {
+        if self.account.set(account.to_owned()).is_ok() {
+            self.rate.reserve(account, &self.region, Instant::now().into());
+        }
     }
 
     pub(super) fn call<T, E>(
@@ -130,6 +164,9 @@ impl Session {
         let request = Box::pin(request);
         async move {
             let _permit = self.in_flight.acquire().await;
+            if let Some(account) = self.account.get() {
+                tokio::time::sleep(self.rate.reserve(account, &self.region, Instant::now().into())).await;
+            }
             let answer = request.await.map_err(|error| Failure::of(operation, &error));
             if let Some(calls) = &self.calls {
                 calls.with_label_values(&[operation, answer.as_ref().map_or_else(Failure::outcome, |_| "ok")]).inc();

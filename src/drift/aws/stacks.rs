@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use aws_sdk_cloudformation::types::{RegistryType, ResourceStatus, TemplateStage};
+use aws_sdk_cloudformation::types::{self, RegistryType, ResourceStatus, TemplateStage};
 
 use super::failure::Failure;
 use super::session::{Session, all_pages};
 use crate::contract::parse_json;
+use crate::drift::registry::Handlers;
 use crate::drift::schema::{Schema, SchemaFacts};
 
 const SCHEMA_LIFETIME: Duration = Duration::from_hours(24);
@@ -17,12 +18,19 @@ pub(crate) struct Stack {
     pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) status: String,
+    pub(crate) is_nested: bool,
     /// Unix seconds; 0 if it was never updated.
     pub(crate) updated_at: i64,
     pub(crate) parameters: BTreeMap<String, String>,
     pub(crate) outputs: BTreeMap<String, String>,
     pub(crate) tags: BTreeMap<String, String>,
     pub(crate) notification_arns: Vec<String>,
+}
+
+impl Stack {
+    pub(crate) fn account(&self) -> Option<&str> {
+        self.id.split(':').nth(4)
+    }
 }
 
 pub(crate) struct StackResource {
@@ -36,20 +44,33 @@ impl Session {
         let answer = self.call("DescribeStacks", self.formation.describe_stacks().stack_name(name).send()).await?;
         let stack = answer.stacks.into_iter().flatten().next();
         let stack = stack.ok_or_else(|| Failure::unreadable("DescribeStacks: the answer holds no stack"))?;
-        let status = stack.stack_status.map(|status| status.as_str().to_owned()).unwrap_or_default();
-        if status == "DELETE_COMPLETE" {
-            return Err(Failure::Absent);
-        }
-        Ok(Stack {
-            id: stack.stack_id.unwrap_or_else(|| name.to_owned()),
+        self.unless_deleted(stack).ok_or(Failure::Absent)
+    }
+
+    /// Every stack of the account and region.
+    pub(crate) async fn stacks(&self) -> Result<Vec<Stack>, Failure> {
+        let listed = all_pages(|token| async move {
+            let page =
+                self.call("DescribeStacks", self.formation.describe_stacks().set_next_token(token).send()).await?;
+            Ok((page.stacks, page.next_token))
+        });
+        Ok(listed.await?.into_iter().filter_map(|stack| self.unless_deleted(stack)).collect())
+    }
+
+    fn unless_deleted(&self, stack: types::Stack) -> Option<Stack> {
+        let stack = Stack {
+            id: stack.stack_id.or_else(|| stack.stack_name.clone()).unwrap_or_default(),
             name: stack.stack_name.unwrap_or_default(),
-            status,
+            status: stack.stack_status.map(|status| status.as_str().to_owned()).unwrap_or_default(),
+            is_nested: stack.parent_id.is_some(),
             updated_at: stack.last_updated_time.map_or(0, |time| time.secs()),
             parameters: pairs(stack.parameters, |it| (it.parameter_key, it.resolved_value.or(it.parameter_value))),
             outputs: pairs(stack.outputs, |output| (output.output_key, output.output_value)),
             tags: pairs(stack.tags, |tag| (tag.key, tag.value)),
             notification_arns: stack.notification_arns.unwrap_or_default(),
-        })
+        };
+        self.learn_account(stack.account().unwrap_or_default());
+        (stack.status != "DELETE_COMPLETE").then_some(stack)
     }
 
     /// The template after its transforms.
@@ -106,7 +127,10 @@ impl Session {
         let text = self.call("DescribeType", request.send()).await?.schema.unwrap_or_default();
         let schema =
             parse_json(text.as_bytes()).map_err(|_| Failure::unreadable("DescribeType: the schema is not JSON"))?;
-        Ok(Arc::new(SchemaFacts::from_registry(&schema).into()))
+        Ok(Arc::new(Schema {
+            handlers: Handlers::from_registry(&schema),
+            ..SchemaFacts::from_registry(&schema).into()
+        }))
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use hmac::{Hmac, KeyInit, Mac};
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
@@ -29,6 +30,14 @@ impl fmt::Display for Digest {
     }
 }
 
+impl std::str::FromStr for Digest {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text).map(Self)
+    }
+}
+
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Baseline {
     pub(crate) key: HashKey,
@@ -36,7 +45,11 @@ pub(crate) struct Baseline {
     pub(crate) scope: String,
     /// The last request to accept findings that was carried out. It is kept with its effects so that it acts once.
     pub(crate) last_acceptance: Option<Digest>,
+    /// The same, of a request to undo that.
+    pub(crate) last_withdrawal: Option<Digest>,
     pub(super) resources: BTreeMap<String, ResourceBaseline<String>>,
+    /// Oldest first.
+    pub(super) acceptances: Vec<Acceptance>,
 }
 
 impl Baseline {
@@ -45,7 +58,9 @@ impl Baseline {
             key: HashKey(rand::random()),
             scope: scope.to_owned(),
             last_acceptance: None,
+            last_withdrawal: None,
             resources: BTreeMap::new(),
+            acceptances: Vec::new(),
         }
     }
 
@@ -74,6 +89,9 @@ pub(crate) struct PinContext {
 #[serde(rename_all = "camelCase")]
 pub(super) struct ResourceBaseline<P: Ord> {
     pub(super) basis: PinContext,
+    /// Each declared property, which tells what a deployment has changed. Release 0.1 kept none.
+    #[serde(default = "BTreeMap::new", skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) declared: BTreeMap<P, Digest>,
     pub(super) pins: BTreeMap<P, Pin>,
     /// The ids of accepted findings that have no pin: changed, added and absent things.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -119,4 +137,30 @@ pub(super) enum PinState {
     SettledButChanged,
     #[serde(rename = "U")]
     UnreviewedButChanged,
+}
+
+/// What a person says of an acceptance.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Note {
+    pub(crate) by: Option<String>,
+    pub(crate) reason: Option<String>,
+    pub(crate) until: Option<Timestamp>,
+}
+
+/// One request that was carried out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Acceptance {
+    pub(super) at: Timestamp,
+    pub(super) note: Note,
+    pub(super) findings: Vec<Accepted>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Accepted {
+    pub(super) id: Digest,
+    pub(super) resource: String,
+    pub(super) path: String,
+    /// The path's pin without the acceptance, and with it. They are equal for a finding that has no pin.
+    pub(super) pins: [Option<Pin>; 2],
 }

@@ -1,18 +1,24 @@
 //! Checks one resource's differences against its baseline, and updates the baseline.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use super::pins::{Baseline, Digest, HashKey, Pin, PinContext, PinState, ResourceBaseline};
+use crate::api::v1alpha1::Severity;
 use crate::drift::compare::{Difference, Kind};
 use crate::drift::path::{Path, Step, is_within};
+use crate::drift::severity::severity;
 
 /// One resource as it was seen in this run.
 pub(crate) struct Review<'a> {
     pub(crate) name: &'a str,
     pub(crate) basis: PinContext,
     pub(crate) declared: &'a Value,
+    /// A digest of each property that a deployment sets.
+    pub(crate) properties: BTreeMap<String, Digest>,
+    /// Some read of this run failed and left a declared value unknown, so a difference that is missing may only be hidden.
+    pub(crate) is_partial: bool,
     /// Each with its path as it is shown.
     pub(crate) differences: Vec<(Path, Difference)>,
     pub(crate) is_ignored: &'a dyn Fn(&Path) -> bool,
@@ -44,9 +50,22 @@ impl Baseline {
     /// Returns the differences to report. Reviewing the same observation twice gives the same answer and changes
     /// nothing.
     pub(crate) fn review(&mut self, mut review: Review<'_>) -> Vec<ReviewedDifference> {
-        let known = self.resources.remove(review.name).filter(|old| old.basis.identity == review.basis.identity);
-        let redeployed = known.as_ref().is_none_or(|old| old.basis.declaration != review.basis.declaration);
-        let old = known.unwrap_or_default();
+        let properties = std::mem::take(&mut review.properties);
+        let (old, deployment) = match self.resources.remove(review.name) {
+            Some(old) if old.basis.identity == review.basis.identity => {
+                let is_redeployed = old.basis.declaration != review.basis.declaration;
+                let names = old.declared.keys().chain(properties.keys());
+                let changed = names.filter(|name| is_redeployed && old.declared.get(*name) != properties.get(*name));
+                let deployment = Deployment::Changed(changed.cloned().collect());
+                (old, deployment)
+            }
+            // AWS will respell a declared value of the replacement in the same way.
+            replaced => {
+                let accepted = replaced.map(|old| old.accepted).unwrap_or_default();
+                (ResourceBaseline { accepted, ..ResourceBaseline::default() }, Deployment::Created)
+            }
+        };
+        let accepted = if review.is_partial { old.accepted.clone() } else { BTreeSet::new() };
         let mut differences = std::mem::take(&mut review.differences);
         // Nothing can be said of what lies below a value that is gone or unknown.
         let hides = |kind| matches!(kind, Kind::Changed | Kind::Absent | Kind::Unresolved | Kind::WriteOnly);
@@ -56,9 +75,14 @@ impl Baseline {
 
         let mut reviewer = Reviewer {
             key: &self.key,
-            values_may_change: redeployed,
-            values_may_come_and_go: redeployed || old.basis.rules != review.basis.rules,
-            new: ResourceBaseline { basis: review.basis, ..ResourceBaseline::default() },
+            deployment,
+            has_other_rules: old.basis.rules != review.basis.rules,
+            new: ResourceBaseline {
+                basis: review.basis,
+                declared: properties,
+                accepted,
+                ..ResourceBaseline::default()
+            },
             old,
             review: &review,
             reviewed: Vec::new(),
@@ -79,11 +103,31 @@ impl Baseline {
     }
 }
 
+/// What has been done to a resource by its stack since the last run.
+enum Deployment {
+    Created,
+    /// These properties were declared anew, which may be none.
+    Changed(BTreeSet<String>),
+}
+
+impl Deployment {
+    /// Whether it could have caused a change of an undeclared value. A tag or a description affects nothing else, and
+    /// wider access or a lost protection is never taken for a side effect.
+    fn explains(&self, difference: &Difference) -> bool {
+        let Self::Changed(properties) = self else { return true };
+        let is_its_own = matches!(difference.path.steps().first(), Some(Step::Key(name)) if properties.contains(name));
+        let has_side_effects = properties.iter().any(|name| severity(name, None, None) != Severity::Low);
+        let weight = severity(&difference.path.to_string(), difference.declared.as_ref(), difference.live.as_ref());
+        is_its_own || has_side_effects && weight != Severity::High
+    }
+}
+
 struct Reviewer<'a> {
     key: &'a HashKey,
     review: &'a Review<'a>,
-    values_may_change: bool,
-    values_may_come_and_go: bool,
+    deployment: Deployment,
+    /// Other values count as noise than did, so they may come and go.
+    has_other_rules: bool,
     old: ResourceBaseline<String>,
     new: ResourceBaseline<String>,
     reviewed: Vec<ReviewedDifference>,
@@ -127,15 +171,15 @@ impl Reviewer<'_> {
         let fresh = Pin { state: first_state, value };
         // A value also turns unresolved when the resource that it is taken from cannot be read.
         let is_unresolved = difference.kind == Kind::Unresolved;
-        let may_change =
-            self.values_may_change || is_unresolved && self.old.basis.deployed_at != self.new.basis.deployed_at;
+        let is_deployed = || self.deployment.explains(&difference);
+        let may_change = || is_deployed() || is_unresolved && self.old.basis.deployed_at != self.new.basis.deployed_at;
         let pin = match self.old.pins.remove(&path) {
             Some(old) if old.value == value && old.state.unchanged() == PinState::Settled => {
                 Pin { state: PinState::Settled, value }
             }
             Some(old) if old.value == value => fresh,
-            Some(old) if may_change && !old.state.is_changed() => fresh,
-            None if self.values_may_come_and_go || is_unresolved || difference.kind == Kind::Default => fresh,
+            Some(old) if may_change() && !old.state.is_changed() => fresh,
+            None if self.has_other_rules || is_unresolved || difference.kind == Kind::Default || is_deployed() => fresh,
             _ if self.is_accepted_now(&path, &difference) => fresh,
             Some(old) => Pin { state: old.state.changed(), ..old },
             None => Pin { state: PinState::SettledButChanged, value: None },
@@ -154,10 +198,11 @@ impl Reviewer<'_> {
     fn vanished(&mut self, written: String, pin: Pin) {
         let path = written.parse().unwrap_or_default();
         let difference = Difference::new(&path, Kind::Unexplained, None, None);
+        let is_deployed = self.deployment.explains(&difference);
         let is_expected = pin.value.is_none()
             || pin.state == PinState::Unverified
-            || self.values_may_come_and_go && !pin.state.is_changed()
-            || self.values_may_change && declares(self.review.declared, &path)
+            || (self.has_other_rules || is_deployed) && !pin.state.is_changed()
+            || is_deployed && declares(self.review.declared, &path)
             || (self.review.is_ignored)(&path)
             || self.is_accepted_now(&written, &difference);
         if !is_expected {

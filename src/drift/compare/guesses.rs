@@ -11,8 +11,7 @@ use crate::drift::path::Path;
 use crate::drift::value::{is_unset, leaves, number};
 
 /// How services spell "nothing special", in lower case.
-const NEUTRAL_WORDS: [&str; 16] = [
-    "$default",
+const NEUTRAL_WORDS: [&str; 14] = [
     "aes256",
     "auto",
     "aws_owned_key",
@@ -20,7 +19,6 @@ const NEUTRAL_WORDS: [&str; 16] = [
     "default",
     "disable",
     "disabled",
-    "etc/utc",
     "inactive",
     "ipv4",
     "latest",
@@ -106,22 +104,11 @@ impl Comparer<'_> {
 /// Whether services use this name for their own records: times, revisions, owners. `Id` and `Name` are also inputs.
 pub(super) fn is_service_metadata(path: &Path) -> bool {
     /// Deeper down, these name some other resource, and are settings.
-    const OWN_IDS: [&str; 5] = ["Arn", "GroupId", "OwnerId", "PolicyId", "RoleId"];
+    const OWN_IDS: [&str; 4] = ["Arn", "GroupId", "OwnerId", "PolicyId"];
     const EVENTS: [&str; 9] =
         ["Create", "Created", "Creation", "Update", "Updated", "Modified", "Modification", "Change", "Changed"];
     const ASPECTS: [&str; 8] = ["", "At", "By", "Date", "DateTime", "On", "Time", "Timestamp"];
-    const NAMES: [&str; 10] = [
-        "AttachmentCount",
-        "DefaultVersionId",
-        "DualStackDomainName",
-        "ETag",
-        "IsAttachable",
-        "LockToken",
-        "PermissionsBoundaryUsageCount",
-        "RegionalDomainName",
-        "RevisionId",
-        "WebsiteURL",
-    ];
+    const NAMES: [&str; 3] = ["ETag", "RegionalDomainName", "RevisionId"];
     let name = path.name();
     let event = name.strip_prefix("Last").unwrap_or(name);
     let is_audit = |aspect: &str| ASPECTS.contains(&aspect) && (!aspect.is_empty() || event != name);

@@ -22,6 +22,7 @@ use std::collections::HashSet;
 
 use self::comparer::{Comparer, DataKind};
 pub(crate) use self::difference::{Difference, Kind};
+pub(crate) use self::policy::is_same_policy;
 pub(crate) use self::subject::{Siblings, StackContext, Subject};
 use super::path::Path;
 use super::value::leaves;

@@ -2,10 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::drift::value::{Object, elements, is_unresolved, leaves, sorted, text};
+use crate::drift::value::{Object, elements, embedded_json, is_unresolved, leaves, sorted, text};
 
 pub(super) fn is_policy(value: &Value) -> bool {
     value.get("Statement").is_some_and(|statements| elements(statements).iter().any(|s| s.get("Effect").is_some()))
+}
+
+/// Either may be JSON in a string.
+pub(crate) fn is_same_policy(one: &Value, other: &Value) -> bool {
+    let [one, other] = [one, other].map(|it| sorted(&canonical(embedded_json(it).as_ref().unwrap_or(it))));
+    one == other
 }
 
 /// One spelling of the policy. Statements keep their order, by which findings refer to those without a `Sid`.

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ipnet::IpNet;
 use serde_json::Value;
 
@@ -149,7 +150,15 @@ fn is_release_of(release: &str, series: &str) -> bool {
     release.strip_prefix(series.trim_end_matches(".x")).is_some_and(|rest| rest.starts_with('.'))
 }
 
-/// `GetTemplate` gives a question mark for each character outside ASCII.
+/// `GetTemplate` gives question marks for characters outside ASCII, and `Fn::Base64` then encodes those.
 fn has_non_ascii_replaced(declared: &str, live: &str) -> bool {
-    declared.chars().eq(live.chars().map(|letter| if letter.is_ascii() { letter } else { '?' }))
+    let decoded = |text: &str| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok();
+    let is_replaced = |declared: &str, live: &str| {
+        // One character may give several marks, and a parameter's value gives none.
+        let is_unknown = |letter: char| letter == '?' || !letter.is_ascii();
+        let [left, right] = [declared, live].map(|text| text.split(is_unknown).filter(|piece| !piece.is_empty()));
+        declared.contains('?') && !live.is_ascii() && left.eq(right)
+    };
+    is_replaced(declared, live)
+        || decoded(declared).zip(decoded(live)).is_some_and(|(left, right)| is_replaced(&left, &right))
 }

@@ -41,6 +41,8 @@ pub(crate) struct StackContext {
 pub(crate) struct Siblings {
     /// Properties that a sibling sets as a whole.
     pub(crate) properties: Vec<String>,
+    /// Those that a resource of another stack sets.
+    pub(crate) properties_from_neighbours: Vec<String>,
     /// Elements that siblings add, by the name of the list. Each excuses one live element.
     pub(crate) elements: Vec<(String, Value)>,
     /// Live models whose settings this resource inherits, as a database instance does its cluster's.
@@ -49,4 +51,10 @@ pub(crate) struct Siblings {
     pub(crate) inherited_declarations: Vec<Value>,
     /// Properties that auto scaling may move, each within its bounds.
     pub(crate) scaled: Vec<(String, std::ops::RangeInclusive<f64>)>,
+}
+
+impl Siblings {
+    pub(super) fn set(&self, property: &String) -> bool {
+        self.properties.contains(property) || self.properties_from_neighbours.contains(property)
+    }
 }

@@ -310,3 +310,34 @@ fn an_unknown_group_never_stands_for_a_network() {
     let context = format!("context: {{sibling_security_group_rules: {{thing-1: {{ingress: [{unknown}]}}}}}}");
     assert_eq!(rules("Ingress", "", SSH, &context), [open]);
 }
+
+#[test]
+fn a_guard_that_is_off_is_silent_only_where_that_is_the_default() {
+    check("NeptuneGraph::Graph", "live: {DeletionProtection: false}", &["undeclared? DeletionProtection"]);
+    check("NeptuneGraph::Graph", "live: {DeletionProtection: true}", &[]);
+    let public = "live: {PubliclyAccessible: true, DBSubnetGroupName: default}";
+    check("RDS::DBInstance", public, &[]);
+    check(
+        "RDS::DBInstance",
+        &format!("declared: {{DBSubnetGroupName: default}}, {public}"),
+        &["undeclared? PubliclyAccessible"],
+    );
+    let lax = "live: {Policies: {PasswordPolicy: {MinimumLength: 8, RequireNumbers: false}}}";
+    check("Cognito::UserPool", lax, &["undeclared? Policies.PasswordPolicy.RequireNumbers"]);
+    check(
+        "Cognito::UserPool",
+        &format!("declared: {{Policies: {{PasswordPolicy: {{MinimumLength: 8}}}}}}, {lax}"),
+        &[],
+    );
+}
+
+#[test]
+fn user_data_that_lost_its_non_ascii_text_before_it_was_encoded_is_not_drift() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let case = |declared: &str, live: &str| {
+        let [declared, live] = [declared, live].map(|text| BASE64_STANDARD.encode(text));
+        format!("declared: {{UserData: '{declared}'}}, live: {{UserData: '{live}'}}")
+    };
+    check("EC2::Instance", &case("echo gr??e ?? é", "echo grüße 🔑 é"), &["unresolved UserData"]);
+    check("EC2::Instance", &case("echo gr??e", "echo grüße; reboot"), &["declared-drift UserData"]);
+}

@@ -74,13 +74,14 @@ impl Comparer<'_> {
     }
 
     fn verdict(&self, path: &Path, value: &Value) -> Verdict {
-        let model = self.subject.live;
-        let mut answers: Vec<_> = self.rules.defaults(path).iter().map(|rule| rule.admits(value, model)).collect();
+        let (model, declared) = (self.subject.live, self.subject.declared);
+        let mut answers: Vec<_> =
+            self.rules.defaults(path).iter().map(|rule| rule.admits(value, model, declared)).collect();
         if !self.rules.covers(|rules| &rules.chosen, path) {
             let stated = self.subject.schema.defaults.iter().filter(|(pattern, _)| pattern.matches(path));
             answers.extend(stated.map(|(_, default)| same_setting(default, value)));
             if answers.is_empty() {
-                answers.extend(self.rules.usual(path).iter().map(|rule| rule.admits(value, model)));
+                answers.extend(self.rules.usual(path).iter().map(|rule| rule.admits(value, model, declared)));
             }
         }
         match answers[..] {
@@ -152,8 +153,7 @@ impl Comparer<'_> {
 
     /// Whether the value is not a setting at all, such as a read-only property. It is neither reported nor pinned.
     fn is_noise(&self, path: &Path, data_kind: DataKind, live: &Value) -> bool {
-        let is_a_siblings =
-            matches!(path.steps(), [Step::Key(name)] if self.subject.siblings.properties.contains(name));
+        let is_a_siblings = matches!(path.steps(), [Step::Key(name)] if self.subject.siblings.set(name));
         let is_injected_tag = || match path.steps() {
             [.., Step::Key(map), Step::Key(key)] => is_tags(map) && self.is_injected_tag(path, key, live),
             _ => false,

@@ -11,6 +11,8 @@ use crate::drift::baseline::{Baseline, BaselineError};
 use crate::runtime::status;
 
 const KEY: &str = "baseline.json";
+/// The UID of the watch that the baseline is of, where that is not the Secret's owner.
+const TAKEN_FOR: &str = "splitkey.dev/watch-uid";
 /// A Secret holds 1 MiB.
 const MAX_BYTES: usize = 1_000_000;
 
@@ -19,6 +21,8 @@ pub(super) struct BaselineSecret {
     /// As it was read, so that saving is pinned to that version; or as it will be created.
     secret: Secret,
     stored: Option<Baseline>,
+    /// It belongs to a watch, and `baselineRef` now names it so that it outlives that.
+    is_to_be_released: bool,
 }
 
 impl BaselineSecret {
@@ -56,31 +60,46 @@ impl BaselineSecret {
             Some(decoded) => Some(decoded.map_err(|error| unusable(&error))?),
         };
         let is_a_watchs = secret.owner_references().iter().any(|owner| owner.kind == DriftWatch::kind(&()));
-        if is_a_watchs && secret.metadata.owner_references != owners {
-            // Left by an earlier watch of this name, or now named in `baselineRef` so as to outlive this one.
-            stored = stored.filter(|_| owners.is_none());
-            secret.metadata.owner_references = owners;
-            secret.data = None;
+        let is_this_watchs = |uid: &String| Some(uid) == watch.metadata.uid.as_ref();
+        let mut takers =
+            secret.owner_references().iter().map(|owner| &owner.uid).chain(secret.annotations().get(TAKEN_FOR));
+        // An earlier watch of this name has left it. A change of owner can need the right to delete Secrets, so it stays
+        // that watch's, and is made again once the garbage collector has removed it.
+        if is_a_watchs && owners.is_some() && !takers.any(is_this_watchs) {
+            secret.annotations_mut().insert(TAKEN_FOR.to_owned(), watch.uid().unwrap_or_default());
+            stored = None;
         }
-        Ok(Self { secrets, secret, stored })
+        Ok(Self { secrets, secret, stored, is_to_be_released: is_a_watchs && owners.is_none() })
     }
 
     pub(super) fn stored(&self) -> Option<&Baseline> {
         self.stored.as_ref()
     }
 
-    /// Writes only if something changed.
-    pub(super) async fn save(mut self, baseline: &Baseline) -> Result<(), Problem> {
-        if self.secret.data.is_some() && self.stored.as_ref() == Some(baseline) {
-            return Ok(());
-        }
-        let bytes = baseline.encode();
+    /// Writes only if something changed. Returns a warning if the Secret will not outlive its watch as it should.
+    pub(super) async fn save(mut self, baseline: &Baseline) -> Result<Option<String>, Problem> {
+        let bytes = baseline.encode_within(MAX_BYTES);
         if bytes.len() > MAX_BYTES {
             let remedy = "watch the nested stacks singly, or ignore some resources";
             let message = format!("the baseline takes {} bytes, and a Secret holds {MAX_BYTES}: {remedy}", bytes.len());
             return Err(Problem::new(Reason::BaselineTooLarge, message));
         }
-        self.secret.data.get_or_insert_default().insert(KEY.to_owned(), ByteString(bytes));
-        status::save(&self.secrets, &self.secret).await.map(drop).map_err(|error| status::api_problem(&error))
+        let earlier = self.secret.data.get_or_insert_default().insert(KEY.to_owned(), ByteString(bytes.clone()));
+        let mut warning = None;
+        if self.is_to_be_released {
+            let mut released = self.secret.clone();
+            released.metadata.owner_references = None;
+            match status::save(&self.secrets, &released).await {
+                Err(kube::Error::Api(status)) if status.code == 403 => {
+                    let name = released.name_any();
+                    warning = Some(format!("the Secret {name} still goes with its watch: remove its ownerReferences"));
+                }
+                saved => return saved.map(|_| None).map_err(|error| status::api_problem(&error)),
+            }
+        }
+        if earlier != Some(ByteString(bytes)) {
+            status::save(&self.secrets, &self.secret).await.map_err(|error| status::api_problem(&error))?;
+        }
+        Ok(warning)
     }
 }

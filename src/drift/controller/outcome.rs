@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 
-use crate::api::v1alpha1::{DRIFTED, DriftWatchStatus, Finding, FindingClass};
+use crate::api::v1alpha1::{DRIFTED, DriftResult, DriftWatchStatus, Finding, FindingClass};
 use crate::api::{EventReason, InfoReason, Problem, READY, Reason, printable};
 use crate::drift::assess::{Report, Verdict};
 use crate::drift::entity::STACK;
@@ -14,13 +14,46 @@ use crate::runtime::Events;
 
 const PUBLISHED: &str = "Published";
 
-pub(super) type Outcome = Result<Report, Problem>;
+pub(super) struct Outcome {
+    /// After a failure, only the last findings.
+    pub(super) report: Report,
+    pub(super) failure: Option<Problem>,
+}
 
-/// The status, reason and message of `Drifted`.
-pub(super) fn drifted(outcome: &Outcome) -> (Option<bool>, &'static str, String) {
-    match outcome.as_ref().map(verdict) {
-        Ok((reason, message)) => (reason.holds(), reason.as_str(), message),
-        Err(problem) => (None, problem.reason.as_str(), problem.message.clone()),
+impl Outcome {
+    pub(super) fn new(observed: Result<Report, Problem>, previous: &DriftResult) -> Self {
+        match observed {
+            Ok(mut report) => {
+                report.keep_stale(previous);
+                Self { report, failure: None }
+            }
+            Err(problem) => Self { report: Report::stale(previous), failure: Some(problem) },
+        }
+    }
+
+    pub(super) fn result(&self) -> DriftResult {
+        let is_empty = self.failure.is_some() && self.report.findings.is_empty();
+        if is_empty {
+            DriftResult { accepted: self.report.bounded().accepted, ..DriftResult::default() }
+        } else {
+            self.report.bounded()
+        }
+    }
+
+    /// A failure does not resolve drift that was found before it.
+    fn verdict(&self) -> Result<(InfoReason, String), &Problem> {
+        match &self.failure {
+            Some(problem) if self.report.drift().next().is_none() => Err(problem),
+            _ => Ok(verdict(&self.report)),
+        }
+    }
+
+    /// The status, reason and message of `Drifted`.
+    pub(super) fn drifted(&self) -> (Option<bool>, &'static str, String) {
+        match self.verdict() {
+            Ok((reason, message)) => (reason.holds(), reason.as_str(), message),
+            Err(problem) => (None, problem.reason.as_str(), problem.message.clone()),
+        }
     }
 }
 
@@ -34,6 +67,9 @@ fn verdict(report: &Report) -> (InfoReason, String) {
             let message = format!("{} was not observed: {}", unobserved.resource, unobserved.message);
             (InfoReason::NotObserved, printable(&message))
         }
+        (Verdict::Unknown, ..) if let Some(value) = report.unverified.first() => {
+            (InfoReason::NotObserved, printable(&format!("{} {} could not be checked", value.resource, value.path)))
+        }
         _ => {
             let (observed, all) = (report.observed, report.observed + report.not_observed.len());
             (InfoReason::NoDrift, format!("resources compared: {observed} of {all}"))
@@ -45,7 +81,8 @@ fn verdict(report: &Report) -> (InfoReason, String) {
 fn summary(first: &Finding, count: usize) -> String {
     let others = if count > 1 { format!(", and {} more", count - 1) } else { String::new() };
     let place = format!("{} {}", first.resource, first.path);
-    printable(&format!("{}: {}{others}", crate::drift::written(first.class), place.trim_end()))
+    let stale = if first.stale { " (stale: it could not be read again)" } else { "" };
+    printable(&format!("{}: {}{stale}{others}", crate::drift::written(first.class), place.trim_end()))
 }
 
 pub(super) fn status(
@@ -56,17 +93,17 @@ pub(super) fn status(
     now: Timestamp,
 ) -> DriftWatchStatus {
     let next = previous.observation.next(watch, now);
-    let mut next = match outcome.as_ref().map(verdict) {
+    let mut next = match outcome.verdict() {
         Ok((reason, message)) => next.set(DRIFTED, reason, &message),
         Err(problem) => next.unknown(DRIFTED, problem),
     };
     if let Some((_, key)) = published {
         next = next.outcome(PUBLISHED, key.as_ref().map(|key| (InfoReason::Published, key.as_str())));
     }
-    let warning = outcome.as_ref().map(|report| report.warnings.first().map_or("", String::as_str));
+    let warning = outcome.report.warnings.first().map_or("", String::as_str);
     DriftWatchStatus {
-        observation: next.ready(warning.map(|warning| (InfoReason::Observed, warning))),
-        result: outcome.as_ref().map(Report::bounded).unwrap_or_default(),
+        observation: next.ready(outcome.failure.as_ref().map_or(Ok((InfoReason::Observed, warning)), Err)),
+        result: outcome.result(),
         published_in: previous.published_in.clone(),
     }
 }

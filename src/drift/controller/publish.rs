@@ -4,11 +4,10 @@ use async_nats::HeaderMap;
 use kube::Api;
 use serde_json::{Value, json};
 
-use super::outcome::{Outcome, drifted};
+use super::outcome::Outcome;
 use crate::api::v1alpha1::{DriftWatch, ProviderMode, Space};
 use crate::api::{ObjectName, Problem, Reason};
 use crate::contract::{Kind, OBSERVED_SPEC_REVISION, RecordKey, Revision, parse_json};
-use crate::drift::assess::Report;
 use crate::runtime::{Context, Identity, Login, nats_problem, status};
 use crate::store::{self, Bucket};
 
@@ -35,16 +34,18 @@ pub(super) async fn publish(
     spec.aws.external_id = None;
     let mut spec = json!(spec);
     spec["format"] = FORMAT.into();
-    let revision = record.spec.put(&spec).await.map_err(|error| nats_problem(&error))?;
+    let revision = record.spec.put(&[spec]).await.map_err(|error| nats_problem(&error))?;
 
-    let (holds, reason, message) = drifted(outcome);
-    let mut result = json!(outcome.as_ref().map(Report::bounded).unwrap_or_default());
-    result["format"] = FORMAT.into();
-    result["drifted"] = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" }).into();
-    result["reason"] = reason.into();
-    result["message"] = message.into();
-    result[OBSERVED_SPEC_REVISION] = revision.get().into();
-    record.status.put(&result).await.map_err(|error| nats_problem(&error))?;
+    let ((holds, reason, message), result) = (outcome.drifted(), outcome.result());
+    let forms = [json!(result), json!(result.as_released())].map(|mut result| {
+        result["format"] = FORMAT.into();
+        result["drifted"] = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" }).into();
+        result["reason"] = reason.into();
+        result["message"] = message.as_str().into();
+        result[OBSERVED_SPEC_REVISION] = revision.get().into();
+        result
+    });
+    record.status.put(&forms).await.map_err(|error| nats_problem(&error))?;
     Ok(record.key.to_string())
 }
 
@@ -103,14 +104,15 @@ struct KvKey {
 }
 
 impl KvKey {
-    async fn put(&self, value: &Value) -> Result<Revision, store::Error> {
+    /// Writes the first of `forms`, unless the key holds any of them.
+    async fn put(&self, forms: &[Value]) -> Result<Revision, store::Error> {
         let entry = self.reader.read_entry(&self.key).await?;
         let revision = entry.as_ref().map_or(Revision::NONE, |entry| entry.revision);
         let stored = entry.and_then(|entry| parse_json(&entry.value?).ok());
-        if stored.as_ref() == Some(value) {
+        if stored.is_some_and(|stored| forms.contains(&stored)) {
             return Ok(revision);
         }
-        self.writer.write_entry(&self.key, revision, HeaderMap::new(), value.to_string().into()).await
+        self.writer.write_entry(&self.key, revision, HeaderMap::new(), forms[0].to_string().into()).await
     }
 
     async fn delete(&self) -> Result<(), store::Error> {

@@ -34,7 +34,7 @@ pub(super) async fn listed(session: &Session, resources: &[DeclaredResource]) ->
         template: Template::of(resources.iter().map(resource).collect()),
         deployment: Deployment {
             region: session.region.clone(),
-            account: Some(session.account().await.map_err(Failure::unobserved)?),
+            account: Some(session.caller().await.map_err(Failure::unobserved)?.0),
             physical_ids: resources.iter().map(|listed| (listed.name.clone(), listed.identifier.clone())).collect(),
             ..Deployment::default()
         },
@@ -51,14 +51,22 @@ pub(super) async fn deployed(
     template: Option<Template>,
     survey: &mut Survey,
 ) -> Result<Vec<Declared>, SurveyError> {
-    let root = match session.stack(name).await {
-        Ok(stack) => stack,
-        Err(Failure::Unknown(unobserved)) => return Err(unobserved.into()),
+    match session.stack(name).await {
+        Ok(root) => open_all(session, root, template, survey).await,
+        Err(Failure::Unknown(unobserved)) => Err(unobserved.into()),
         Err(Failure::Absent) => {
             survey.entities.push(Entity::bare(name, STACK, name, LiveState::Absent));
-            return Ok(Vec::new());
+            Ok(Vec::new())
         }
-    };
+    }
+}
+
+pub(super) async fn open_all(
+    session: &Session,
+    root: Stack,
+    template: Option<Template>,
+    survey: &mut Survey,
+) -> Result<Vec<Declared>, SurveyError> {
     let (mut stacks, mut resources) = (Vec::new(), 0);
     let mut queue = VecDeque::from([open(session, root, String::new(), template, survey).await?]);
     while let Some(mut parent) = queue.pop_front() {
@@ -122,6 +130,7 @@ async fn open(
     template: Option<Template>,
     survey: &mut Survey,
 ) -> Result<Declared, SurveyError> {
+    let account = stack.account().map(str::to_owned);
     let Stack { id, name, status, updated_at, parameters, tags, notification_arns, .. } = stack;
     if matches!(status.as_str(), "REVIEW_IN_PROGRESS" | "DELETE_IN_PROGRESS" | "ROLLBACK_COMPLETE") {
         return Err(SurveyError::NotDeployed(status));
@@ -152,7 +161,7 @@ async fn open(
     }
     let deployment = Deployment {
         region: session.region.clone(),
-        account: id.split(':').nth(4).map(str::to_owned),
+        account,
         stack_name: Some(name),
         stack_id: Some(id),
         notification_arns,

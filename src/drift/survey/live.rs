@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use serde_json::Value;
 
 use super::declared::{Declared, physical_id};
+use super::resource;
 use crate::api::v1alpha1::NotObservedReason;
 use crate::drift::aws::{Failure, GROUPS_PER_CALL, Session};
+use crate::drift::children::Child;
 use crate::drift::compare::StackContext;
 use crate::drift::entity::{Entity, LiveState, Survey, Unobserved};
-use crate::drift::identifier::{Account, find_listed, identifier};
+use crate::drift::identifier::{Account, Candidates, candidates, parent};
 use crate::drift::path::Glob;
 use crate::drift::siblings::is_seen_in_others;
 use crate::drift::template::{Attributes, Deployment, Resolver, TemplateError};
@@ -25,7 +26,8 @@ const SCHEMAS_AT_ONCE: usize = 4;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reader {
     CloudControl,
-    Ec2,
+    SecurityGroups,
+    Addresses,
 }
 
 /// Chooses where a resource is read. For one that is not read at all, the error is its state.
@@ -36,7 +38,9 @@ fn reader(type_name: &str, physical_id: &str) -> Result<Reader, LiveState> {
         || type_name == "AWS::CDK::Metadata";
     match type_name {
         // A group in the default VPC may go by its name, which Cloud Control can look up.
-        "AWS::EC2::SecurityGroup" if physical_id.starts_with("sg-") => Ok(Reader::Ec2),
+        "AWS::EC2::SecurityGroup" if physical_id.starts_with("sg-") => Ok(Reader::SecurityGroups),
+        _ if resource::is_address(type_name, physical_id) => Ok(Reader::Addresses),
+        _ if Child::read_as(type_name).is_some() => Err(unsupported("it is read with its parent's children")),
         _ if is_seen_in_others(type_name) => Err(LiveState::InOthers),
         _ if is_custom => Err(unsupported("it has no state that AWS can return")),
         _ => Ok(Reader::CloudControl),
@@ -54,6 +58,8 @@ struct PendingRead<'a> {
     entity: Entity,
     /// None once it has been read, or if it never will be.
     unread: Option<Reader>,
+    /// What has been tried in vain.
+    tried: Option<Candidates>,
 }
 
 pub(super) async fn read(
@@ -73,11 +79,10 @@ pub(super) async fn read(
     }));
     // An identifier may need another resource's attribute, so each round of reads can make another possible.
     let account = Account { region: &session.region, id: account };
-    while read_round(session, &mut pending_reads, |it| identifier(it, account)).await {
+    while read_round(session, &mut pending_reads, account).await {
         resolve(stacks, &mut pending_reads)?;
     }
-    let listings = listings(session, &mut pending_reads).await;
-    if read_round(session, &mut pending_reads, |it| find_listed(&it.physical_id, listings.get(&it.type_name)?)).await {
+    if read_listed(session, &mut pending_reads).await {
         resolve(stacks, &mut pending_reads)?;
     }
 
@@ -100,9 +105,18 @@ pub(super) async fn read(
     Ok(())
 }
 
+/// The declared resources, as far as they are known with no read.
+pub(super) fn unread(stacks: &[Declared]) -> Result<Vec<Entity>, TemplateError> {
+    let mut pending_reads = pending_reads(stacks);
+    resolve(stacks, &mut pending_reads)?;
+    Ok(pending_reads.into_iter().map(|pending| pending.entity).collect())
+}
+
 fn pending_reads(stacks: &[Declared]) -> Vec<PendingRead<'_>> {
     let mut pending_reads = Vec::new();
     for (position, stack) in stacks.iter().enumerate() {
+        let stack_name = stack.deployment.stack_name.clone().unwrap_or_default();
+        let stack_context = Arc::new(StackContext { stack_name, ..StackContext::default() });
         for (logical_id, resource) in &stack.template.resources {
             let id = physical_id(&stack.deployment, logical_id);
             let (unread, live_state) =
@@ -111,8 +125,9 @@ fn pending_reads(stacks: &[Declared]) -> Vec<PendingRead<'_>> {
                     Err(live_state) => (None, live_state),
                 };
             let name = format!("{}{logical_id}", stack.prefix);
-            let entity = Entity::bare(&name, &resource.type_name, id.unwrap_or_default(), live_state);
-            pending_reads.push(PendingRead { stack: position, logical_id, entity, unread });
+            let bare = Entity::bare(&name, &resource.type_name, id.unwrap_or_default(), live_state);
+            let entity = Entity { stack_context: stack_context.clone(), ..bare };
+            pending_reads.push(PendingRead { stack: position, logical_id, entity, unread, tried: None });
         }
     }
     pending_reads
@@ -164,65 +179,64 @@ async fn fetch_schemas(session: &Session, account: &str, pending_reads: &mut [Pe
 }
 
 /// Reads what can be read now, and says whether there was anything.
-async fn read_round(
-    session: &Session,
-    pending_reads: &mut [PendingRead<'_>],
-    identify: impl Fn(&Entity) -> Option<String>,
-) -> bool {
+async fn read_round(session: &Session, pending_reads: &mut [PendingRead<'_>], account: Account<'_>) -> bool {
     let (mut groups, mut singles) = (Vec::new(), Vec::new());
-    for (position, PendingRead { entity, unread, .. }) in pending_reads.iter().enumerate() {
+    for (position, PendingRead { entity, unread, tried, .. }) in pending_reads.iter_mut().enumerate() {
         match unread {
-            Some(Reader::Ec2) => groups.push((position, entity.physical_id.clone())),
+            Some(Reader::SecurityGroups) => groups.push((position, entity.physical_id.clone())),
+            Some(Reader::Addresses) => singles.push(position),
             Some(Reader::CloudControl) => {
-                singles.extend(identify(entity).map(|id| (position, entity.type_name.clone(), id)));
+                let next = candidates(entity, account);
+                if next.is_some() && next != *tried {
+                    *tried = next;
+                    singles.push(position);
+                }
             }
             None => {}
         }
     }
+    let all = &*pending_reads;
+    let read_one = |position: usize| async move {
+        let PendingRead { entity, tried, .. } = &all[position];
+        match tried {
+            Some(candidates) => (position, resource::by_identifier(session, &entity.type_name, candidates).await),
+            None => (position, Some(resource::by_address(session, entity).await)),
+        }
+    };
     let groups = join_all(groups.chunks(GROUPS_PER_CALL).map(|batch| read_groups(session, batch)));
-    let singles = stream::iter(singles)
-        .map(|(position, type_name, id)| async move { (position, session.resource(&type_name, &id).await) })
-        .buffer_unordered(session.concurrency);
-    let (groups, mut answers) = tokio::join!(groups, singles.collect::<Vec<_>>());
-    answers.extend(groups.into_iter().flatten());
-    let any = !answers.is_empty();
-    for (position, answer) in answers {
-        pending_reads[position].entity.live_state = answer.map_or_else(LiveState::from, LiveState::Observed);
-        pending_reads[position].unread = None;
+    let singles = stream::iter(singles).map(read_one).buffer_unordered(session.concurrency);
+    let (groups, singles) = tokio::join!(groups, singles.collect::<Vec<_>>());
+    let singles = singles.into_iter().filter_map(|(position, state)| Some((position, state?)));
+    settle(pending_reads, singles.chain(groups.into_iter().flatten()).collect())
+}
+
+/// Looks for each resource that is still unread in a listing, and says whether there was any.
+async fn read_listed(session: &Session, pending_reads: &mut [PendingRead<'_>]) -> bool {
+    let mut by_listing = BTreeMap::<_, Vec<_>>::new();
+    for (position, PendingRead { entity, .. }) in pending_reads.iter().enumerate().filter(|(_, it)| it.unread.is_some())
+    {
+        let listing = (entity.type_name.clone(), parent(entity).map(|model| model.to_string()));
+        by_listing.entry(listing).or_default().push(position);
+    }
+    let all = &*pending_reads;
+    let read = |positions: Vec<usize>| async move {
+        let first = &all[positions[0]].entity;
+        let listed = &session.identifiers(&first.type_name, parent(first).as_ref()).await;
+        let read_one = |position: usize| async move {
+            (position, resource::by_listing(session, &all[position].entity, listed).await)
+        };
+        join_all(positions.into_iter().map(read_one)).await
+    };
+    let states = join_all(by_listing.into_values().map(read)).await;
+    settle(pending_reads, states.into_iter().flatten().collect())
+}
+
+fn settle(pending_reads: &mut [PendingRead<'_>], states: Vec<(usize, LiveState)>) -> bool {
+    let any = !states.is_empty();
+    for (position, state) in states {
+        (pending_reads[position].entity.live_state, pending_reads[position].unread) = (state, None);
     }
     any
-}
-
-/// Every identifier of each type that still has unread resources.
-async fn listings(session: &Session, pending_reads: &mut [PendingRead<'_>]) -> HashMap<String, Vec<String>> {
-    let list =
-        |name: String| async move { (session.identifiers(&name, None).await.map_err(Failure::unobserved), name) };
-    let mut listings = HashMap::new();
-    for (listing, name) in join_all(unread_types(pending_reads).into_iter().map(list)).await {
-        let unobserved = match listing {
-            Ok(identifiers) => {
-                listings.insert(name.clone(), identifiers);
-                Unobserved::new(
-                    NotObservedReason::ReadFailed,
-                    "no single entry in the listing of its type is it: it may be gone",
-                )
-            }
-            Err(unobserved) if !unobserved.reason.is_failure() || needs_a_parent(&unobserved) => continue,
-            Err(unobserved) => unobserved,
-        };
-        // This state remains for the resources that the listing does not find.
-        for pending in
-            pending_reads.iter_mut().filter(|pending| pending.unread.is_some() && pending.entity.type_name == name)
-        {
-            pending.entity.live_state = LiveState::NotObserved(unobserved.clone());
-        }
-    }
-    listings
-}
-
-/// Many types can be listed only by their parent, and refuse a request without one.
-fn needs_a_parent(refusal: &Unobserved) -> bool {
-    ["InvalidRequestException", "ValidationException"].iter().any(|code| refusal.message.contains(code))
 }
 
 fn unread_types(pending_reads: &[PendingRead<'_>]) -> BTreeSet<String> {
@@ -233,11 +247,14 @@ fn unread_types(pending_reads: &[PendingRead<'_>]) -> BTreeSet<String> {
         .collect()
 }
 
-async fn read_groups(session: &Session, batch: &[(usize, String)]) -> Vec<(usize, Result<Value, Failure>)> {
+async fn read_groups(session: &Session, batch: &[(usize, String)]) -> Vec<(usize, LiveState)> {
     let ids: Vec<_> = batch.iter().map(|(_, id)| id.clone()).collect();
     let models = session.security_groups(&ids).await;
     let model = |id| models.as_ref().map_err(Clone::clone)?.get(id).cloned().ok_or(Failure::Absent);
-    batch.iter().map(|(position, id)| (*position, model(id))).collect()
+    batch
+        .iter()
+        .map(|(position, id)| (*position, model(id).map_or_else(LiveState::from, LiveState::Observed)))
+        .collect()
 }
 
 /// The keys behind the aliases that templates name. Where one cannot be read, that value stays unverified.

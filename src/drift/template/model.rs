@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::drift::document::{self, DocumentError};
-use crate::drift::value::{Object, children};
+use crate::drift::value::{Object, children, elements};
+use crate::text::printable;
 
 /// What evaluating one template may produce, intermediate results included.
 pub(super) const MAX_RESOLVED_BYTES: usize = 64 << 20;
@@ -20,6 +21,8 @@ pub(crate) enum TemplateError {
     NoResources,
     #[error("its resource {0:?} has no Type; if a transform expands it, give the processed template")]
     Untyped(String),
+    #[error("it needs the transform {0}, which is not run here: give the processed template, or none")]
+    Unprocessed(String),
     #[error("the name or type of one of its resources is longer than {MAX_NAME_BYTES} bytes")]
     NameTooLong,
     #[error("its functions expand to more than {} MiB", MAX_RESOLVED_BYTES >> 20)]
@@ -43,7 +46,26 @@ pub(crate) struct Resource {
 
 impl Template {
     pub(crate) fn parse(text: &str) -> Result<Self, TemplateError> {
-        let mut document = document::parse(text)?;
+        Self::from_document(document::parse(text)?)
+    }
+
+    /// For a user's template. A macro may add, drop or rename resources, and then healthy ones would look absent.
+    pub(crate) fn parse_unprocessed(text: &str) -> Result<Self, TemplateError> {
+        let document = document::parse(text)?;
+        let mut names =
+            elements(&document["Transform"]).iter().map(|it| it.get("Name").unwrap_or(it).as_str().unwrap_or_default());
+        let is_harmless = |name: &&str| *name == "AWS::LanguageExtensions" || name.starts_with("AWS::SecretsManager-");
+        match names.find(|name| !is_harmless(name)) {
+            Some(name) => Err(TemplateError::Unprocessed(printable(name))),
+            None => Self::from_document(document),
+        }
+    }
+
+    pub(crate) fn types(&self) -> impl Iterator<Item = &str> {
+        self.resources.values().map(|resource| resource.type_name.as_str())
+    }
+
+    fn from_document(mut document: Value) -> Result<Self, TemplateError> {
         let mut section = |name| match document.get_mut(name).map(Value::take) {
             Some(Value::Object(entries)) => Some(entries),
             _ => None,
@@ -80,6 +102,9 @@ impl Resource {
         let (Some(type_name), condition) = (field("Type"), field("Condition")) else {
             return Err(TemplateError::Untyped(name));
         };
+        if type_name.starts_with("AWS::Serverless::") || type_name.ends_with("::MODULE") {
+            return Err(TemplateError::Unprocessed(format!("behind {}", printable(&type_name))));
+        }
         let properties = body.get_mut("Properties").map(Value::take).unwrap_or_default();
         Ok((name, Self { type_name, condition, properties }))
     }

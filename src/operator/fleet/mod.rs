@@ -28,7 +28,7 @@ const CONCURRENCY: usize = 8;
 pub(super) fn watch(operator: &Arc<Operator>, tasks: &mut JoinSet<()>) {
     let operator = operator.clone();
     tasks.spawn(async move {
-        let (listing, apis) = (Health::default(), operator.context.scope.decoded_apis(&resource()));
+        let (listing, apis) = (Health::default(), operator.context.scope.dynamic_apis::<Decoded>(&resource()));
         let changes = changes(apis, &watcher::Config::default());
         let following = operator.fleets.follow(changes, listing.wait_for("Fleets"), |name| {
             let refs = operator.fleets.get(&name).and_then(|fleet| refs_of(&name, &fleet));

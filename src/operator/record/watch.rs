@@ -88,7 +88,7 @@ pub(super) async fn watch_records(
     operator.resources.insert(resource.clone());
     // Those that an earlier watch of this resource reported, and that may have gone since.
     let mut unconfirmed = ids_of(operator, &resource.api_resource.kind);
-    let apis = operator.context.scope.decoded_apis(&resource.api_resource);
+    let apis = operator.context.scope.dynamic_apis::<Decoded>(&resource.api_resource);
     let mut changes = pin!(changes(apis, &watcher::Config::default().page_size(PAGE_SIZE)));
     while let Some(change) = changes.next().await {
         let (object, source) = match change {

@@ -9,29 +9,33 @@ use super::playback::{ASSUMED_KEY, Fault, GROUP, Playback, QUEUE};
 use super::site::places;
 use crate::harness::{Cmd, scratch_dir};
 
-const CLEAN: i32 = 0;
-const DRIFTED: i32 = 1;
-const COULD_NOT_TELL: i32 = 2;
+pub(super) const CLEAN: i32 = 0;
+pub(super) const DRIFTED: i32 = 1;
+pub(super) const COULD_NOT_TELL: i32 = 2;
 
-fn command(aws: &Playback) -> Cmd {
-    let check = ["drift", "check", "--stack=shop", "--region=eu-west-1"];
+pub(super) fn in_region(aws: &Playback) -> Cmd {
+    let check = ["drift", "check", "--region=eu-west-1"];
     Cmd::splitkey().args(check).env("AWS_ENDPOINT_URL", &aws.url).env("AWS_MAX_ATTEMPTS", "3")
 }
 
-async fn check(aws: &Playback, args: &[&str]) -> (i32, DriftResult) {
+pub(super) fn command(aws: &Playback) -> Cmd {
+    in_region(aws).arg("--stack=shop")
+}
+
+pub(super) async fn check(aws: &Playback, args: &[&str]) -> (i32, DriftResult) {
     let outcome = command(aws).arg("--output=json").args(args).output().await;
     (outcome.code.unwrap(), serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}")))
 }
 
 /// The stack `shop` with the queue `Jobs` and the group `Web`.
-async fn shop() -> Playback {
+pub(super) async fn shop() -> Playback {
     let aws = Playback::start().await;
     aws.account().deploy("shop", "Jobs", QUEUE, "jobs", &json!({"DelaySeconds": 5}));
     aws.account().deploy("shop", "Web", GROUP, "sg-1", &json!({}));
     aws
 }
 
-fn gaps(result: &DriftResult) -> Value {
+pub(super) fn gaps(result: &DriftResult) -> Value {
     result.not_observed.iter().map(|gap| json!([gap.resource, gap.reason])).collect()
 }
 
@@ -165,14 +169,15 @@ async fn nested_stacks_attributes_imports_and_composite_identifiers_are_followed
 
 #[tokio::test]
 async fn an_identifier_that_no_template_holds_is_found_by_listing() {
-    const ADDRESS: &str = "AWS::EC2::EIP";
+    const STREAM: &str = "AWS::Kinesis::StreamConsumer";
     let aws = shop().await;
-    aws.account().deploy("shop", "Address", ADDRESS, "192.0.2.1", &json!({"Domain": "vpc"}));
-    assert_eq!(gaps(&check(&aws, &[]).await.1), json!([["Address", "read-failed"]]));
+    aws.account().deploy("shop", "Reader", STREAM, "reader", &json!({"ConsumerName": "a"}));
+    aws.account().models.retain(|(type_name, _), _| type_name != STREAM);
+    assert_eq!(gaps(&check(&aws, &[]).await.1), json!([["Reader", "read-failed"]]));
 
-    aws.account().listings.insert(ADDRESS.into(), vec!["192.0.2.1|eipalloc-1".into()]);
-    *aws.account().model(ADDRESS, "192.0.2.1|eipalloc-1") = json!({"Domain": "standard"});
-    assert_eq!(places(&check(&aws, &[]).await.1), ["Address Domain"]);
+    aws.account().listings.insert(STREAM.into(), vec!["arn:consumer/reader".into()]);
+    *aws.account().model(STREAM, "arn:consumer/reader") = json!({"ConsumerName": "b"});
+    assert_eq!(places(&check(&aws, &[]).await.1), ["Reader ConsumerName"]);
 
     aws.account().refuse("ListResources", "", "ThrottlingException");
     assert_eq!(check(&aws, &[]).await.0, COULD_NOT_TELL);
@@ -226,8 +231,13 @@ async fn a_baseline_file_makes_an_undeclared_change_drift_until_it_is_accepted()
     aws.account().model(QUEUE, "jobs")["VisibilityTimeout"] = 90.into();
     assert_eq!(check(&aws, &[]).await.0, CLEAN);
     assert_eq!(check(&aws, &[&baseline]).await.0, DRIFTED);
-    assert_eq!(check(&aws, &[&baseline, "--accept"]).await.0, CLEAN);
-    assert_eq!(check(&aws, &[&baseline]).await.1.findings, []);
+    assert_eq!(check(&aws, &[&baseline, "--accept", "--reason=load test"]).await.0, CLEAN);
+    let DriftResult { findings, accepted, .. } = check(&aws, &[&baseline]).await.1;
+    assert_eq!(
+        (findings, json!([accepted[0].by, accepted[0].reason])),
+        (vec![], json!(["arn:aws:iam::111122223333:user/ci", "load test"]))
+    );
+    assert_eq!(check(&aws, &[&baseline, "--unaccept", &accepted[0].id]).await.0, DRIFTED);
 }
 
 #[tokio::test]
@@ -237,7 +247,7 @@ async fn a_template_file_and_a_role_replace_the_deployed_template_and_the_caller
     std::fs::write(&file, template).unwrap();
     let args = [&format!("--template={}", file.display()), "--role-arn=arn:aws:iam::111122223333:role/reader"];
     let (_, result) = check(&aws, &args).await;
-    assert_eq!(places(&result), ["Jobs DelaySeconds", "New"]);
+    assert_eq!(places(&result), ["New", "Jobs DelaySeconds"]);
     assert!(result.warnings[0].ends_with("such as Web"), "{:?}", result.warnings);
     assert!(aws.account().calls.iter().all(|call| (call.key == ASSUMED_KEY) == (call.operation != "AssumeRole")));
 }

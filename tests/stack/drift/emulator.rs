@@ -1,26 +1,54 @@
 //! The whole story, against an AWS emulator.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
+use splitkey::api::v1alpha1::{DriftResult, Finding};
 
 use super::site::{Site, places};
-use crate::harness::{Cmd, Nats, Port, repo_path};
+use crate::harness::{Cmd, Nats, Port, Process, repo_path};
 
-#[tokio::test]
-async fn a_port_opened_out_of_band_shows_in_status_metrics_and_nats_until_it_is_closed() {
+/// Its URL, once it listens, and what must be kept while it is used.
+pub(crate) async fn emulator() -> (String, (Process, Port)) {
     let port = Port::reserve();
-    let endpoint = format!("http://{}", port.addr());
     let ministack = Cmd::tool("ministack")
         .env("BIND_HOST", "127.0.0.1")
         .env("GATEWAY_PORT", port.number().to_string())
         .env("SFTP_ENABLED", "0")
         .env("IOT_MTLS_ENABLED", "0")
         .spawn();
+    ministack.until("it listens", async || Ok(tokio::net::TcpStream::connect(port.addr()).await?)).await;
+    (format!("http://{}", port.addr()), (ministack, port))
+}
+
+#[tokio::test]
+async fn policies_records_routes_and_permissions_are_read_from_their_services() {
+    let (endpoint, _emulator) = emulator().await;
+    let check_after = async |action: &str| {
+        Cmd::tool("python-aws").arg(repo_path("tests/stack/drift/mail.py")).args([&endpoint, action]).run().await;
+        let check = Cmd::splitkey().args(["drift", "check", "--stack=mail", "--region=us-east-1", "--output=json"]);
+        let outcome = check.env("AWS_ENDPOINT_URL", &endpoint).output().await;
+        serde_json::from_str::<DriftResult>(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}"))
+    };
+    let clean = check_after("deploy").await;
+    assert_eq!((places(&clean), clean.coverage.as_deref()), (vec![], Some("14/14")), "{clean:?}");
+
+    let tampered = check_after("tamper").await;
+    let name = |it: &Finding| if it.path.is_empty() { format!("added {}", it.type_name) } else { it.resource.clone() };
+    let found: BTreeSet<_> = tampered.findings.iter().filter(|it| it.drift).map(name).collect();
+    let added = ["EC2::Route", "Lambda::Permission", "SNS::TopicPolicy", "SQS::QueuePolicy"]
+        .map(|it| format!("added AWS::{it}"));
+    assert_eq!(found, ["InboxPolicy", "NewsPolicy", "Www"].map(String::from).into_iter().chain(added).collect());
+}
+
+#[tokio::test]
+async fn a_port_opened_out_of_band_shows_in_status_metrics_and_nats_until_it_is_closed() {
+    let (endpoint, _emulator) = emulator().await;
     let console = async |action| {
         Cmd::tool("python-aws").arg(repo_path("hack/aws_console.py")).args([endpoint.as_str(), action]).run().await;
     };
     let (site, nats) = (Site::start(&endpoint, |_| Vec::new()).await, Nats::start().await);
     let record = site.space(&nats).await;
-    ministack.until("it listens", async || Ok(tokio::net::TcpStream::connect(port.addr()).await?)).await;
     console("deploy").await;
 
     site.watch(json!({"aws": {"region": "us-east-1"}, "spaceRef": {"name": "demo"}})).await;

@@ -4,10 +4,16 @@
 mod check;
 mod compare;
 #[cfg(feature = "aws")]
-mod emulator;
+pub(crate) mod emulator;
+#[cfg(feature = "aws")]
+mod finding;
 #[cfg(feature = "aws")]
 mod observer;
 #[cfg(feature = "aws")]
 mod playback;
+#[cfg(feature = "aws")]
+mod reports;
+#[cfg(feature = "aws")]
+mod sets;
 #[cfg(feature = "aws")]
 mod site;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::playback::{ASSUMED_KEY, GROUP, Playback, QUEUE};
 use super::site::{Site, places};
-use crate::harness::{Cluster, Nats, eventually};
+use crate::harness::{Cluster, Nats, eventually, eventually_eq};
 
 const ROLE: &str = "arn:aws:iam::111122223333:role/reader";
 
@@ -265,4 +265,81 @@ async fn the_api_server_refuses_a_watch_that_could_not_work() {
         let refusal = ns.try_apply(&Site::manifest(&changes)).await.unwrap_err();
         assert!(refusal.contains(complaint), "{changes}: {refusal}");
     }
+}
+
+#[tokio::test]
+async fn an_acceptance_is_on_record_until_it_is_undone_or_expires() {
+    let (aws, site) = shop().await;
+    aws.account().groups.insert("sg-1".into(), vec![22, 23]);
+    site.watch(json!({})).await;
+    let ids = site.is("Drifted=True/DriftFound").await.result.findings.into_iter().map(|it| it.id).collect::<Vec<_>>();
+    assert_eq!(site.drift(&["accept", "shop", "--reason", "a {test}, of ssh"]).await.code, Some(0));
+    let listed = site.drift(&["accepted", "shop"]).await.stdout;
+    assert_eq!(
+        listed
+            .lines()
+            .filter(|line| line.contains("a {test}, of ssh")
+                && line.contains(site.ns.user().name().trim_end_matches(char::is_numeric)))
+            .count(),
+        2,
+        "{listed}"
+    );
+
+    assert_eq!(site.drift(&["unaccept", "shop", "0123"]).await.code, Some(1));
+    assert_eq!(site.drift(&["unaccept", "shop", &ids[1]]).await.stdout, "acceptances undone: 1\n");
+    let result = site.is("Drifted=True/DriftFound").await.result;
+    assert_eq!((&result.findings[0].id, result.findings.len(), result.accepted.len()), (&ids[1], 1, 1));
+
+    let request = format!(r#"splitkey.dev/accept={} {{"untill": "2020-01-01T00:00:00Z"}}"#, ids[1]);
+    site.ns.kubectl(&["annotate", "--overwrite", "driftwatch", "shop", &request]).await;
+    let warnings = async || Ok(site.is("Drifted=True/DriftFound").await.result.warnings.concat().contains("untill"));
+    eventually_eq("a misspelt note accepts nothing", true, warnings).await;
+}
+
+#[tokio::test]
+async fn a_failed_read_keeps_the_last_findings_as_stale_even_across_a_restart() {
+    let (aws, site) = shop().await;
+    aws.account().groups.insert("sg-1".into(), vec![22]);
+    site.watch(json!({})).await;
+    let found = site.is("Drifted=True/DriftFound").await.result.findings.remove(0);
+    assert_eq!(site.metric("findings_by_severity", &[("severity", "high")]).await, Some(1));
+    assert_eq!(site.metric("newest_finding_timestamp_seconds", &[]).await, Some(found.first_seen.0.as_second()));
+
+    for (operation, ready) in
+        [("DescribeSecurityGroups", "Ready=True/Observed"), ("DescribeStacks", "Ready=False/Throttled")]
+    {
+        aws.account().refuse(operation, "", "Throttling");
+        site.observer.restart().await;
+        eventually("the finding is stale", async || {
+            let status = site.is(ready).await;
+            ensure!(status.observation.holds("Drifted") && status.result.findings[0].id == found.id);
+            ensure!(status.result.findings[0].stale && site.metric("stale_findings", &[]).await == Some(1));
+            Ok(())
+        })
+        .await;
+        assert_eq!(site.metric("drifted", &[]).await, Some(1));
+    }
+    aws.account().groups.insert("sg-1".into(), vec![]);
+    aws.account().faults.clear();
+    site.is("Drifted=False/NoDrift").await;
+}
+
+#[tokio::test]
+async fn a_watch_that_is_made_again_starts_afresh_without_changing_the_baselines_owner() {
+    let (aws, site) = shop().await;
+    let owners = async || site.ns.api::<Secret>().get("shop-drift-baseline").await.unwrap().metadata.owner_references;
+    site.watch(json!({})).await;
+    site.is("Drifted=False/NoDrift").await;
+    let before = owners().await;
+    site.ns.kubectl(&["delete", "driftwatch", "shop"]).await;
+    aws.account().model(QUEUE, "jobs")["VisibilityTimeout"] = 60.into();
+    site.watch(json!({})).await;
+    site.is("Drifted=False/NoDrift").await;
+    aws.account().model(QUEUE, "jobs")["VisibilityTimeout"] = 90.into();
+    site.is("Drifted=True/DriftFound").await;
+    assert_eq!(owners().await, before);
+
+    site.watch(json!({"baselineRef": {"name": "shop-drift-baseline"}})).await;
+    site.is("Drifted=True/DriftFound").await;
+    assert_eq!(owners().await, None);
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -18,6 +18,7 @@ pub(crate) const GROUP: &str = "AWS::EC2::SecurityGroup";
 pub(crate) const QUEUE: &str = "AWS::SQS::Queue";
 pub(crate) const ASSUMED_KEY: &str = "ASSUMED";
 const RESOURCES_A_PAGE: usize = 100;
+const STACKS_A_PAGE: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct Account {
@@ -29,6 +30,10 @@ pub(crate) struct Account {
     pub(crate) schemas: BTreeMap<String, Value>,
     /// What `ListResources` gives, one to a page, for a topic or else for a type.
     pub(crate) listings: BTreeMap<String, Vec<String>>,
+    /// By the queue's URL.
+    pub(crate) policies: BTreeMap<String, Value>,
+    /// The XML that EC2 answers an operation with.
+    pub(crate) ec2: BTreeMap<&'static str, String>,
     pub(crate) faults: Vec<Fault>,
     pub(crate) latency: Duration,
     pub(crate) calls: Vec<Call>,
@@ -43,6 +48,9 @@ pub(crate) struct Stack {
     /// Type and physical id, by logical id.
     pub(crate) resources: BTreeMap<String, (String, String)>,
     pub(crate) outputs: Vec<(&'static str, &'static str)>,
+    pub(crate) is_nested: bool,
+    /// Its tag `team`.
+    pub(crate) team: Option<&'static str>,
 }
 
 /// Refuses the next `times` calls of an operation whose request mentions `about`.
@@ -61,6 +69,23 @@ pub(crate) struct Call {
 }
 
 type Answer = Result<String, (&'static str, String)>;
+
+impl Stack {
+    fn description(&self, name: &str) -> String {
+        let outputs =
+            self.outputs.iter().map(|(key, it)| tag("member", &(text("OutputKey", key) + &text("OutputValue", it))));
+        let tags = self.team.map(|team| tag("member", &(text("Key", "team") + &text("Value", team))));
+        let fields = [
+            text("StackId", &format!("arn:aws:cloudformation:eu-west-1:111122223333:stack/{name}/1")),
+            text("StackName", name),
+            text("StackStatus", self.status.unwrap_or("CREATE_COMPLETE")),
+            if self.is_nested { text("ParentId", "arn:parent") } else { String::new() },
+            tag("Outputs", &outputs.collect::<String>()),
+            tag("Tags", &tags.unwrap_or_default()),
+        ];
+        tag("member", &fields.concat())
+    }
+}
 
 impl Account {
     /// Adds a resource to a stack and its template. Unless it is a group or a stack, it is live as declared.
@@ -103,12 +128,27 @@ impl Account {
             }
             "ListResources" => return Ok(self.list(&field("TypeName"), &field("ResourceModel"), page)),
             "DescribeSecurityGroups" => return self.describe_groups(fields),
+            "DescribeAddresses" | "DescribeNetworkAcls" | "DescribeRouteTables" => {
+                return Ok(tag(&format!("{operation}Response"), self.ec2.get(operation).map_or("", String::as_str)));
+            }
+            "GetQueueAttributes" => {
+                let policy = self.policies.get(&field("QueueUrl")).map(|it| json!({"Policy": it.to_string()}));
+                return Ok(json!({"Attributes": policy}).to_string());
+            }
+            "GetPolicy" => return Err(("ResourceNotFoundException", "No policy".to_owned())),
+            "GetTopicAttributes" => String::new(),
+            "DescribeStacks" if !fields.contains_key("StackName") => {
+                let listed = self.stacks.iter().skip(page * STACKS_A_PAGE).take(STACKS_A_PAGE);
+                let has_more = self.stacks.len() > (page + 1) * STACKS_A_PAGE;
+                let token = if has_more { text("NextToken", &(page + 1).to_string()) } else { String::new() };
+                tag("Stacks", &listed.map(|(name, stack)| stack.description(name)).collect::<String>()) + &token
+            }
             "DescribeType" => {
                 let schema = self.schemas.get(&field("TypeName"));
                 text("Schema", &schema.ok_or(("TypeNotFoundException", "Not found".to_owned()))?.to_string())
             }
             "ListExports" => tag("Exports", &tag("member", &(text("Name", "shared") + &text("Value", "exported")))),
-            "GetCallerIdentity" => text("Account", "111122223333"),
+            "GetCallerIdentity" => text("Account", "111122223333") + &text("Arn", "arn:aws:iam::111122223333:user/ci"),
             "AssumeRole" => {
                 let keys = [text("AccessKeyId", ASSUMED_KEY), text("SecretAccessKey", "x"), text("SessionToken", "x")];
                 tag("Credentials", &(keys.concat() + &text("Expiration", "2100-01-01T00:00:00Z")))
@@ -123,16 +163,7 @@ impl Account {
         let stack = self.stacks.get(name).ok_or(("ValidationError", format!("Stack with id {name} does not exist")))?;
         let members = |items: Vec<String>| items.iter().map(|item| tag("member", item)).collect::<String>();
         Ok(match operation {
-            "DescribeStacks" => {
-                let outputs = stack.outputs.iter().map(|(key, it)| text("OutputKey", key) + &text("OutputValue", it));
-                let fields = [
-                    text("StackId", &format!("arn:aws:cloudformation:eu-west-1:111122223333:stack/{name}/1")),
-                    text("StackName", name),
-                    text("StackStatus", stack.status.unwrap_or("CREATE_COMPLETE")),
-                    tag("Outputs", &members(outputs.collect())),
-                ];
-                tag("Stacks", &tag("member", &fields.concat()))
-            }
+            "DescribeStacks" => tag("Stacks", &stack.description(name)),
             "GetTemplate" => text("TemplateBody", &stack.template.to_string()),
             "ListStackResources" => {
                 let listed = stack.resources.iter().skip(page * RESOURCES_A_PAGE).take(RESOURCES_A_PAGE);
@@ -203,13 +234,23 @@ impl Playback {
     }
 }
 
-/// Cloud Control speaks JSON and names its operation in a header. The others take a form and answer in XML.
-async fn serve(State(shared): State<Arc<Mutex<Account>>>, headers: HeaderMap, body: String) -> (StatusCode, String) {
+/// Cloud Control and SQS speak JSON and name their operation in a header, and Lambda in its path. The others take a form
+/// and answer in XML.
+async fn serve(
+    State(shared): State<Arc<Mutex<Account>>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: String,
+) -> (StatusCode, String) {
     let header = |name| headers.get(name).map(|value| value.to_str().unwrap());
-    let target = header("x-amz-target").and_then(|target| target.strip_prefix("CloudApiService."));
+    let target = header("x-amz-target").and_then(|target| target.rsplit('.').next());
+    let target = target.or(uri.path().ends_with("/policy").then_some("GetPolicy"));
     let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let fields: HashMap<String, String> = match target {
-        Some(_) => serde_json::from_str(&body).unwrap(),
+        Some(_) => {
+            let members: HashMap<String, Value> = serde_json::from_str(&body).unwrap_or_default();
+            members.into_iter().filter_map(|(name, value)| Some((name, value.as_str()?.to_owned()))).collect()
+        }
         None => body.split('&').filter_map(|pair| pair.split_once('=')).map(|(k, v)| (decode(k), decode(v))).collect(),
     };
     let operation = target.unwrap_or_else(|| &fields["Action"]);

@@ -91,6 +91,7 @@ fn api_server(etcd_url: &str, port: &Port, options: ClusterOptions) -> Cmd {
             "--endpoint-reconciler-type=none",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
             "--audit-policy-file=audit.yaml",

@@ -117,6 +117,25 @@ tests:
           - {value: 1, labels: '{alertname="SplitkeyDriftUnknown", watch="denied"}'}
           - {value: 1, labels: '{alertname="SplitkeyDriftUnknown", watch="stuck"}'}
 
+  - name: new drift is a new alert, and a failed read resolves none
+    interval: 1m
+    input_series:
+      - {series: 'splitkey_drift_newest_finding_timestamp_seconds{watch="again"}', values: 3000x69 4200x10}
+      - {series: 'splitkey_drift_newest_finding_timestamp_seconds{watch="old"}', values: 60x80}
+      - {series: 'splitkey_drift_findings_by_severity{watch="again", severity="high"}', values: 1x80}
+      - {series: 'splitkey_drift_findings_by_severity{watch="old", severity="low"}', values: 1x80}
+      - {series: 'splitkey_drift_stale_findings{watch="old"}', values: 1x80}
+    promql_expr_test:
+      - expr: *others
+        eval_time: 65m
+        exp_samples:
+          - {value: 1, labels: '{alertname="SplitkeyNewDrift", watch="again", since="3000"}'}
+          - {value: 1, labels: '{alertname="SplitkeySevereDrift", watch="again"}'}
+          - {value: 1, labels: '{alertname="SplitkeyDriftUnknown", watch="old"}'}
+      - expr: count by (since) (ALERTS{alertname="SplitkeyNewDrift"})
+        eval_time: 75m
+        exp_samples: [{value: 1, labels: '{since="4200"}'}]
+
   - name: a rollback and a stuck rollout are reported, and a long soak is not
     interval: 1m
     input_series:

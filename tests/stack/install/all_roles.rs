@@ -16,18 +16,11 @@ use super::pods::{Pods, restrict};
 use super::prometheus::{Prometheus, shipped_queries};
 use super::release::Release;
 use crate::fixture::{Site, merged};
-use crate::harness::{Cluster, ClusterOptions, Cmd, Namespace, Nats, Port, eventually, eventually_eq, repo_path};
+use crate::harness::{Cluster, ClusterOptions, Cmd, Namespace, Nats, eventually, eventually_eq, repo_path};
 
 #[tokio::test]
 async fn each_role_works_with_its_own_rights_and_every_shipped_query_finds_its_series() {
-    let aws = Port::reserve();
-    let endpoint = format!("http://{}", aws.addr());
-    let emulator = Cmd::tool("ministack")
-        .env("BIND_HOST", "127.0.0.1")
-        .env("GATEWAY_PORT", aws.number().to_string())
-        .env("SFTP_ENABLED", "0")
-        .env("IOT_MTLS_ENABLED", "0")
-        .spawn();
+    let (endpoint, _emulator) = crate::drift::emulator::emulator().await;
     let options = ClusterOptions { without_crds: true, ..ClusterOptions::default() };
     let (cluster, nats) = tokio::join!(Cluster::start(options), Nats::start());
     let (home, eu, us) = (cluster.namespace().await, cluster.namespace().await, cluster.namespace().await);
@@ -56,8 +49,8 @@ async fn each_role_works_with_its_own_rights_and_every_shipped_query_finds_its_s
     ask_to_enrol(&eu, &nats).await;
     form_a_group(&eu, &us, &nats).await;
     replicate_a_secret(&eu, &us).await;
-    emulator.until("it listens", async || Ok(tokio::net::TcpStream::connect(aws.addr()).await?)).await;
     find_drift(&eu, &endpoint).await;
+    watch_by_a_set(&eu).await;
 
     for query in shipped_queries() {
         prometheus.check(&query).await;
@@ -83,7 +76,7 @@ fn documented_metrics() -> BTreeSet<String> {
     first_cells.filter(|name| name.starts_with("splitkey_")).map(str::to_owned).collect()
 }
 
-/// Makes revisions and prunes one, and leaves the Fleet rolled back, so that each of its series exists.
+/// Makes revisions and prunes one, and leaves one Fleet rolled back, one stalled and one waiting, so that each series exists.
 async fn roll_out_a_fleet(ns: &Namespace) {
     let release = async |target: u8| {
         let spec = json!({"spaceRef": {"name": "demo"}, "value": {"target": target}, "rollout": {"steps": []}, "revisionHistoryLimit": 0});
@@ -103,6 +96,11 @@ async fn roll_out_a_fleet(ns: &Namespace) {
     wait_for(ns, "Fleet", "rooms", READY).await;
     release(99).await;
     wait_for(ns, "Fleet", "rooms", ("Stalled", "True")).await;
+    let windows = json!([{"schedule": "0 25 * * *", "duration": "1h"}]);
+    for (name, space, windows) in [("invalid", "demo", windows), ("waiting", "missing", json!([]))] {
+        let spec = json!({"spaceRef": {"name": space}, "value": {}, "rollout": {"steps": [], "windows": windows}});
+        ns.apply(&Site::manifest("Fleet", name, &spec).to_string()).await;
+    }
 }
 
 /// The operator makes an Enrollment, writes its status, and deletes it when it expires.
@@ -191,4 +189,16 @@ async fn find_drift(ns: &Namespace, endpoint: &str) {
     wait_for(ns, "DriftWatch", "shop", ("Drifted", "False")).await;
     console("open-ssh").await;
     wait_for(ns, "DriftWatch", "shop", ("Drifted", "True")).await;
+}
+
+/// The observer makes a set's watch, corrects it and removes it.
+async fn watch_by_a_set(ns: &Namespace) {
+    for (name, interval, watches) in [("shop", "2s", "2s"), ("shop", "3s", "3s"), ("other", "3s", "")] {
+        let spec = json!({"targets": [{"region": "us-east-1"}], "match": {"names": [name]}, "template": {"interval": interval}});
+        ns.apply(&Site::manifest("DriftWatchSet", "all", &spec).to_string()).await;
+        let list =
+            ["get", "driftwatches", "--selector=splitkey.dev/watch-set=all", "--output=jsonpath={..spec.interval}"];
+        eventually_eq("its watch follows", watches, async || Ok(ns.kubectl(&list).await)).await;
+        wait_for(ns, "DriftWatchSet", "all", READY).await;
+    }
 }

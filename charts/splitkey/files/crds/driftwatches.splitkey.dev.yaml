@@ -32,6 +32,9 @@ spec:
     - jsonPath: .status.counts.observed
       name: Observed
       type: integer
+    - jsonPath: .status.coverage
+      name: Coverage
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -128,7 +131,7 @@ spec:
                 type: array
               interval:
                 default: 10m
-                description: The time from the end of one observation to the start of the next.
+                description: The time between two observations.
                 maxLength: 32
                 pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
                 type: string
@@ -195,6 +198,11 @@ spec:
                 required:
                 - name
                 type: object
+              strict:
+                description: >-
+                  Makes `Drifted` Unknown, and not False, while any resource or declared value is
+                  not compared.
+                type: boolean
               suspend:
                 default: false
                 description: Stops observing. The last result stays.
@@ -236,6 +244,41 @@ spec:
               observedGeneration: -1
             description: What the last observation found.
             properties:
+              accepted:
+                description: The acceptances that are in force, newest first.
+                items:
+                  description: A finding that someone has accepted.
+                  properties:
+                    at:
+                      description: When it was accepted.
+                      format: date-time
+                      type: string
+                    by:
+                      description: Who accepted it, as their request said.
+                      type: string
+                    id:
+                      description: The id that the finding had, for `splitkey drift unaccept`.
+                      type: string
+                    path:
+                      description: Where in the resource.
+                      type: string
+                    reason:
+                      description: Why.
+                      type: string
+                    resource:
+                      description: The resource's name.
+                      type: string
+                    until:
+                      description: When it is reported again.
+                      format: date-time
+                      type: string
+                  required:
+                  - at
+                  - id
+                  - path
+                  - resource
+                  type: object
+                type: array
               conditions:
                 description: "`Ready`, and while that is false either `Reconciling` (time may mend it) or `Stalled` (it needs a person)."
                 items:
@@ -326,8 +369,13 @@ spec:
                     format: int32
                     type: integer
                 type: object
+              coverage:
+                description: "The resources that were compared, out of all: `7/8`."
+                type: string
               findings:
-                description: Drift first, then undeclared values that await review.
+                description: >-
+                  Drift first, the most severe at the top, then undeclared values that await
+                  review.
                 items:
                   description: One difference between what is declared, or was first seen, and what AWS holds.
                   properties:
@@ -359,9 +407,24 @@ spec:
                     path:
                       description: Where in the resource. Empty for the whole of it.
                       type: string
+                    remedy:
+                      description: How to undo it, or declare it.
+                      type: string
                     resource:
                       description: "The logical id, after those of any nested stacks: `Network/Subnet`. An undeclared child is `<type>:<id>`."
                       type: string
+                    severity:
+                      description: How much a finding matters.
+                      enum:
+                      - high
+                      - medium
+                      - low
+                      type: string
+                    stale:
+                      description: >-
+                        It is from an earlier observation, since its resource could not be read in the
+                        last.
+                      type: boolean
                     type:
                       description: The resource's type.
                       type: string
