@@ -14,9 +14,9 @@ use std::time::{Duration, Instant};
 
 use fleet::{LABEL, Member, everywhere, form, settle};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use harness::{Cluster, DEADLINE, Namespace, Nats, Proxy};
+use harness::{Cluster, ClusterOptions, DEADLINE, Namespace, Nats, Proxy, Role};
 use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{self, ConfigMap, Secret};
 use kube::api::{ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Resource, ResourceExt};
@@ -25,6 +25,7 @@ use serde_json::{Value, json};
 
 const EDITS: usize = 200;
 const OBJECTS: usize = 1_000;
+const NAMESPACES: usize = 500;
 const RUNS: usize = 3;
 /// As many requests at once as the replicator makes.
 const CONCURRENCY: usize = 32;
@@ -60,7 +61,8 @@ async fn main() {
         bare_joins.push(until_all_exist(&empty, create_all(&empty)).await);
     }
 
-    let (join, bare_join) = (rate(median(joins)), rate(median(bare_joins)));
+    let (join, bare_join) = (rate(OBJECTS, median(joins)), rate(OBJECTS, median(bare_joins)));
+    let [copies, bare_copies] = namespace_copies(&nats).await.map(|time| rate(NAMESPACES, time));
     let millis = |time: Duration| format!("{:.1} ms", time.as_secs_f64() * 1e3);
     println!("| Measure | splitkey | Bare client | Goal |\n|---|---|---|---|");
     println!(
@@ -71,9 +73,48 @@ async fn main() {
     let slowest = failovers.into_iter().max().unwrap().as_secs_f64();
     println!("| Master killed to next commit applied, worst of {RUNS} | {slowest:.1} s | | within 10 s |");
     println!(
-        "| Join with {OBJECTS} objects of 1 KiB, half of them Secrets, median of 3 | {join:.0}/s ({:.2}x) | {bare_join:.0}/s | 0.5x or more |",
+        "| Join with {OBJECTS} objects of 1 KiB, half of them Secrets, median of 3 | {join:.0}/s ({:.2}x) | {bare_join:.0}/s | 0.8x or more |",
         join / bare_join
     );
+    println!("| Copies in {NAMESPACES} namespaces, median of 3 | {copies:.0}/s | {bare_copies:.0}/s | |");
+}
+
+/// The time for splitkey, and for a bare client, to put one ConfigMap in every namespace of a cluster of their own.
+async fn namespace_copies(nats: &Nats) -> [Duration; 2] {
+    let cluster = Cluster::start(ClusterOptions::default()).await;
+    cluster.install_crds().await;
+    let mut eu = Member::start("eu", &cluster, &nats.url(), Proxy::start(nats.addr()).await, "info").await;
+    eu.replicator.kill();
+    eu.replicator = Role::builder("replicator", &eu.ns.user()).start().await;
+    eu.patch_group(json!({"spec": {"bucket": "splitkey_group_namespaces"}})).await;
+    form(&[&eu]).await;
+    let (client, params) = (eu.ns.user().client(), PostParams::default());
+    let names = || stream::iter(0..NAMESPACES).map(|index| format!("team-{index}"));
+    let create = async |name| {
+        let labels = json!({format!("accept.splitkey.dev/{}", eu.ns.name()): "true"});
+        let namespace = serde_json::from_value(json!({"metadata": {"name": name, "labels": labels}})).unwrap();
+        Api::<v1::Namespace>::all(client.clone()).create(&params, &namespace).await.unwrap();
+    };
+    names().for_each_concurrent(CONCURRENCY, create).await;
+    let everywhere = |name: &str| {
+        let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
+        let found = watcher(Api::<ConfigMap>::all(client.clone()), config).applied_objects();
+        found.try_filter_map(async |copy| Ok(copy.namespace().filter(|name| name.starts_with("team-")))).boxed()
+    };
+    let (mut times, mut bare_times) = (Vec::new(), Vec::new());
+    for run in 0..RUNS {
+        let (name, bare_name) = (format!("copied-{run}"), format!("bare-{run}"));
+        let (path, value) = (format!("configmap/{name}"), "x".repeat(1024));
+        let share = eu.create_with(&path, &value, json!({"metadata": {"annotations": {"splitkey.dev/copy-to": ""}}}));
+        times.push(until_seen(NAMESPACES, everywhere(&name), share).await);
+        let bare: ConfigMap =
+            serde_json::from_value(json!({"metadata": {"name": bare_name}, "data": {"value": value}})).unwrap();
+        let copy =
+            async |name: String| drop(Api::namespaced(client.clone(), &name).create(&params, &bare).await.unwrap());
+        bare_times
+            .push(until_seen(NAMESPACES, everywhere(&bare_name), names().for_each_concurrent(CONCURRENCY, copy)).await);
+    }
+    [median(times), median(bare_times)]
 }
 
 /// Each role's requests go through the audit log, so the bare client's do too.
@@ -160,9 +201,18 @@ async fn until_all_exist(ns: &Namespace, cause: impl Future<Output = ()>) -> Dur
     let config = watcher::Config::default().labels(LABEL);
     let config_maps = watcher(api::<ConfigMap>(ns), config.clone()).applied_objects().map_ok(|found| found.name_any());
     let secrets = watcher(api::<Secret>(ns), config).applied_objects().map_ok(|found| found.name_any());
-    let (mut arrivals, mut names) = (stream::select(config_maps.boxed(), secrets.boxed()), HashSet::new());
+    until_seen(OBJECTS, stream::select(config_maps.boxed(), secrets.boxed()).boxed(), cause).await
+}
+
+/// The time from the start of `cause` until `count` different names have arrived.
+async fn until_seen(
+    count: usize,
+    mut arrivals: BoxStream<'_, watcher::Result<String>>,
+    cause: impl Future<Output = ()>,
+) -> Duration {
+    let mut names = HashSet::new();
     let counting = async {
-        while names.len() < OBJECTS {
+        while names.len() < count {
             names.extend(arrivals.next().await.unwrap());
         }
     };
@@ -196,6 +246,6 @@ fn median(mut times: Vec<Duration>) -> Duration {
     times[times.len() / 2]
 }
 
-fn rate(time: Duration) -> f64 {
-    f64::from(u32::try_from(OBJECTS).unwrap()) / time.as_secs_f64()
+fn rate(count: usize, time: Duration) -> f64 {
+    f64::from(u32::try_from(count).unwrap()) / time.as_secs_f64()
 }

@@ -19,6 +19,10 @@
 {{- include "splitkey.grant" (merge (dict "name" (printf "%s-events" $name) "namespace" "default" "rules" $rules) $to) }}
 {{- end }}
 {{- end }}
+{{- if eq .name "replicator" }}
+{{- $rules = include "splitkey.rules.replicator.cluster" $ }}
+{{- include "splitkey.grant" (merge (dict "name" (printf "%s-namespaces" $name) "rules" $rules) $to) }}
+{{- end }}
 
 {{- $rules = include "splitkey.rules.leases" $leases }}
 {{- include "splitkey.grant" (merge (dict "name" (printf "%s-lease" $name) "namespace" $.Release.Namespace "rules" $rules) $to) }}

@@ -30,9 +30,15 @@ use crate::api::schema;
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ReplicationGroupSpec {
     /// The Space, in this namespace, whose NATS servers and login to use. The group has a bucket of its own.
     pub space_ref: LocalRef,
+    /// The group's KV bucket, the same in every cluster. The default is `splitkey_group_<space>_<group>`. The prefix
+    /// keeps a group out of any bucket that holds something else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 252), pattern(r"^splitkey_group_[A-Za-z0-9_-]+$"))]
+    pub bucket: Option<String>,
     /// This cluster's name in the group.
     #[schemars(length(min = 1, max = 63), pattern(schema::DNS_LABEL))]
     pub member: String,
@@ -150,7 +156,7 @@ pub struct GroupMemberStatus {
 /// An object that does not hold what the group has.
 #[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 pub struct ObjectProblem {
-    /// Its kind and name, such as `secret/tls`.
+    /// Its kind and name, such as `secret/tls`. A copy in another namespace has that namespace in front.
     pub object: String,
     /// One word for the cause.
     pub reason: String,

@@ -10,7 +10,7 @@ use super::health::Health;
 use crate::api::v1alpha1::SpaceStatus;
 use crate::api::{Decoded, Fields, ObjectName, printable};
 use crate::cli::output::{examples, excerpt, or_none, table};
-use crate::cli::records::{ListedRecord, Selection};
+use crate::cli::records::{ListedRecord, NOT_SEEN, Selection};
 use crate::record::Summary;
 
 const STATES: [Summary; 6] =
@@ -47,6 +47,11 @@ impl SpaceRow {
         }
     }
 
+    /// Whether it has no Record, and no operator has reported on it.
+    fn is_unused(&self) -> bool {
+        self.total == 0 && self.bucket.is_none() && self.health.reason == NOT_SEEN.0
+    }
+
     fn count(&self, state: Summary) -> usize {
         self.records.get(state.label()).copied().unwrap_or_default()
     }
@@ -67,6 +72,7 @@ impl SpaceRow {
 pub(super) fn spaces(
     listed: &[Decoded],
     members: &[ListedRecord],
+    replicating: &[ObjectName],
     selection: &Selection,
     display: impl Fn(&ObjectName) -> String,
 ) -> Vec<SpaceRow> {
@@ -80,6 +86,10 @@ pub(super) fn spaces(
         row.total += 1;
         row.offline += usize::from(member.offline().is_some());
         *row.records.entry(member.summary().label()).or_default() += 1;
+    }
+    // A Space that only gives a ReplicationGroup its login needs no operator.
+    for (_, row) in rows.iter_mut().filter(|(name, row)| replicating.contains(name) && row.is_unused()) {
+        (row.health.ready, row.health.reason, row.health.message) = (true, "ReplicationOnly".into(), String::new());
     }
     rows.into_values().collect()
 }

@@ -74,26 +74,23 @@ pub(super) async fn run(args: Args) -> Result<()> {
         anyhow::Ok(optional(listed)?.unwrap_or_default())
     };
     // A question about some Records is not about Fleets or the sidecars.
-    let unless_narrowed = async |resource| {
-        if selection.is_narrowed() || args.offline || !args.grouping().is_by_space() {
-            Ok(Vec::new())
-        } else {
-            beside(resource).await
-        }
-    };
-    let (mut members, spaces, fleets, groups, watches) = tokio::try_join!(
+    let is_narrowed = selection.is_narrowed() || args.offline || !args.grouping().is_by_space();
+    let unless_narrowed = async |resource| if is_narrowed { Ok(Vec::new()) } else { beside(resource).await };
+    let (mut members, spaces, fleets, mut groups, watches) = tokio::try_join!(
         selection.list(&cluster),
         beside(resource_of::<Space>()),
         unless_narrowed(resource_of::<Fleet>()),
-        unless_narrowed(resource_of::<ReplicationGroup>()),
+        beside(resource_of::<ReplicationGroup>()),
         unless_narrowed(resource_of::<DriftWatch>()),
     )?;
     members.sort_by(|one, other| one.object.id.cmp(&other.object.id));
+    let replicating: Vec<_> = groups.iter().filter_map(sidecars::space_of).collect();
+    groups.retain(|_| !is_narrowed);
 
     let name = |name: &ObjectName| selection.name(&cluster, name);
     let health = |object: &Decoded| Health::of(name(&ObjectName::of(&object.metadata)), object);
     let mut report = Report {
-        spaces: counts::spaces(&spaces, &members, selection, name),
+        spaces: counts::spaces(&spaces, &members, &replicating, selection, name),
         groups: counts::groups(&members, args.grouping(), selection, name),
         fleets: fleets.iter().map(|object| FleetRow::new(health(object), object)).collect(),
         replication_groups: groups.iter().map(|object| GroupRow::new(health(object), object)).collect(),
@@ -110,7 +107,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let text = report.to_text(args.grouping());
     if text.is_empty() {
         tell(match members.as_slice() {
-            [] => "nothing found: try -n or -A",
+            [] if replicating.is_empty() => "nothing found: try -n or -A",
             _ if !args.offline => "everything is ready",
             members if members.iter().any(|member| Presence::from_status(&member.status).is_some()) => {
                 "no Record is offline"

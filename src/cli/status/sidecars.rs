@@ -3,8 +3,10 @@
 use serde::Serialize;
 
 use super::health::Health;
-use crate::api::v1alpha1::{DRIFTED, DriftCounts, DriftWatchStatus, GroupMemberStatus, ReplicationGroupStatus};
-use crate::api::{Decoded, Fields};
+use crate::api::v1alpha1::{
+    DRIFTED, DriftCounts, DriftWatchStatus, GroupMemberStatus, ReplicationGroupSpec, ReplicationGroupStatus,
+};
+use crate::api::{Decoded, Fields, ObjectName};
 use crate::cli::output::{or_none, sections, table};
 
 #[derive(Serialize)]
@@ -35,6 +37,12 @@ impl GroupRow {
         let members = self.members.iter().map(member).chain(self.members.is_empty().then(Default::default));
         members.map(|member| group.iter().cloned().chain(member).collect()).collect()
     }
+}
+
+/// The Space that a ReplicationGroup uses.
+pub(super) fn space_of(group: &Decoded) -> Option<ObjectName> {
+    let spec: ReplicationGroupSpec = group.spec().and_then(Fields::parse).ok()?;
+    Some(ObjectName::new(group.metadata.namespace.as_deref()?, &spec.space_ref.name))
 }
 
 pub(super) fn groups_text(rows: &[GroupRow]) -> String {

@@ -16,14 +16,13 @@ use crate::runtime::Metrics;
 
 type GaugeValue = fn(&Summary) -> i64;
 
-const SUMMARY_GAUGES: [(&str, &str, GaugeValue); 8] = [
+const SUMMARY_GAUGES: [(&str, &str, GaugeValue); 7] = [
     ("epoch", "How many times the lease has been taken.", |summary| number(summary.epoch)),
     ("revision", "The last revision that a master issued.", |summary| number(summary.revision)),
     ("entries", "ConfigMaps in the group.", |summary| number(summary.config_maps)),
     ("secrets", "Secrets in the group.", |summary| number(summary.secrets)),
     ("tombstones", "Deletions that the group remembers.", |summary| number(summary.tombstones)),
     ("pending_proposals", "Changes made here that are undecided.", |summary| number(summary.pending_proposals)),
-    ("problems", "Objects here that do not hold what the group has.", |summary| number(summary.problems.len())),
     ("last_applied_timestamp_seconds", "When a change was last applied here; 0 if never.", |summary| {
         summary.last_applied.as_ref().map_or(0, |last| number(last.at))
     }),
@@ -33,6 +32,7 @@ const SUMMARY_GAUGES: [(&str, &str, GaugeValue); 8] = [
 pub(super) struct Gauges {
     ready: IntGaugeVec,
     master: IntGaugeVec,
+    problems: IntGaugeVec,
     lag: IntGaugeVec,
     online: IntGaugeVec,
     from_summary: Vec<(IntGaugeVec, GaugeValue)>,
@@ -47,6 +47,7 @@ impl Gauges {
         Ok(Self {
             ready: gauge("ready", "1 while the group is Ready. A suspended group has no series.", &[])?,
             master: gauge("master", "1 while this member holds the lease.", &[])?,
+            problems: gauge("problems", "Objects here that do not hold what the group has.", &[])?,
             lag: gauge("member_lag_revisions", "How many revisions a member is behind.", &["member"])?,
             online: gauge("member_online", "1 while a member's heartbeats arrive.", &["member"])?,
             from_summary: from_summary.collect::<prometheus::Result<_>>()?,
@@ -55,10 +56,12 @@ impl Gauges {
 
     pub(super) fn refresh(&self, group_states: &HashMap<ObjectName, GroupState>) {
         let from_summary = self.from_summary.iter().map(|(gauge, _)| gauge);
-        from_summary.chain([&self.ready, &self.master, &self.lag, &self.online]).for_each(IntGaugeVec::reset);
+        from_summary
+            .chain([&self.ready, &self.master, &self.problems, &self.lag, &self.online])
+            .for_each(IntGaugeVec::reset);
         for (ObjectName { namespace, name }, group_state) in group_states.iter().filter(|(_, it)| !it.is_suspended()) {
             let group = [namespace.as_str(), name];
-            self.ready.with_label_values(&group).set(readiness(group_state).is_ok().into());
+            self.ready.with_label_values(&group).set(readiness(group_state, None).is_ok().into());
             let Some(summary) = group_state.report().filter(|it| it.has_read_bucket).map(|it| &it.summary) else {
                 continue;
             };
@@ -68,6 +71,9 @@ impl Gauges {
                 .zip(group_state.spec.as_ref())
                 .is_some_and(|(master, spec)| master.as_str() == spec.member);
             self.master.with_label_values(&group).set(leads.into());
+            self.problems
+                .with_label_values(&group)
+                .set(number(summary.problems.len() + group_state.copy_problems.len()));
             for (gauge, value) in &self.from_summary {
                 gauge.with_label_values(&group).set(value(summary));
             }

@@ -30,6 +30,7 @@ use self::restarts::Restarts;
 use self::setup::Dependencies;
 use self::state::{GroupState, GroupStates};
 use super::driver::{self, DriverConfig, Exit, State};
+use super::namespaces::NamespaceCopies;
 use super::protocol::{Identity, PublicKey};
 use crate::api::v1alpha1::{ReplicationGroup, Space};
 use crate::api::{Fields, ObjectName, Problem, Reason, annotation};
@@ -54,6 +55,7 @@ struct Controller {
     spaces: Cache<Isolated<Space>>,
     members: Arc<Queue<ObjectName>>,
     group_states: GroupStates,
+    namespace_copies: Arc<NamespaceCopies>,
     counters: Counters,
 }
 
@@ -63,11 +65,13 @@ type RunningMembers = Mutex<HashMap<ObjectName, RunningMember>>;
 
 /// The replicator's work.
 pub(crate) async fn run(context: Context, starting: Unready) -> anyhow::Result<()> {
+    let statuses = Queue::new("group_statuses", &context.metrics);
     let controller = Arc::new(Controller {
         groups: Cache::default(),
         spaces: Cache::default(),
         members: Queue::new("groups", &context.metrics),
-        group_states: GroupStates { by_name: Arc::default(), statuses: Queue::new("group_statuses", &context.metrics) },
+        namespace_copies: NamespaceCopies::new(context.clone(), statuses.clone()),
+        group_states: GroupStates { by_name: Arc::default(), statuses },
         counters: Counters::new(&context.metrics)?,
         context,
     });
@@ -99,7 +103,7 @@ pub(crate) async fn run(context: Context, starting: Unready) -> anyhow::Result<(
         // No member starts before it is known which Secrets hold credentials.
         listing.settled().await;
         drop(starting);
-        tokio::join!(members, statuses)
+        tokio::join!(members, statuses, controller.namespace_copies.clone().run())
     };
     tokio::join!(groups, spaces, work);
     Ok(())
@@ -207,6 +211,7 @@ impl Controller {
             spec: Some(group.spec.clone()),
             keys: state.as_ref().ok().map(|state| (state.identity.public_key(), state.last_rotation.clone())),
             bucket: dependencies.as_ref().ok().map(|dependencies| dependencies.location.bucket.to_string()),
+            copy_problems: Arc::default(),
             progress: config.as_ref().map(|_| None).map_err(Clone::clone),
         };
         self.group_states.by_name.lock().insert(name.clone(), group_state);
@@ -223,6 +228,7 @@ impl Controller {
             events: self.context.events.clone(),
             counters: self.counters.clone(),
             group_states: self.group_states.clone(),
+            namespace_copies: self.namespace_copies.clone(),
         };
         let stop = CancellationToken::new();
         let (controller, name, stopped) = (self.clone(), name.clone(), stop.clone());
@@ -236,6 +242,7 @@ impl Controller {
                     Some(panic)
                 }
             };
+            controller.namespace_copies.forget(&name);
             if let Some(problem) = problem {
                 controller.group_states.set_progress(&name, Err(problem));
                 stopped.run_until_cancelled(tokio::time::sleep(restarts.pause(started.elapsed()))).await;
@@ -262,13 +269,14 @@ impl Controller {
     }
 
     async fn write_status(self: Arc<Self>, name: ObjectName) -> Result<Next, Problem> {
-        let group_state = self.group_states.by_name.lock().get(&name).cloned();
+        let group_state = self.group_states.with_copy_problems(&name, self.namespace_copies.problems(&name));
         let Some((group_state, group)) = group_state.zip(self.groups.get(&name)) else { return Ok(Next::OnChange) };
         let previous = match &group.0 {
             Ok(group) => group.status.clone().unwrap_or_default(),
             Err(unreadable) => unreadable.object.status().and_then(Fields::parse).unwrap_or_default(),
         };
-        let next = status::next(&previous, &group_state, Timestamp::now());
+        let next =
+            status::next(&previous, &group_state, self.group_states.same_bucket(&name).as_ref(), Timestamp::now());
         if next != previous && group.uid() == group_state.metadata.uid {
             let api = Api::<ReplicationGroup>::namespaced(self.context.client.clone(), &name.namespace);
             if runtime::status::write(&api, &(), group.meta(), &next).await?.is_some() {

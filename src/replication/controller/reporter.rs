@@ -1,5 +1,7 @@
 //! Turns a running member's notices and reports into logs, Events, counters and its group's state.
 
+use std::sync::Arc;
+
 use kube::Resource;
 use prometheus::IntCounterVec;
 use tracing::{debug, info};
@@ -10,8 +12,10 @@ use super::status;
 use crate::api::v1alpha1::ReplicationGroup;
 use crate::api::{EventReason, ObjectName};
 use crate::replication::driver::{Report, Supervisor};
-use crate::replication::member::{Notice, Problem};
-use crate::replication::protocol::{Provenance, REPLICATE, Unreadable};
+use crate::replication::member::{Notice, Problem, Share};
+use crate::replication::namespaces::NamespaceCopies;
+use crate::replication::protocol::metadata::{DELETE_EVERYWHERE, REPLICATE};
+use crate::replication::protocol::{Provenance, Unreadable};
 use crate::runtime::Events;
 
 pub(super) struct Reporter {
@@ -20,6 +24,7 @@ pub(super) struct Reporter {
     pub(super) events: Events,
     pub(super) counters: Counters,
     pub(super) group_states: GroupStates,
+    pub(super) namespace_copies: Arc<NamespaceCopies>,
 }
 
 impl Reporter {
@@ -52,6 +57,12 @@ impl Supervisor for Reporter {
                 let (reason, message) = status::explain(&problem);
                 self.warn(reason, &format!("{path}: {message}"));
             }
+            Notice::DeletionIgnored { path } => {
+                self.warn(
+                    EventReason::Ignored,
+                    &format!("{path}: {DELETE_EVERYWHERE} came before the label, and is removed"),
+                );
+            }
             Notice::Dropped { reason } => {
                 debug!(%group, reason = reason.label(), "dropped a message");
                 self.count(&counters.dropped, reason.label());
@@ -73,5 +84,9 @@ impl Supervisor for Reporter {
 
     fn report(&self, report: Report) {
         self.group_states.set_progress(&self.name, Ok(report));
+    }
+
+    fn share(&self, share: Share) {
+        self.namespace_copies.share(&self.name, share);
     }
 }

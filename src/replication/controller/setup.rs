@@ -37,7 +37,10 @@ impl Dependencies {
         let space =
             space.0.as_ref().map_err(|unreadable| Problem::new(Reason::SpaceNotReady, unreadable.to_string()))?;
         let location = Location {
-            bucket: bucket_name(space.spec.name.as_ref().unwrap_or(name), &group.name_any()),
+            bucket: match &group.spec.bucket {
+                Some(chosen) => BucketName::new(chosen).map_err(|error| invalid(format!("bucket: {error}")))?,
+                None => bucket_name(space.spec.name.as_ref().unwrap_or(name), &group.name_any()),
+            },
             settings: space.spec.bucket.clone(),
             login: Login::read(client, space).await?,
         };
@@ -59,6 +62,7 @@ impl Dependencies {
             .map_err(|error| invalid(format!("tombstoneRetention: {error}")))?;
         Ok(Config {
             scope: self.location.bucket.to_string(),
+            group_uid: group.uid().unwrap_or_default(),
             me,
             stamper: Stamper { group: group.name_any(), identity: state.identity.clone() },
             sealing: state.sealing.clone(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kube::api::ObjectMeta;
 use parking_lot::Mutex;
 
-use crate::api::v1alpha1::ReplicationGroupSpec;
+use crate::api::v1alpha1::{ObjectProblem, ReplicationGroupSpec};
 use crate::api::{ObjectName, Problem};
 use crate::replication::driver::Report;
 use crate::replication::protocol::PublicKey;
@@ -22,6 +22,8 @@ pub(super) struct GroupState {
     /// The member's public key, and the last rotation that was asked for.
     pub(super) keys: Option<(PublicKey, Option<String>)>,
     pub(super) bucket: Option<String>,
+    /// The copies in other namespaces that cannot be made.
+    pub(super) copy_problems: Arc<[ObjectProblem]>,
     /// Why no member runs, or the latest report of the one that does.
     pub(super) progress: Result<Option<Arc<Report>>, Problem>,
 }
@@ -29,7 +31,8 @@ pub(super) struct GroupState {
 impl GroupState {
     /// For a group that did not get as far as reading its keys.
     pub(super) fn failed(metadata: &ObjectMeta, problem: Problem) -> Self {
-        Self { metadata: metadata.clone(), spec: None, keys: None, bucket: None, progress: Err(problem) }
+        let (metadata, copy_problems) = (metadata.clone(), Arc::default());
+        Self { metadata, spec: None, keys: None, bucket: None, copy_problems, progress: Err(problem) }
     }
 
     pub(super) fn is_suspended(&self) -> bool {
@@ -50,6 +53,25 @@ pub(super) struct GroupStates {
 }
 
 impl GroupStates {
+    /// Records `problems`, and returns the group's state.
+    pub(super) fn with_copy_problems(&self, name: &ObjectName, problems: Vec<ObjectProblem>) -> Option<GroupState> {
+        let mut by_name = self.by_name.lock();
+        let group_state = by_name.get_mut(name)?;
+        group_state.copy_problems = problems.into();
+        Some(group_state.clone())
+    }
+
+    /// The first other group here whose bucket has the same name, and that this one does not list as a member.
+    pub(super) fn same_bucket(&self, name: &ObjectName) -> Option<ObjectName> {
+        let by_name = self.by_name.lock();
+        let GroupState { bucket, spec, .. } = by_name.get(name)?;
+        let members = &spec.as_ref()?.members;
+        let is_listed = |key: String| members.iter().any(|member| member.public_key == key);
+        let is_foreign = |other: &GroupState| other.keys.as_ref().is_some_and(|(key, _)| !is_listed(key.to_string()));
+        let others = by_name.iter().filter(|(_, other)| other.bucket == *bucket && is_foreign(other));
+        others.map(|(other, _)| other).filter(|other| *other != name).min().cloned()
+    }
+
     pub(super) fn set_progress(&self, name: &ObjectName, progress: Result<Report, Problem>) {
         if let Some(group_state) = self.by_name.lock().get_mut(name) {
             group_state.progress = progress.map(|report| Some(Arc::new(report)));

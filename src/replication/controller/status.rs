@@ -5,17 +5,21 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::state::GroupState;
 use crate::api::v1alpha1::{GroupMemberStatus, ObjectProblem, ReplicationGroupStatus};
-use crate::api::{EventReason, InfoReason, Problem, Reason, SYNCED, annotation, printable};
+use crate::api::{EventReason, InfoReason, ObjectName, Problem, Reason, SYNCED, annotation, printable};
 use crate::replication::driver::Report;
 use crate::replication::member::{self, Health, PeerSummary, Summary};
-use crate::replication::protocol::{self, DELETE_EVERYWHERE, MemberName, Path, REPLICATE, STAMP};
+use crate::replication::protocol::metadata::{COPY_TO, DELETE_EVERYWHERE, REPLICATE, STAMP};
+use crate::replication::protocol::{self, MemberName, Path};
 
 const LISTED_PROBLEMS: usize = 20;
 
 /// The next status. Until the member has read the bucket, the counts keep their previous values.
+///
+/// `same_bucket` is another group in this cluster that may be the one that is using the bucket.
 pub(super) fn next(
     previous: &ReplicationGroupStatus,
     group_state: &GroupState,
+    same_bucket: Option<&ObjectName>,
     now: Timestamp,
 ) -> ReplicationGroupStatus {
     let mut status = ReplicationGroupStatus { master: None, ..previous.clone() };
@@ -29,10 +33,11 @@ pub(super) fn next(
         status.pending_proposals = number(report.summary.pending_proposals);
         if report.has_read_bucket {
             fill(&mut status, &report.summary);
+            status.problems = problems(&report.summary, &group_state.copy_problems).take(LISTED_PROBLEMS).collect();
         }
     }
-    let ready = readiness(group_state);
-    let synced = ready.clone().and_then(|()| summary.map_or(Ok(()), synced));
+    let ready = readiness(group_state, same_bucket);
+    let synced = ready.clone().and_then(|()| summary.map_or(Ok(()), |it| synced(it, &group_state.copy_problems)));
     let observation = previous.observation.next(&group_state.metadata, now);
     status.observation = observation
         .outcome(SYNCED, synced.as_ref().map(|()| (InfoReason::InSync, "this cluster holds what the group has")))
@@ -59,11 +64,13 @@ fn fill(status: &mut ReplicationGroupStatus, summary: &Summary) {
         problems: number(peer.problems),
     };
     status.members = summary.members.iter().map(member).collect();
-    status.problems =
-        summary.problems.iter().take(LISTED_PROBLEMS).map(|(path, problem)| object_problem(path, problem)).collect();
 }
 
-pub(super) fn readiness(group_state: &GroupState) -> Result<(), Problem> {
+fn problems(summary: &Summary, of_copies: &[ObjectProblem]) -> impl Iterator<Item = ObjectProblem> {
+    summary.problems.iter().map(|(path, problem)| object_problem(path, problem)).chain(of_copies.iter().cloned())
+}
+
+pub(super) fn readiness(group_state: &GroupState, same_bucket: Option<&ObjectName>) -> Result<(), Problem> {
     let connecting = || Problem::new(Reason::Connecting, "the member is reading the group's bucket");
     let report = group_state.progress.clone()?.ok_or_else(connecting)?;
     let Report { summary, joined, fault, .. } = &*report;
@@ -78,8 +85,17 @@ pub(super) fn readiness(group_state: &GroupState) -> Result<(), Problem> {
         ),
         (_, Some(fault)) => fault.clone(),
         (Health::InSync | Health::CatchingUp, _) if *joined => return Ok(()),
-        (Health::InSync | Health::CatchingUp, _) => synced(summary).err().unwrap_or_else(catching_up),
+        (Health::InSync | Health::CatchingUp, _) => synced(summary, &[]).err().unwrap_or_else(catching_up),
         (Health::Disconnected, _) => connecting(),
+        (Health::BucketInUse, _) => Problem::new(
+            Reason::BucketInUse,
+            format!(
+                "{} is using the bucket {}: give this group its own with spec.bucket, or if the two are one group, \
+                 list all its members in spec.members",
+                same_bucket.map_or("a group with other members".into(), |other| format!("the group {other}")),
+                group_state.bucket.as_deref().unwrap_or_default(),
+            ),
+        ),
         (Health::NoMaster, _) => Problem::new(Reason::NoMaster, "no member that may write holds the lease"),
         (Health::Duplicated, _) => Problem::new(
             Reason::DuplicateMember,
@@ -92,14 +108,18 @@ pub(super) fn readiness(group_state: &GroupState) -> Result<(), Problem> {
     })
 }
 
-fn synced(summary: &Summary) -> Result<(), Problem> {
+fn synced(summary: &Summary, of_copies: &[ObjectProblem]) -> Result<(), Problem> {
     let among = |test: fn(&PeerSummary) -> bool| {
         list(summary.members.iter().filter(|peer| peer.online && test(peer)).map(|peer| &peer.name))
     };
     let (differing, halted) = (among(|peer| !peer.same_members), among(|peer| peer.halted));
-    if let Some((path, problem)) = summary.problems.first_key_value() {
-        let (count, first) = (summary.problems.len(), object_problem(path, problem).message);
-        Err(Problem::new(Reason::ObjectsDiffer, format!("status.problems has {count}, starting with {path}: {first}")))
+    let outdated = list(summary.outdated.iter());
+    if let Some(ObjectProblem { object, message, .. }) = problems(summary, of_copies).next() {
+        let count = summary.problems.len() + of_copies.len();
+        Err(Problem::new(
+            Reason::ObjectsDiffer,
+            format!("status.problems has {count}, starting with {object}: {message}"),
+        ))
     } else if !differing.is_empty() {
         // Checked before `CatchingUp`, because differing lists can keep a member from ever catching up.
         Err(Problem::new(
@@ -110,6 +130,11 @@ fn synced(summary: &Summary) -> Result<(), Problem> {
         Err(catching_up())
     } else if !halted.is_empty() {
         Err(Problem::new(Reason::MemberHalted, format!("a fork has halted {halted}: see the conditions there")))
+    } else if !outdated.is_empty() {
+        Err(Problem::new(
+            Reason::MemberOutdated,
+            format!("{COPY_TO} does nothing on {outdated}: upgrade splitkey there"),
+        ))
     } else {
         Ok(())
     }
@@ -167,6 +192,7 @@ pub(super) fn explain(problem: &member::Problem) -> (EventReason, String) {
             "in this cluster that name or type is one that never replicates: rename it".to_owned(),
         ),
         member::Problem::Refused(refusal) => (EventReason::Refused, refusal.to_string()),
+        member::Problem::Ignored(cause) => (EventReason::Ignored, cause.to_string()),
         member::Problem::WriteFailed(cause) => {
             (EventReason::WriteFailed, format!("{cause}: check the namespace's quotas and admission policies"))
         }

@@ -4,10 +4,13 @@
 //! [`Input`].
 
 mod bucket;
+mod conflicts;
 mod input;
+mod marks;
 mod objects;
 mod state;
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures::{FutureExt, StreamExt, stream};
@@ -24,7 +27,7 @@ use self::input::{Input, SaveError};
 use self::objects::Objects;
 use self::state::StateStore;
 pub(crate) use self::state::{State, new_identity, read_identity};
-use super::member::{Action, Config, Guard, Health, Ledger, Member, Notice, Now, Publish, Summary};
+use super::member::{Action, Config, Guard, Health, Ledger, Member, Notice, Now, Publish, Share, Summary};
 use super::protocol::Kind;
 use crate::api::Problem;
 use crate::runtime::{propagate_panic, retry_delays};
@@ -59,6 +62,7 @@ pub(crate) struct Report {
 pub(crate) trait Supervisor: Send + 'static {
     fn notice(&self, notice: Notice);
     fn report(&self, report: Report);
+    fn share(&self, share: Share);
 }
 
 /// Everything that a driver starts from.
@@ -84,8 +88,10 @@ pub(crate) enum Exit {
 pub(crate) async fn run(driver_config: DriverConfig, supervisor: impl Supervisor, stop: CancellationToken) -> Exit {
     let DriverConfig { client, namespace, location, config, ledger, store } = driver_config;
     let (inputs, mut inbox) = mpsc::channel(BATCH);
-    let objects = Objects::new(&client, &namespace, config.stamper.clone());
     let mut tasks = JoinSet::new();
+    tasks.spawn(conflicts::keep_sweeping(client.clone(), namespace.clone(), config.stamper.group.clone()));
+    let (group_uid, stamper) = (config.group_uid.clone(), config.stamper.clone());
+    let objects = Arc::new(Objects { client, namespace, group_uid, stamper });
     for kind in Kind::ALL {
         tasks.spawn(objects.clone().watch(kind, inputs.clone()));
     }
@@ -131,7 +137,7 @@ struct Driver<S> {
     member: Member,
     supervisor: S,
     location: Location,
-    objects: Objects,
+    objects: Arc<Objects>,
     bucket: Option<Bucket>,
     reader: AbortHandle,
     fenced: Publisher,
@@ -226,6 +232,7 @@ impl<S: Supervisor> Driver<S> {
                 self.reader = self.tasks.spawn(bucket::read(self.location.clone(), connection, self.inputs.clone()));
             }
             (Action::Notify(notice), _) => self.supervisor.notice(notice),
+            (Action::Share(share), _) => self.supervisor.share(share),
         }
     }
 

@@ -9,9 +9,9 @@ use kube::Api;
 use kube::api::ObjectMeta;
 
 use super::input::SaveError;
-use super::objects::describe;
 use crate::api::{Problem, Reason};
 use crate::replication::member::Ledger;
+use crate::replication::object::describe;
 use crate::replication::protocol::policy::{IDENTITY_SECRET_TYPE, STATE_SECRET_PREFIX, STATE_SECRET_TYPE};
 use crate::replication::protocol::{Identity, Kind, Path, PublicKey, SealingKey};
 use crate::runtime::status;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::plan::{Problem, Refusal};
+use super::problem::{Problem, Refusal};
 use super::stamp::{LocalCopy, Mutation, Stamp};
 use crate::replication::protocol::wire::Dropped;
-use crate::replication::protocol::{Content, Key, MemberName, Path, Provenance};
+use crate::replication::protocol::{Content, HelmRelease, Key, MemberName, Path, Provenance};
 
 /// What the driver is to do.
 #[derive(Debug)]
@@ -21,6 +21,20 @@ pub(crate) enum Action {
     /// Drop the feed and read the bucket from the start.
     Resnapshot,
     Notify(Notice),
+    Share(Share),
+}
+
+/// What the group has for the other namespaces of this cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Share {
+    /// The group's version of an object that bears `copy-to`.
+    Content(Path, Arc<Content>),
+    /// The group's version cannot be read, so any copies stay as they are.
+    Unknown(Path),
+    /// It is deleted, or no longer bears `copy-to`.
+    Nothing(Path),
+    /// Every object that is shared, or may be, has been named.
+    Listed,
 }
 
 /// Something that belongs in a log, an Event or a counter.
@@ -39,6 +53,10 @@ pub(crate) enum Notice {
     Problem {
         path: Path,
         problem: Problem,
+    },
+    /// `delete-everywhere` was older than the label, and has been removed.
+    DeletionIgnored {
+        path: Path,
     },
     Dropped {
         reason: Dropped,
@@ -80,6 +98,8 @@ pub(crate) enum Edit {
         content: Arc<Content>,
         stamp: Stamp,
         refused: Option<String>,
+        /// The release to give it to, if it has to be created.
+        helm: Option<HelmRelease>,
     },
     /// Set or clear the refusal, and set the stamp if one is given.
     Annotate {
@@ -87,6 +107,12 @@ pub(crate) enum Edit {
         refused: Option<String>,
     },
     Delete,
+    /// Remove `delete-everywhere`.
+    CancelDeletion {
+        refused: Option<String>,
+    },
+    /// Change nothing, and answer [`Outcome::Deleted`] if it has gone by itself, and not with its namespace or its group.
+    ConfirmDeletion,
 }
 
 /// A change to be made only if the object is still as it was seen.
@@ -95,6 +121,8 @@ pub(crate) struct Write {
     pub(crate) path: Path,
     pub(crate) over: Option<LocalCopy>,
     pub(crate) edit: Edit,
+    /// First keep the content of `over` in an object of this name.
+    pub(crate) keep_in: Option<Path>,
     /// An object that is not the group's had the name last time, so look before trying.
     pub(crate) name_was_taken: bool,
 }
@@ -109,5 +137,7 @@ pub(crate) enum Outcome {
     Stale,
     /// An object without the group's label has the name.
     NotOwned,
+    /// Somebody has deleted it or removed its label.
+    Deleted,
     Failed(String),
 }

@@ -21,6 +21,7 @@ pub(super) const FEED_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) struct Config {
     /// The bucket's name, to which every signature is bound.
     pub(crate) scope: String,
+    pub(crate) group_uid: String,
     pub(crate) me: MemberName,
     pub(crate) stamper: Stamper,
     /// The current key, then the one before it.

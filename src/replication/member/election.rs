@@ -14,6 +14,8 @@ use crate::replication::protocol::{Body, Key, Lease, Role, TermId, Version};
 
 /// How many earlier terms a lease lists. A fork that is older than these merges as a rebuild does.
 const REMEMBERED_TERMS: usize = 32;
+/// How long a group that was heard using the bucket must be silent before a newcomer takes it.
+const ABANDONED_AFTER: Duration = Duration::from_mins(10);
 
 impl Member {
     /// The last heartbeat of a member that is stopping, if it has a lease to hand on.
@@ -103,11 +105,27 @@ impl Member {
         let all_heard = self.peers.online(self.now.uptime).count() + 1 >= self.config.roster.0.len();
         let expired = echoed >= self.election.renewed + LEASE_DURATION;
         if self.election.held_by_outsider {
-            // A newcomer whose `members` is incomplete must not take the bucket from a group that is using it.
-            return expired
-                && (self.ledger.lease.is_some() || echoed >= self.election.outsider_seen_at + LEASE_DURATION);
+            return expired && !self.keeps_out();
         }
         expired || self.followed_lease().map_or(all_heard, resigned)
+    }
+
+    /// Whether a group that had the bucket first holds the lease, and may be running.
+    /// This member then writes nothing, not even a heartbeat, which could overwrite one of that group's.
+    pub(super) fn keeps_out(&self) -> bool {
+        let election = &self.election;
+        let until = election.outsider_seen_at.map_or(election.renewed + LEASE_DURATION, |seen| seen + ABANDONED_AFTER);
+        election.held_by_outsider && self.came_second() && self.now.uptime < until
+    }
+
+    pub(super) fn came_second(&self) -> bool {
+        self.ledger.lease.as_ref().is_none_or(|last| last.taken_over)
+    }
+
+    /// Whether a master that is not in `members` has been heard using the bucket.
+    pub(super) fn bucket_is_in_use(&self) -> bool {
+        let is_recent = |seen| self.keeps_out() || self.now.uptime < seen + LEASE_DURATION;
+        self.election.held_by_outsider && self.election.outsider_seen_at.is_some_and(is_recent)
     }
 
     /// Whether another member has followed a later term than the lease's, which the bucket has lost.
@@ -131,6 +149,7 @@ impl Member {
             floor: self.highest_floor(),
             lineage: previous.map_or(at, |previous| previous.lineage),
             earlier: previous.into_iter().flat_map(Lease::terms).take(REMEMBERED_TERMS).collect(),
+            taken_over: self.ledger.lease.as_ref().map_or(self.election.held_by_outsider, |last| last.taken_over),
         };
         self.election.claim = Claim::Made(at.term);
         self.write_lease(lease);

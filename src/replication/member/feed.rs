@@ -63,6 +63,12 @@ impl Member {
     /// Reads the bucket again if the feed has been silent too long, since a stalled feed or a paused process may have
     /// missed tombstones.
     pub(super) fn check_feed(&mut self) {
+        // A member that sends no heartbeats has none to read back.
+        if self.keeps_out()
+            && let Feed::Live { echoed } = &mut self.feed
+        {
+            *echoed = self.election.outsider_seen_at.unwrap_or_default().max(*echoed);
+        }
         if matches!(self.feed, Feed::Live { echoed } if echoed + FEED_TIMEOUT < self.now.uptime) {
             self.resnapshot();
         }
@@ -106,10 +112,16 @@ impl Member {
         let from_outsider = matches!(inserted, Err(Dropped::UnknownSender | Dropped::Forged));
         match key {
             Some(Key::Lease) => self.election.held_by_outsider = from_outsider,
-            Some(Key::Heartbeat(_)) if from_outsider => self.election.outsider_seen_at = self.now.uptime,
+            Some(Key::Heartbeat(_)) if from_outsider && self.feed.is_live() => {
+                self.election.outsider_seen_at = Some(self.now.uptime);
+            }
             _ => {}
         }
         if let Err(reason) = inserted {
+            // Another group's member may have the name of one of this group's. That is a clash, and no forgery.
+            let is_newcomer = self.came_second() && lease.is_none();
+            let is_clash = from_outsider && (is_newcomer || matches!(key, Some(Key::Heartbeat(_))));
+            let reason = if is_clash { Dropped::UnknownSender } else { reason };
             self.view.invalid_keys.extend(key.filter(|key| key.path().is_some()));
             self.notify(Notice::Dropped { reason });
         }

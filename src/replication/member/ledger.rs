@@ -28,6 +28,8 @@ pub(super) struct KnownVersions {
     pub(super) seen: Version,
     /// The last version that this cluster had finished with. An object that turns up unstamped was made on top of it.
     pub(super) settled: Version,
+    /// Whether this cluster held the original, with `on-delete: Propagate`. Only then is a missing one a deletion.
+    pub(super) held_original: bool,
 }
 
 /// The sealing key that a member announced in its latest session.
@@ -71,6 +73,11 @@ pub(crate) struct Ledger {
     pub(super) agreed: Version,
     pub(super) announced: BTreeMap<MemberName, Announced>,
     pub(super) last_applied: Option<LastApplied>,
+    /// The ReplicationGroup and the bucket that the member last ran with. Release 0.1 records neither.
+    #[serde(default)]
+    group_uid: Option<String>,
+    #[serde(default)]
+    bucket: Option<String>,
     #[serde(skip)]
     names: BTreeMap<PathId, KnownVersions>,
     tombstones: BTreeMap<Path, Provenance>,
@@ -80,6 +87,9 @@ pub(crate) struct Ledger {
 struct Stored<T> {
     format: u32,
     ledger: T,
+    /// A bit for each name, in their order: [`KnownVersions::held_original`].
+    #[serde(default, with = "hex")]
+    originals: Vec<u8>,
 }
 
 impl Ledger {
@@ -87,7 +97,11 @@ impl Ledger {
 
     /// A line of JSON, then 48 bytes for each name. As text, the largest group's names would not fit in a Secret.
     pub(crate) fn encode(&self) -> Vec<u8> {
-        let mut bytes = to_json(&Stored { format: Self::FORMAT, ledger: self });
+        let mut originals = vec![0; self.names.len().div_ceil(8)];
+        for (index, known_versions) in self.names.values().enumerate() {
+            originals[index / 8] |= u8::from(known_versions.held_original) << (index % 8);
+        }
+        let mut bytes = to_json(&Stored { format: Self::FORMAT, ledger: self, originals });
         bytes.push(b'\n');
         for (PathId(id), known_versions) in &self.names {
             bytes.extend(id);
@@ -104,7 +118,9 @@ impl Ledger {
         if stored.format != Self::FORMAT {
             return Err(LedgerError::Newer(stored.format));
         }
-        let names = parts.next().and_then(unpack_names).ok_or(LedgerError::Damaged)?;
+        let mut names = parts.next().and_then(unpack_names).ok_or(LedgerError::Damaged)?;
+        let bits = stored.originals.iter().flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
+        names.values_mut().zip(bits).for_each(|(known_versions, bit)| known_versions.held_original = bit);
         Ok(Self { names, ..serde_json::from_str(stored.ledger.get()).map_err(|_| LedgerError::Damaged)? })
     }
 
@@ -114,6 +130,23 @@ impl Ledger {
         if self.fork == Some(epoch) {
             (self.fork, self.lease) = (None, None);
         }
+    }
+
+    /// Forgets what held only under another ReplicationGroup or in another bucket. A group that was applied again, or
+    /// restored from a backup, cannot know why an original is missing.
+    pub(super) fn start_with(&mut self, group_uid: &str, bucket: &str) {
+        if self.group_uid.replace(group_uid.to_owned()).as_deref() != Some(group_uid) {
+            self.names.values_mut().for_each(|known_versions| known_versions.held_original = false);
+        }
+        if self.bucket.replace(bucket.to_owned()).is_some_and(|before| before != bucket) {
+            self.lease = None;
+        }
+    }
+
+    /// Returns whether anything changed.
+    pub(super) fn set_held_original(&mut self, path: &Path, held: bool) -> bool {
+        let known_versions = self.names.get_mut(&PathId::of(path));
+        known_versions.is_some_and(|known_versions| std::mem::replace(&mut known_versions.held_original, held) != held)
     }
 
     pub(super) fn known_versions(&self, path: &Path) -> Option<KnownVersions> {
@@ -131,6 +164,7 @@ impl Ledger {
             return false;
         }
         known_versions.seen = entry.provenance.version;
+        known_versions.held_original &= entry.live.is_some();
         match entry.live {
             Some(_) => self.tombstones.remove(&entry.path),
             None => self.tombstones.insert(entry.path.clone(), entry.provenance.clone()),
@@ -164,10 +198,10 @@ impl Ledger {
 
 fn unpack_names(mut bytes: &[u8]) -> Option<BTreeMap<PathId, KnownVersions>> {
     let mut names = BTreeMap::new();
-    while let Some((id, finish_up_to_date)) = bytes.split_first_chunk() {
-        bytes = finish_up_to_date;
+    while let Some((id, rest)) = bytes.split_first_chunk() {
+        bytes = rest;
         let (seen, settled) = (Version::unpack(&mut bytes)?, Version::unpack(&mut bytes)?);
-        names.insert(PathId(*id), KnownVersions { seen, settled });
+        names.insert(PathId(*id), KnownVersions { seen, settled, held_original: false });
     }
     bytes.is_empty().then_some(names)
 }
@@ -186,7 +220,9 @@ mod tests {
         let path = |index: usize| format!("configmap/{index:x>253}").parse::<Path>().unwrap();
         let names = (0..CAPACITY.objects + CAPACITY.tombstones).map(|index| PathId::of(&index));
         let ledger = Ledger {
-            names: names.map(|id| (id, KnownVersions { seen: version, settled })).collect(),
+            names: names
+                .map(|id| (id, KnownVersions { seen: version, settled, held_original: id.0[0] % 2 == 0 }))
+                .collect(),
             tombstones: (0..CAPACITY.tombstones).map(|index| (path(index), provenance.clone())).collect(),
             ..Ledger::default()
         };
@@ -201,7 +237,7 @@ mod tests {
     fn fuzzed_ledgers_are_refused_or_can_be_stored_again() {
         let version: Version = "3.17.0000beef".parse().unwrap();
         let provenance = Provenance { version, base: Version::default(), origin: "eu".parse().unwrap(), at: 1 };
-        let known_versions = KnownVersions { seen: version, settled: Version::default() };
+        let known_versions = KnownVersions { seen: version, settled: Version::default(), held_original: true };
         let valid = Ledger {
             names: (0..4).map(|index| (PathId::of(&index), known_versions)).collect(),
             tombstones: [("secret/db".parse().unwrap(), provenance)].into(),

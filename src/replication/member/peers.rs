@@ -21,7 +21,7 @@ const MAX_READ_ONLY_LEAD: u64 = 1 << 24;
 
 impl Member {
     pub(super) fn send_heartbeat(&mut self) {
-        if self.now.uptime >= self.peers.next_beat {
+        if self.now.uptime >= self.peers.next_beat && !self.keeps_out() {
             self.peers.next_beat = self.now.uptime + HEARTBEAT_INTERVAL;
             let heartbeat = self.heartbeat();
             self.outbox.push(Action::Heartbeat(heartbeat));
@@ -45,6 +45,7 @@ impl Member {
             digest: self.view.totals.digest,
             applied: self.applied_revision(),
             problems: u32::try_from(self.copies.problems.len()).unwrap_or(u32::MAX),
+            copies_to_namespaces: true,
         };
         let value = self.config.sign(Body::Heartbeat(beat), Bytes::new());
         Publish { key: Key::Heartbeat(self.config.me.clone()), value: Some(value), guard: Guard::None }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::PathId;
-use crate::replication::protocol::{Content, Fingerprint, Identity, Path, Provenance, Version};
+use super::merge::{self, FieldHashes, Merged};
+use crate::replication::protocol::{Content, Fingerprint, HelmRelease, Identity, Path, Provenance, Version};
 
 /// What a member last knew of a copy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,9 +20,16 @@ pub(crate) enum Stamp {
         #[serde(flatten)]
         provenance: Provenance,
         fingerprint: Fingerprint,
+        #[serde(default)]
+        fields: Option<FieldHashes>,
     },
     /// The copy held an edit of `base`, which the member proposed when it had got to `as_of`.
-    Proposed { base: Version, as_of: Version },
+    Proposed {
+        base: Version,
+        as_of: Version,
+        #[serde(default)]
+        fields: Option<FieldHashes>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +52,12 @@ impl Stamp {
         }
     }
 
+    /// The fields of [`base`](Self::base). Release 0.1 does not record them.
+    pub(super) fn fields(&self) -> Option<&FieldHashes> {
+        let (Self::Synced { fields, .. } | Self::Proposed { fields, .. }) = self;
+        fields.as_ref()
+    }
+
     /// A version at which the object was known not to be deleted.
     pub(super) fn as_of(&self) -> Version {
         match self {
@@ -62,7 +76,30 @@ pub(crate) struct Stamper {
 
 impl Stamper {
     pub(crate) fn fingerprint(&self, path: &Path, content: &Content) -> Fingerprint {
-        self.identity.fingerprint(&self.name(path), &content.encode())
+        self.identity.fingerprint(&self.name(path), &content.canonical())
+    }
+
+    /// The stamp of a copy that holds `content` as this version.
+    pub(crate) fn synced(&self, path: &Path, provenance: &Provenance, content: &Content) -> Stamp {
+        let (fingerprint, fields) = (self.fingerprint(path, content), Some(self.fields(path, content)));
+        Stamp::Synced { provenance: provenance.clone(), fingerprint, fields }
+    }
+
+    pub(super) fn fields(&self, path: &Path, content: &Content) -> FieldHashes {
+        FieldHashes::of(content, &self.field_hasher(path))
+    }
+
+    pub(super) fn merge(&self, path: &Path, base: &FieldHashes, ours: &Content, theirs: &Content) -> Merged {
+        merge::merge(base, ours, theirs, &self.field_hasher(path))
+    }
+
+    pub(super) fn unedited_metadata(&self, path: &Path, base: &FieldHashes, content: &Content) -> Content {
+        base.unchanged_metadata(content, &self.field_hasher(path))
+    }
+
+    fn field_hasher(&self, path: &Path) -> impl Fn(&[u8]) -> Fingerprint {
+        let name = self.name(path);
+        move |field| self.identity.fingerprint(&name, field)
     }
 
     pub(crate) fn encode(&self, path: &Path, stamp: Stamp) -> String {
@@ -86,6 +123,8 @@ pub(crate) enum Intent {
     Keep,
     /// It bears `splitkey.dev/delete-everywhere`.
     DeleteEverywhere,
+    /// It bore that annotation before it had the group's label, when the annotation meant nothing.
+    StaleDeletion,
     /// It has been deleted here, and waits for its finalizers.
     Terminating,
 }
@@ -100,6 +139,7 @@ pub(crate) struct LocalCopy {
     pub(crate) fingerprint: Fingerprint,
     pub(crate) stamp: Option<Stamp>,
     pub(crate) refused: Option<String>,
+    pub(crate) helm: Option<HelmRelease>,
     pub(crate) intent: Intent,
 }
 
@@ -107,7 +147,7 @@ impl LocalCopy {
     /// The version that it holds, unless it has been edited since.
     pub(super) fn unedited(&self) -> Option<&Provenance> {
         match &self.stamp {
-            Some(Stamp::Synced { provenance, fingerprint }) if *fingerprint == self.fingerprint => Some(provenance),
+            Some(Stamp::Synced { provenance, fingerprint, .. }) if *fingerprint == self.fingerprint => Some(provenance),
             _ => None,
         }
     }
@@ -126,7 +166,7 @@ pub(crate) struct Mutation {
 impl Mutation {
     /// Makes `copy` count as unedited, if it is as that write left it.
     pub(super) fn treat_as_unedited(&self, copy: &mut LocalCopy) {
-        if let Some(Stamp::Synced { provenance, fingerprint }) = &mut copy.stamp
+        if let Some(Stamp::Synced { provenance, fingerprint, .. }) = &mut copy.stamp
             && (provenance.version, copy.fingerprint) == (self.version, self.fingerprint)
         {
             *fingerprint = self.fingerprint;

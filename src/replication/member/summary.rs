@@ -16,6 +16,8 @@ pub(crate) enum Health {
     Disconnected,
     /// Another process is running with its identity.
     Duplicated,
+    /// A master that it does not list is using the bucket.
+    BucketInUse,
     /// These members do not list it.
     NotAdmitted(Vec<MemberName>),
     NoMaster,
@@ -49,6 +51,8 @@ pub(crate) struct Summary {
     pub(crate) pending_proposals: usize,
     pub(crate) last_applied: Option<LastApplied>,
     pub(crate) members: Vec<PeerSummary>,
+    /// The members that are online and whose release ignores `copy-to`, if any object bears it.
+    pub(crate) outdated: Vec<MemberName>,
     pub(crate) problems: BTreeMap<Path, Problem>,
 }
 
@@ -56,6 +60,8 @@ impl Member {
     pub(crate) fn summary(&self) -> Summary {
         let pending_proposals = self.pending_proposals();
         let roster = self.config.roster.digest();
+        let outdated =
+            self.peers.online(self.now.uptime).filter(|(_, beat)| !beat.copies_to_namespaces && self.has_shares());
         Summary {
             health: self.health(pending_proposals),
             master: self.followed_lease().filter(|_| self.master_is_alive()).map(|lease| lease.holder.clone()),
@@ -67,6 +73,7 @@ impl Member {
             pending_proposals,
             last_applied: self.ledger.last_applied.clone(),
             members: self.config.roster.names().map(|name| self.peer_summary(name, roster)).collect(),
+            outdated: outdated.map(|(name, _)| name.clone()).collect(),
             problems: self.copies.problems.clone(),
         }
     }
@@ -87,6 +94,7 @@ impl Member {
             Some(epoch) => Health::Forked(epoch),
             None if !self.feed.is_live() => Health::Disconnected,
             None if self.peers.has_duplicate(self.now.uptime) => Health::Duplicated,
+            None if self.bucket_is_in_use() => Health::BucketInUse,
             None if !peers_not_listing_us.is_empty() => Health::NotAdmitted(peers_not_listing_us),
             None if !self.master_is_alive() => Health::NoMaster,
             None if self.copies.are_idle() && self.copies.behind.is_empty() && pending_proposals == 0 => Health::InSync,

@@ -5,50 +5,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// The label that offers an object to the group it names.
-pub(crate) const REPLICATE: &str = "splitkey.dev/replicate";
-/// The annotation, or label, that names the only member that may change an object.
-pub(crate) const SOURCE: &str = "splitkey.dev/source";
-/// The annotation that proposes an object's deletion to the group it names.
-pub(crate) const DELETE_EVERYWHERE: &str = "splitkey.dev/delete-everywhere";
-/// The annotation in which a member records which version a copy holds.
-pub(crate) const STAMP: &str = "splitkey.dev/replicated";
-/// The annotation that says why the last change made to a copy was refused.
-pub(crate) const REFUSED: &str = "splitkey.dev/refused";
+use super::encoding::to_json;
+use super::lineage::Lineage;
+use super::metadata::{COPY_TO, LINEAGE, ON_DELETE, SOURCE, is_unknown_to_0_1, replicates};
 
-/// Domains, with their subdomains, under which tools record that an object in one cluster is theirs. Elsewhere such a
-/// mark would have the tool prune the copy, or adopt it.
-const TRACKING_DOMAINS: &[&str] = &[
-    "applyset.kubernetes.io",
-    "argocd.argoproj.io",
-    "config.k8s.io",
-    "config.kubernetes.io",
-    "configmanagement.gke.io",
-    "configsync.gke.io",
-    "controller.cert-manager.io",
-    "helm.sh",
-    "kapp.k14s.io",
-    "kubectl.kubernetes.io",
-    "objectset.rio.cattle.io",
-    "reconcile.external-secrets.io",
-    "reflector.v1.k8s.emberstack.com",
-    "replicator.v1.mittwald.de",
-    "splitkey.dev",
-    "toolkit.fluxcd.io",
-    "velero.io",
-];
-
-/// Single marks of the same sort. Argo CD's label tracking prunes by `app.kubernetes.io/instance`.
-const TRACKING_KEYS: &[&str] =
-    &["app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "cert-manager.io/certificate-name"];
-
-fn replicates(key: &str) -> bool {
-    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
-    let within = |parent| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    key == SOURCE || !(TRACKING_KEYS.contains(&key) || TRACKING_DOMAINS.iter().any(within))
-}
-
-type Map = BTreeMap<String, String>;
+pub(crate) type Map = BTreeMap<String, String>;
 
 /// What every copy of an object has in common.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +25,9 @@ pub(crate) struct Content {
     pub(crate) data: Map,
     /// A ConfigMap's binary data, in base64.
     pub(crate) binary_data: Map,
+    /// Only a version in the bucket has one, and not if a member of release 0.1 wrote it.
+    #[serde(skip)]
+    pub(crate) lineage: Option<Lineage>,
 }
 
 impl Content {
@@ -79,15 +43,61 @@ impl Content {
         self.annotations.get(SOURCE).or_else(|| self.labels.get(SOURCE)).map(String::as_str)
     }
 
-    /// Equal contents give equal bytes.
-    pub(crate) fn encode(&self) -> Vec<u8> {
-        super::encoding::to_json(self)
+    pub(crate) fn copy_to(&self) -> Option<&str> {
+        self.annotations.get(COPY_TO).map(String::as_str)
+    }
+
+    /// Whether deleting the original deletes its copies, or why `on-delete` cannot be followed.
+    pub(crate) fn propagates_deletion(&self) -> Result<bool, BadOnDelete> {
+        match self.annotations.get(ON_DELETE).map(String::as_str) {
+            None | Some("Restore") => Ok(false),
+            Some("Propagate") => self.source().map(|_| true).ok_or(BadOnDelete::NoSource),
+            Some(_) => Err(BadOnDelete::UnknownValue),
+        }
+    }
+
+    pub(crate) fn has_metadata_unknown_to_0_1(&self) -> bool {
+        self.labels.keys().chain(self.annotations.keys()).any(|key| is_unknown_to_0_1(key))
+    }
+
+    /// Adds the labels and annotations of `other` that release 0.1 drops, where it has none of that key.
+    pub(crate) fn with_metadata_unknown_to_0_1(mut self, other: &Self) -> Self {
+        for (own, others) in [(&mut self.labels, &other.labels), (&mut self.annotations, &other.annotations)] {
+            for (key, value) in others.iter().filter(|(key, _)| is_unknown_to_0_1(key)) {
+                own.entry(key.clone()).or_insert_with(|| value.clone());
+            }
+        }
+        self
+    }
+
+    /// Equal contents give equal bytes, whatever their lineage.
+    pub(crate) fn canonical(&self) -> Vec<u8> {
+        to_json(self)
+    }
+
+    /// The lineage travels as an annotation, because release 0.1 drops that and would refuse a new field.
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let mut sent = self.clone();
+        let lineage = self.lineage.as_ref().and_then(|lineage| serde_json::to_string(lineage).ok());
+        sent.annotations.extend(lineage.map(|text| (LINEAGE.to_owned(), text)));
+        to_json(&sent)
     }
 
     /// The parser's error is dropped because it would quote the content.
-    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
-        serde_json::from_slice(bytes).ok().map(Self::without_local_metadata)
+    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
+        let content: Self = serde_json::from_slice(bytes).ok()?;
+        let lineage = content.annotations.get(LINEAGE).and_then(|text| serde_json::from_str(text).ok());
+        Some(Self { lineage, ..content.without_local_metadata() })
     }
+}
+
+/// Why an `on-delete` annotation has no effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum BadOnDelete {
+    #[error("{ON_DELETE} takes Propagate or Restore")]
+    UnknownValue,
+    #[error("{ON_DELETE} needs {SOURCE}, which says whose object is the original")]
+    NoSource,
 }
 
 /// Shows keys only, so that no value can reach a log.

@@ -15,6 +15,13 @@ const HPKE_INFO: &[u8] = b"splitkey replication v1 content key";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(#[serde(with = "hex")] [u8; 16]);
 
+impl Fingerprint {
+    /// Its first bytes, of at most 16.
+    pub(crate) fn prefix<const N: usize>(self) -> [u8; N] {
+        std::array::from_fn(|index| self.0[index])
+    }
+}
+
 impl Identity {
     /// The sealing key until the first rotation. Being derived, it survives a rebuild along with the identity.
     pub(crate) fn first_sealing_key(&self) -> SealingKey {

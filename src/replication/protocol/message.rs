@@ -55,6 +55,9 @@ pub(crate) struct Lease {
     pub(crate) lineage: Version,
     /// The latest terms before this one, newest first.
     pub(crate) earlier: Vec<Term>,
+    /// Whether the group took the bucket from another that had fallen silent. It gives way if that one returns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) taken_over: bool,
 }
 
 impl Lease {
@@ -107,6 +110,9 @@ pub(crate) struct Heartbeat {
     /// Its cluster holds everything up to this revision, bar the objects that it reports as `problems`.
     pub(crate) applied: u64,
     pub(crate) problems: u32,
+    /// Whether it acts on `copy-to`. A member of release 0.1 leaves this out.
+    #[serde(default)]
+    pub(crate) copies_to_namespaces: bool,
 }
 
 /// Where a version of an object came from. It stays the same when an entry is sealed anew or restored.

@@ -6,7 +6,9 @@
 mod content;
 mod encoding;
 mod keys;
+mod lineage;
 mod message;
+pub(crate) mod metadata;
 mod names;
 mod payload;
 pub(crate) mod policy;
@@ -15,9 +17,10 @@ mod tests;
 mod version;
 pub(crate) mod wire;
 
-pub(crate) use content::{Content, DELETE_EVERYWHERE, REFUSED, REPLICATE, STAMP};
+pub(crate) use content::{BadOnDelete, Content, Map};
 pub(crate) use encoding::to_json;
 pub(crate) use keys::{Fingerprint, Identity, KeyId, PublicKey, SealingKey, SealingPublicKey};
+pub(crate) use lineage::{HelmRelease, LastEdit};
 pub(crate) use message::{
     Body, Change, Chunk, Entry, Heartbeat, Lease, Listing, Proposal, Provenance, Reason, Role, Verdict,
 };

@@ -141,10 +141,11 @@ impl Payload {
         }
         let key = self.content_key(binding, keys)?;
         let context = Binding { version, ..binding }.for_key();
-        Ok(Self {
-            keys: recipients.iter().filter_map(|to| WrappedKey::seal(to, &key, context.as_bytes(), rng)).collect(),
-            ..*self
-        })
+        let wrap = |to: &SealingPublicKey| {
+            let still_valid = self.keys.iter().find(|wrapped| version == binding.version && wrapped.to == to.id());
+            still_valid.cloned().or_else(|| WrappedKey::seal(to, &key, context.as_bytes(), rng))
+        };
+        Ok(Self { keys: recipients.iter().filter_map(wrap).collect(), ..*self })
     }
 
     fn content_key(&self, binding: Binding<'_>, keys: &[SealingKey]) -> Result<Zeroizing<[u8; 32]>, Unreadable> {

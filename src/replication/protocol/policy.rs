@@ -18,10 +18,15 @@ pub(crate) struct Capacity {
     pub(crate) bytes: usize,
     /// Past it the oldest expire early.
     pub(crate) tombstones: usize,
+    /// How many proposals may be undecided, and their size. Each member has an equal share, and past it changes wait in
+    /// its cluster.
+    pub(crate) proposals: usize,
+    pub(crate) proposal_bytes: usize,
 }
 
 /// These limits keep a member's ledger within one Secret, and its memory within the chart's limit.
-pub(crate) const CAPACITY: Capacity = Capacity { objects: 10_000, bytes: 100 << 20, tombstones: 1_000 };
+pub(crate) const CAPACITY: Capacity =
+    Capacity { objects: 10_000, bytes: 100 << 20, tombstones: 1_000, proposals: 1_024, proposal_bytes: 32 << 20 };
 
 /// The start of the name of the Secret in which a member keeps its keys and its ledger.
 pub(crate) const STATE_SECRET_PREFIX: &str = "splitkey-group-";

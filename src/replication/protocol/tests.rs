@@ -47,7 +47,14 @@ fn samples(identity: &Identity, rng: &mut StdRng) -> Vec<Message> {
     let earlier = vec![Term { epoch: 1, id: TermId(1), holder: name("us") }];
     let live = Some(Listing { payload: payload.clone(), source: Some(name("us")) });
     let bodies = [
-        Body::Lease(Lease { holder: name("eu"), at, floor: version(1), lineage: version(0), earlier }),
+        Body::Lease(Lease {
+            holder: name("eu"),
+            at,
+            floor: version(1),
+            lineage: version(0),
+            earlier,
+            taken_over: false,
+        }),
         Body::Entry(Entry { path: path.clone(), commit: version(5), provenance: provenance.clone(), live }),
         Body::Proposal(Proposal {
             path: path.clone(),
@@ -59,6 +66,7 @@ fn samples(identity: &Identity, rng: &mut StdRng) -> Vec<Message> {
         Body::Verdict(Verdict { path: path.clone(), proposer: name("us"), at, about, reason: Reason::ReadOnly }),
         Body::Chunk(Chunk { path, blob: BlobId([9; 16]), index: 10 }),
         Body::Heartbeat(Heartbeat {
+            copies_to_namespaces: true,
             session: 1,
             uptime_ms: 2,
             role: Role::Master(TermId(3)),
@@ -183,20 +191,40 @@ fn fingerprints_differ_between_members_and_between_names() {
 
 #[test]
 fn other_tools_marks_stay_in_their_cluster() {
-    let travel =
-        ["app.kubernetes.io/name", "cert-manager.io/issuer-name", "nothelm.sh/x", "splitkey.dev/source", "team"];
+    let travel = [
+        "app.kubernetes.io/name",
+        "argocd.argoproj.io/secret-type",
+        "cert-manager.io/issuer-name",
+        "helm.sh/chart",
+        "kustomize.toolkit.fluxcd.io/substitute",
+        "splitkey.dev/deliverable",
+        "splitkey.dev/source",
+        "team",
+        "velero.io/exclude-from-backup",
+    ];
     let stay = [
         "app.kubernetes.io/managed-by",
         "argocd.argoproj.io/tracking-id",
         "kubectl.kubernetes.io/last-applied-configuration",
         "kustomize.toolkit.fluxcd.io/name",
         "meta.helm.sh/release-name",
-        DELETE_EVERYWHERE,
-        STAMP,
+        metadata::DELETE_EVERYWHERE,
+        metadata::STAMP,
     ];
     let annotations = travel.iter().chain(&stay).map(|key| ((*key).to_owned(), String::new())).collect();
     let received = Content::decode(&Content { annotations, ..Content::default() }.encode()).unwrap();
     assert_eq!(received.annotations.keys().collect::<Vec<_>>(), travel);
+}
+
+#[test]
+fn the_manual_lists_every_key_that_stays_in_its_cluster() {
+    let manual = include_str!("../../../docs/replication.md");
+    let is_listed = |key: &&&str| {
+        let (domain, name) = key.split_once('/').unwrap();
+        let (domain, name) = (format!("`{domain}/`"), if name.is_empty() { "all".into() } else { format!("`{name}`") });
+        manual.lines().any(|line| line.contains(&domain) && line.contains(&name))
+    };
+    assert_eq!(metadata::TRACKING.iter().find(|key| !is_listed(key)), None);
 }
 
 #[test]

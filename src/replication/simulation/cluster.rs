@@ -1,10 +1,10 @@
 //! An API server with one namespace, its users, and the checks on every write that a member makes to it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use crate::replication::member::{Edit, Intent, LocalCopy, Mutation, Outcome, Stamp, Stamper, Write};
-use crate::replication::protocol::{Content, Path, Version};
+use crate::replication::protocol::{Content, HelmRelease, Map, Path, Version};
 
 #[derive(Clone, Debug)]
 pub(super) struct Object {
@@ -12,9 +12,10 @@ pub(super) struct Object {
     pub(super) labelled: bool,
     pub(super) stamp: Option<String>,
     pub(super) refused: Option<String>,
-    intent: Intent,
-    /// A user has changed it, and the member has not yet said that the group has that change.
-    edited: bool,
+    pub(super) helm: Option<HelmRelease>,
+    pub(super) intent: Intent,
+    /// The keys that a user has changed, of which the member has not yet said that the group has the change.
+    edited: BTreeSet<String>,
     resource_version: u64,
 }
 
@@ -25,10 +26,14 @@ pub(super) struct Cluster {
     pub(super) events: VecDeque<(Path, Option<LocalCopy>)>,
     /// How many writes the member has made.
     pub(super) writes: usize,
-    /// Every version that the member has stamped on a copy, with the value that the copy held.
-    pub(super) stamped: Vec<(Path, Version, String)>,
+    /// Every version that the member has stamped on a copy, with the data that the copy held.
+    pub(super) stamped: Vec<(Path, Version, Map)>,
     /// Every object that the member has deleted.
     pub(super) deleted: Vec<Path>,
+    /// The losing side of each conflict.
+    pub(super) kept: BTreeMap<Path, Content>,
+    /// The namespace is being deleted.
+    pub(super) terminating: bool,
     /// Admission puts a new value in an annotation each time that the member writes.
     pub(super) mutates: bool,
     clock: u64,
@@ -36,23 +41,43 @@ pub(super) struct Cluster {
 
 impl Cluster {
     pub(super) fn new(stamper: Stamper) -> Self {
-        let (objects, events) = (BTreeMap::new(), VecDeque::new());
-        Self { stamper, objects, events, writes: 0, stamped: Vec::new(), deleted: Vec::new(), mutates: false, clock: 0 }
+        Self {
+            stamper,
+            objects: BTreeMap::new(),
+            events: VecDeque::new(),
+            writes: 0,
+            stamped: Vec::new(),
+            deleted: Vec::new(),
+            kept: BTreeMap::new(),
+            terminating: false,
+            mutates: false,
+            clock: 0,
+        }
     }
 
     pub(super) fn value(&self, path: &Path) -> Option<&str> {
-        Some(&self.objects.get(path)?.content.data["value"])
+        self.objects.get(path)?.content.data.get("value").map(String::as_str)
     }
 
     /// A user creates an object, or changes its value.
     pub(super) fn put(&mut self, path: &Path, value: &str) {
-        self.edit(path, |object| drop(object.content.data.insert("value".to_owned(), value.to_owned())));
+        self.put_key(path, "value", value);
+    }
+
+    pub(super) fn put_key(&mut self, path: &Path, key: &str, value: &str) {
+        self.edit(path, |object| {
+            object.content.data.insert(key.to_owned(), value.to_owned());
+            object.edited.insert(key.to_owned());
+        });
+    }
+
+    pub(super) fn annotate(&mut self, path: &Path, key: &str, value: &str) {
+        self.edit(path, |object| drop(object.content.annotations.insert(key.to_owned(), value.to_owned())));
     }
 
     pub(super) fn edit(&mut self, path: &Path, change: impl FnOnce(&mut Object)) {
         let mut object = self.objects.get(path).cloned().unwrap_or_else(blank);
         change(&mut object);
-        object.edited = true;
         self.set(path, Some(object));
     }
 
@@ -80,12 +105,16 @@ impl Cluster {
             fingerprint: self.stamper.fingerprint(path, &object.content),
             stamp: object.stamp.as_ref().and_then(|annotation| self.stamper.decode(path, annotation)),
             refused: object.refused.clone(),
+            helm: object.helm.clone(),
             intent: object.intent,
         })
     }
 
-    pub(super) fn write(&mut self, Write { path, over, edit, .. }: Write) -> Outcome {
+    pub(super) fn write(&mut self, Write { path, over, edit, keep_in, .. }: Write) -> Outcome {
         let found = self.objects.get(&path).cloned();
+        if matches!(edit, Edit::ConfirmDeletion) {
+            return if self.terminating || self.copy(&path).is_some() { Outcome::Stale } else { Outcome::Deleted };
+        }
         if over.is_none() && found.as_ref().is_some_and(|object| !object.labelled) {
             return Outcome::NotOwned;
         }
@@ -94,13 +123,25 @@ impl Cluster {
         }
         self.writes += 1;
         let mut object = found.unwrap_or_else(blank);
+        self.kept.extend(keep_in.map(|name| (name, object.content.clone())));
         match edit {
-            Edit::Put { content, stamp, refused } => {
-                assert!(!object.edited || refused.is_some(), "an edit of {path} was overwritten in silence");
-                (object.content, object.intent) = ((*content).clone(), Intent::Keep);
-                self.annotate(&path, object, Some(stamp), refused)
+            Edit::Put { content, stamp, refused, helm } => {
+                // A value that the group once had may have been replaced there since.
+                let is_lost = |key: &String| {
+                    let value = object.content.data.get(key);
+                    value != content.data.get(key) && !self.was_committed(&content, &object, &path)
+                };
+                assert!(refused.is_some() || !object.edited.iter().any(is_lost), "{path} lost an edit in silence");
+                object.edited.retain(|key| object.content.data.get(key) == content.data.get(key));
+                object.content = Content { lineage: None, ..Content::clone(&content) };
+                (object.intent, object.helm) = (Intent::Keep, helm);
+                self.stamp(&path, object, Some(stamp), refused)
             }
-            Edit::Annotate { stamp, refused } => self.annotate(&path, object, stamp, refused),
+            Edit::Annotate { stamp, refused } => self.stamp(&path, object, stamp, refused),
+            Edit::CancelDeletion { refused } => {
+                self.stamp(&path, Object { intent: Intent::Keep, ..object }, None, refused)
+            }
+            Edit::ConfirmDeletion => unreachable!("it is answered above"),
             Edit::Delete => {
                 self.deleted.push(path.clone());
                 self.set(&path, None);
@@ -109,14 +150,19 @@ impl Cluster {
         }
     }
 
-    fn annotate(&mut self, path: &Path, mut object: Object, stamp: Option<Stamp>, refused: Option<String>) -> Outcome {
+    fn was_committed(&self, theirs: &Content, object: &Object, path: &Path) -> bool {
+        let fingerprint = self.stamper.fingerprint(path, &object.content);
+        theirs.lineage.iter().flat_map(BTreeMap::values).any(|edit| edit.fingerprint == fingerprint)
+    }
+
+    fn stamp(&mut self, path: &Path, mut object: Object, stamp: Option<Stamp>, refused: Option<String>) -> Outcome {
         let mut outcome = Outcome::Done;
         if self.mutates {
             object.content.annotations.insert("modified".to_owned(), self.clock.to_string());
         }
         if let Some(Stamp::Synced { provenance, .. }) = &stamp {
-            object.edited = false;
-            self.stamped.push((path.clone(), provenance.version, object.content.data["value"].clone()));
+            object.edited.clear();
+            self.stamped.push((path.clone(), provenance.version, object.content.data.clone()));
             if self.mutates {
                 let fingerprint = self.stamper.fingerprint(path, &object.content);
                 outcome = Outcome::Mutated(Mutation { version: provenance.version, fingerprint });
@@ -137,7 +183,8 @@ fn blank() -> Object {
         stamp: None,
         refused: None,
         intent: Intent::Keep,
-        edited: false,
+        helm: None,
+        edited: BTreeSet::new(),
         resource_version: 0,
     }
 }

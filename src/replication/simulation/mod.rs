@@ -4,8 +4,11 @@
 
 mod broker;
 mod cluster;
+mod deletions;
+mod merges;
 mod node;
 mod random;
+mod release;
 mod scenarios;
 mod trust;
 
@@ -150,6 +153,16 @@ impl Simulation {
 
     fn put(&mut self, node: usize, object: &str, value: &str) {
         self.nodes[node].cluster.put(&path(object), value);
+    }
+
+    fn annotate(&mut self, node: usize, object: &str, key: &str, value: &str) {
+        self.nodes[node].cluster.annotate(&path(object), key, value);
+    }
+
+    /// An annotation of the object in each cluster, or a dash.
+    fn annotations(&self, object: &str, key: &str) -> Vec<&str> {
+        let found = self.nodes.iter().map(|node| node.cluster.objects.get(&path(object))?.content.annotations.get(key));
+        found.map(|value| value.map_or("-", String::as_str)).collect()
     }
 
     fn delete_everywhere(&mut self, node: usize, object: &str) {

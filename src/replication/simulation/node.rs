@@ -9,13 +9,14 @@ use rand::{RngExt, SeedableRng};
 use super::cluster::Cluster;
 use super::{Broker, FaultRates, SCOPE};
 use crate::replication::member::{
-    Action, Config, Ledger, Member, Notice, Now, Outcome, Publish, Stamper, Summary, Write,
+    Action, Config, Ledger, Member, Notice, Now, Outcome, Publish, Share, Stamper, Summary, Write,
 };
 use crate::replication::protocol::policy::Capacity;
 use crate::replication::protocol::wire::Dropped;
 use crate::replication::protocol::{Identity, Kind, MemberName, Roster, SealingKey};
 
-pub(super) const CAPACITY: Capacity = Capacity { objects: 100, bytes: 4 << 20, tombstones: 20 };
+pub(super) const CAPACITY: Capacity =
+    Capacity { objects: 100, bytes: 4 << 20, tombstones: 20, proposals: 30, proposal_bytes: 3 << 20 };
 
 /// The state that is lost when the process is killed.
 struct Process {
@@ -33,8 +34,10 @@ pub(super) struct Node {
     pub(super) sealing: [SealingKey; 2],
     pub(super) protected: BTreeSet<String>,
     pub(super) retention: Duration,
+    pub(super) group_uid: String,
     pub(super) ledger: Ledger,
     pub(super) notices: Vec<Notice>,
+    pub(super) shares: Vec<Share>,
     /// It cannot reach NATS.
     pub(super) cut: bool,
     /// It does nothing, and on waking carries on where it was.
@@ -53,7 +56,9 @@ impl Node {
             protected: BTreeSet::new(),
             retention: Duration::from_hours(24),
             ledger: Ledger::default(),
+            group_uid: "first".to_owned(),
             notices: Vec::new(),
+            shares: Vec::new(),
             cut: false,
             paused: false,
             process: None,
@@ -63,6 +68,7 @@ impl Node {
     pub(super) fn start(&mut self, now: Now, rng: &mut StdRng) {
         let config = Config {
             scope: SCOPE.to_owned(),
+            group_uid: self.group_uid.clone(),
             me: self.name.clone(),
             stamper: self.cluster.stamper.clone(),
             sealing: self.sealing.clone(),
@@ -147,6 +153,7 @@ impl Node {
                 Action::Write(write) => process.writes.push_back(*write),
                 Action::Resnapshot => process.cursor = None,
                 Action::Notify(notice) => self.notices.push(notice),
+                Action::Share(share) => self.shares.push(share),
             }
         }
         // The ledger is saved with a delay, so a kill loses the last changes.

@@ -42,6 +42,42 @@ fn members_converge_under_loss_delay_partition_and_crashes() {
     }
 }
 
+/// Every member edits its own key of one object, and the shared key, while an original comes and goes.
+#[test]
+fn no_edit_is_lost_and_copies_follow_their_original_under_faults() {
+    for seed in seeds().filter(|seed| seed % 2 == 0) {
+        let (mut sim, object, original) = (Simulation::stopped(seed), path("secret/kept"), "configmap/original");
+        (0..sim.nodes.len()).for_each(|node| sim.start(node));
+        sim.put(0, "secret/kept", "first");
+        sim.settle();
+        sim.fault_rates = FaultRates { loss: 0.04, delay: 0.3 };
+        let mut last = BTreeMap::new();
+        for round in 0..ROUNDS {
+            let (node, value) = (sim.rng.random_range(0..sim.nodes.len()), round.to_string());
+            match sim.rng.random_range(0..10) {
+                0 => sim.create_original(original),
+                1 => sim.nodes[0].cluster.set(&path(original), None),
+                2 | 3 => sim.put(node, "secret/kept", &value),
+                _ => {
+                    sim.nodes[node].cluster.put_key(&object, &node.to_string(), &value);
+                    last.insert(node.to_string(), value);
+                }
+            }
+            sim.fault_at_random();
+            sim.run(1);
+        }
+        sim.heal();
+        for (index, node) in sim.nodes.iter().enumerate() {
+            let (key, kept) = (index.to_string(), node.cluster.kept.values());
+            let mut holders = kept.chain([&sim.nodes[0].cluster.objects[&object].content]);
+            assert!(holders.any(|content| content.data.get(&key) == last.get(&key)), "seed {seed}: {} lost", node.name);
+        }
+        assert_eq!(sim.values(original), [sim.values(original)[0]; 3], "seed {seed}");
+        assert_eq!(sim.nodes[0].cluster.deleted, [], "seed {seed}: the source's own object was deleted");
+        sim.check_rest();
+    }
+}
+
 impl Simulation {
     /// Returns the value that was written, if one was.
     fn use_at_random(&mut self, round: u32) -> Option<String> {
@@ -52,6 +88,11 @@ impl Simulation {
             0 | 1 if !object.ends_with("kept") => self.delete_everywhere(node, object),
             // With the bucket lost as well, the last copy to go would take the object with it.
             2 if !object.ends_with("kept") => self.nodes[node].cluster.set(&path(object), None),
+            // Only this cluster writes this key, so only a deletion can make its edit lose.
+            8 | 9 if self.nodes[node].cluster.objects.contains_key(&path(object)) => {
+                self.nodes[node].cluster.put_key(&path(object), &node.to_string(), &value);
+                return Some(value);
+            }
             3..8 => {
                 self.put(node, object, &value);
                 return Some(value);
@@ -99,7 +140,7 @@ impl Simulation {
         OBJECTS.map(path).iter().all(|object| {
             let excused = |problem: &Problem| matches!(problem, Problem::HeldAside | Problem::Lost);
             let nodes = self.nodes.iter().filter(|node| !node.summary().problems.get(object).is_some_and(excused));
-            nodes.map(|node| node.cluster.value(object)).collect::<BTreeSet<_>>().len() <= 1
+            nodes.map(|node| Some(&node.cluster.objects.get(object)?.content.data)).collect::<BTreeSet<_>>().len() <= 1
         })
     }
 
@@ -109,7 +150,7 @@ impl Simulation {
         for node in &self.nodes {
             let mut highest = BTreeMap::new();
             for (path, version, value) in &node.cluster.stamped {
-                assert!(written.contains(value), "seed {seed}: nobody wrote {value}");
+                assert!(value.values().all(|it| written.contains(it)), "seed {seed}: nobody wrote {value:?}");
                 assert_eq!(*values.entry((path, version)).or_insert(value), value, "seed {seed}: {path} at {version}");
                 assert!(
                     highest.insert(path, version) <= Some(version),

@@ -8,7 +8,7 @@ use crate::replication::member::{Health, Problem};
 use crate::replication::protocol::wire::{Dropped, Message};
 use crate::replication::protocol::{Binding, Body, Entry, Key, Reason, SealingKey};
 
-fn read(sim: &Simulation, key: &Key) -> Message {
+pub(super) fn read(sim: &Simulation, key: &Key) -> Message {
     let bytes = sim.broker.get(&key.to_string()).unwrap();
     Message::verify(&bytes, key, SCOPE, &sim.nodes[EU].roster).unwrap()
 }
@@ -311,10 +311,35 @@ fn a_newcomer_that_lists_only_itself_leaves_the_group_alone() {
     sim.nodes[AP].rebuild();
     sim.nodes[AP].roster.0.retain(|name, _| *name == ap);
     sim.start(AP);
+    let heartbeat = sim.broker.get("member.ap");
     sim.run(20);
+    assert_eq!((sim.nodes[AP].summary().health, sim.broker.get("member.ap")), (Health::BucketInUse, heartbeat));
+    // Nor does it take the bucket while the group restarts.
+    for node in [EU, US] {
+        sim.nodes[node].kill();
+    }
+    sim.run(60);
     let lease = read(&sim, &Key::Lease);
-    assert!(lease.sender != ap && sim.nodes[EU].summary().epoch == epoch);
+    assert!(matches!(lease.body, Body::Lease(lease) if lease.holder != ap && lease.at.epoch == epoch));
     assert_eq!(sim.broker.keys("entry.").len(), 2);
+}
+
+#[test]
+fn a_group_that_took_an_abandoned_bucket_gives_way_when_its_first_group_returns() {
+    let mut sim = fleet();
+    let ap = sim.nodes[AP].name.clone();
+    sim.nodes[AP].rebuild();
+    for (index, node) in sim.nodes.iter_mut().enumerate() {
+        node.kill();
+        node.roster.0.retain(|name, _| (*name == ap) == (index == AP));
+    }
+    sim.start(AP);
+    sim.until("ap leads", |sim| sim.master() == Some(AP));
+    sim.start(EU);
+    sim.until("ap gives way", |sim| sim.nodes[AP].summary().health == Health::BucketInUse);
+    let lease = sim.broker.get("lease");
+    sim.run(30);
+    assert_eq!((sim.broker.get("lease"), sim.nodes[EU].summary().health), (lease, Health::InSync));
 }
 
 #[test]

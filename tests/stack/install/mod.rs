@@ -10,5 +10,5 @@ mod monitoring;
 mod pods;
 #[cfg(feature = "aws")]
 mod prometheus;
-mod release;
+pub(crate) mod release;
 mod releases;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::harness::{Cmd, Namespace, repo_path, scratch_dir};
 
-pub(super) fn helm() -> Cmd {
+pub(crate) fn helm() -> Cmd {
     let home = scratch_dir("helm");
     ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"]
         .into_iter()

@@ -35,6 +35,14 @@ pub(crate) async fn three_members(nats: SocketAddr) -> [Member; 3] {
     [eu, us, ap]
 }
 
+/// `eu`, which is the master, and `us` on another API server.
+pub(crate) async fn two_members(nats: SocketAddr) -> [Member; 2] {
+    let (first, second) = tokio::join!(Cluster::shared(), Cluster::second());
+    let (eu, us) = tokio::join!(Member::new("eu", &first, nats), Member::new("us", &second, nats));
+    form(&[&eu, &us]).await;
+    [eu, us]
+}
+
 /// Has each of `members` list them all, one after the other, so that the first is the master of a new group.
 pub(crate) async fn form(members: &[&Member]) {
     let mut list = Vec::new();
@@ -82,6 +90,18 @@ impl Member {
 
     /// Like [`Self::new`], but it reaches NATS at `url`, which need not lead through `link`.
     pub(crate) async fn start(name: &'static str, cluster: &Cluster, url: &str, link: Proxy, log_level: &str) -> Self {
+        Self::serving(&[], name, cluster, url, link, log_level).await
+    }
+
+    /// Like [`Self::start`], with a replicator that serves `others` too.
+    pub(crate) async fn serving(
+        others: &[&str],
+        name: &'static str,
+        cluster: &Cluster,
+        url: &str,
+        link: Proxy,
+        log_level: &str,
+    ) -> Self {
         let ns = cluster.namespace().await;
         // The label keeps other tests' operators away: replication needs none.
         ns.apply(&format!(
@@ -98,7 +118,8 @@ impl Member {
             "
         ))
         .await;
-        let args = ["--namespaces", ns.name(), "--log-level", log_level];
+        let served = [&[ns.name()], others].concat().join(",");
+        let args = ["--namespaces", &served, "--log-level", log_level];
         let replicator = Role::builder("replicator", &ns.user()).args(args).start().await;
         Self { name, ns, replicator, link }
     }

@@ -2,5 +2,9 @@
 
 mod faults;
 pub(crate) mod fleet;
+mod merges;
+mod namespaces;
 mod objects;
+mod originals;
+mod several_groups;
 mod trust;

@@ -10,12 +10,13 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::fleet::{LABEL, Member, everywhere, form, settle, three_members};
+use super::fleet::{LABEL, Member, everywhere, form, settle, three_members, two_members};
 use crate::harness::{
     Cluster, ClusterOptions, Cmd, Direction, Nats, Request, Requests, consistently, eventually, eventually_eq,
 };
 
 const APP: &str = "configmap/app";
+const ARGO_TYPE: &str = "argocd.argoproj.io/secret-type";
 const DB: &str = "secret/db.prod";
 
 #[tokio::test]
@@ -86,7 +87,7 @@ async fn every_sort_of_object_replicates_and_no_secret_shows_anywhere_else() {
     let all = [eu, us, ap];
     let secret = "correct horse battery staple, 0123456789";
     let metadata = json!({
-        "labels": {"team": "shop", "kustomize.toolkit.fluxcd.io/name": "apps"},
+        "labels": {"team": "shop", ARGO_TYPE: "repository", "kustomize.toolkit.fluxcd.io/name": "apps"},
         "annotations": {"note": "mine", "argocd.argoproj.io/tracking-id": "apps"},
         "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "owner", "uid": "1"}],
     });
@@ -102,7 +103,7 @@ async fn every_sort_of_object_replicates_and_no_secret_shows_anywhere_else() {
     everywhere(&all, "secret/tls", secret).await;
     let copy = eu.get("secret/tls").await.unwrap().unwrap();
     assert_eq!((&copy["type"], &copy["data"]["tls.key"]), (&json!("kubernetes.io/tls"), &json!("/wA=")));
-    assert_eq!(copy["metadata"]["labels"], json!({"team": "shop", LABEL: "fleet"}));
+    assert_eq!(copy["metadata"]["labels"], json!({"team": "shop", ARGO_TYPE: "repository", LABEL: "fleet"}));
     let annotations: Vec<_> = copy["metadata"]["annotations"].as_object().unwrap().keys().collect();
     assert_eq!(annotations, ["note", "splitkey.dev/replicated"]);
     assert!(copy["metadata"]["ownerReferences"].is_null());
@@ -110,7 +111,10 @@ async fn every_sort_of_object_replicates_and_no_secret_shows_anywhere_else() {
         .await;
     everywhere(&all, "secret/tls", "two").await;
     let original = us.get("secret/tls").await.unwrap().unwrap()["metadata"].clone();
-    assert_eq!(original["labels"], json!({"kustomize.toolkit.fluxcd.io/name": "apps", LABEL: "fleet"}));
+    assert_eq!(
+        original["labels"],
+        json!({"kustomize.toolkit.fluxcd.io/name": "apps", ARGO_TYPE: "repository", LABEL: "fleet"})
+    );
     assert_eq!(original["ownerReferences"], metadata["ownerReferences"]);
 
     everywhere(&all, "configmap/binary", "text").await;
@@ -187,9 +191,8 @@ fn read_tree(folder: &Path) -> Vec<u8> {
 
 #[tokio::test]
 async fn what_is_not_the_groups_is_left_alone_and_reported() {
-    let (nats, first, second) = tokio::join!(Nats::start(), Cluster::shared(), Cluster::second());
-    let (eu, us) = tokio::join!(Member::new("eu", &first, nats.addr()), Member::new("us", &second, nats.addr()));
-    form(&[&eu, &us]).await;
+    let nats = Nats::start().await;
+    let [eu, us] = two_members(nats.addr()).await;
     let unlabelled = json!({"metadata": {"labels": null}});
     us.create_with(APP, "local", unlabelled.clone()).await;
     us.create_with(DB, "local", unlabelled).await;
@@ -244,7 +247,8 @@ async fn deleting_a_namespace_deletes_nothing_on_other_members() {
     let (nats, doomed, second) = tokio::join!(Nats::start(), Cluster::start(options), Cluster::second());
     let (eu, us) = tokio::join!(Member::new("eu", &doomed, nats.addr()), Member::new("us", &second, nats.addr()));
     eu.create(APP, "one").await;
-    eu.create(DB, "one").await;
+    let annotations = json!({"splitkey.dev/source": "eu", "splitkey.dev/on-delete": "Propagate"});
+    eu.create_with(DB, "one", json!({"metadata": {"annotations": annotations}})).await;
     form(&[&eu, &us]).await;
     everywhere(&[&us], DB, "one").await;
 

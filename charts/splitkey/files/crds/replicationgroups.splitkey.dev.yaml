@@ -45,6 +45,13 @@ spec:
           spec:
             description: Who this member is, whom it trusts, and how it reaches them.
             properties:
+              bucket:
+                description: |-
+                  The group's KV bucket, the same in every cluster. The default is `splitkey_group_<space>_<group>`. The prefix
+                  keeps a group out of any bucket that holds something else.
+                maxLength: 252
+                pattern: ^splitkey_group_[A-Za-z0-9_-]+$
+                type: string
               identitySecretRef:
                 description: |-
                   A Secret from `splitkey keygen` that holds this member's identity, so that a rebuilt cluster is the same member.
@@ -266,7 +273,9 @@ spec:
                       description: The cause and its remedy.
                       type: string
                     object:
-                      description: Its kind and name, such as `secret/tls`.
+                      description: >-
+                        Its kind and name, such as `secret/tls`. A copy in another namespace has that
+                        namespace in front.
                       type: string
                     reason:
                       description: One word for the cause.

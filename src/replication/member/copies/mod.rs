@@ -3,14 +3,18 @@
 //! The member learns of copies only from the watch, never from the answer to a write, so it never sees an older version
 //! after a newer one.
 
+mod proposals;
 mod reconcile;
+mod shares;
+mod versions;
 
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 
+use super::plan::is_original;
 use super::state::copies::Writing;
-use super::{Action, Edit, LocalCopy, Member, Notice, Outcome, Problem, Write};
+use super::{Action, Edit, Intent, LocalCopy, Member, Notice, Outcome, Problem, Write};
 use crate::replication::protocol::{Kind, Path};
 
 /// How many writes to the API server may be under way.
@@ -34,15 +38,26 @@ impl Member {
         if let Some((mutation, copy)) = copies.mutations.get(path).zip(copy.as_mut()) {
             mutation.treat_as_unedited(copy);
         }
+        let was_labelled = copies.objects.get(path).is_some_and(|before| before.intent != Intent::StaleDeletion);
+        if let Some(copy) = copy.as_mut().filter(|copy| copy.intent == Intent::DeleteEverywhere)
+            && !was_labelled
+            && copies.listed.contains(&path.kind())
+        {
+            copy.intent = Intent::StaleDeletion;
+        }
         if copies.objects.get(path) == copy.as_ref() {
             return;
         }
-        if let Some(copy) = copy {
-            copies.objects.insert(path.clone(), copy);
+        let before = if let Some(copy) = copy {
+            copies.deleted.remove(path);
+            copies.objects.insert(path.clone(), copy)
         } else {
-            copies.objects.remove(path);
             copies.delays(path).restore_at = self.now.uptime + RESTORE_GRACE;
-        }
+            copies.objects.remove(path)
+        };
+        self.remember_base(path, before.as_ref());
+        self.remember_original(path);
+        let copies = &mut self.copies;
         if let Some(writing) = copies.writing.get_mut(path) {
             writing.shown = true;
         }
@@ -50,6 +65,20 @@ impl Member {
             delays.not_before = Duration::ZERO;
         }
         copies.due.insert(path.clone());
+    }
+
+    fn remember_base(&mut self, path: &Path, before: Option<&LocalCopy>) {
+        if self.copies.objects.get(path).is_some_and(|copy| copy.unedited().is_some()) {
+            self.copies.bases.remove(path);
+        } else if let Some((before, held)) = before.and_then(|before| Some((before, before.unedited()?))) {
+            self.copies.bases.insert(path.clone(), (held.version, self.config.stamper.fields(path, &before.content)));
+        }
+    }
+
+    fn remember_original(&mut self, path: &Path) {
+        if let Some(copy) = self.copies.objects.get(path) {
+            self.ledger_changed |= self.ledger.set_held_original(path, is_original(&copy.content, &self.config.me));
+        }
     }
 
     /// Answers an [`Action::Write`].
@@ -66,6 +95,10 @@ impl Member {
                 self.copies.delays(path).backoff = None;
                 notices.into_iter().filter(|_| outcome != Outcome::Stale).for_each(|notice| self.announce(notice));
                 WATCH_LAG
+            }
+            Outcome::Deleted => {
+                self.copies.deleted.extend((!shown).then(|| path.clone()));
+                Duration::ZERO
             }
             Outcome::NotOwned => {
                 // The conflict is now reported, so labelling the object later counts as a deliberate edit of the
@@ -87,10 +120,14 @@ impl Member {
     }
 
     fn write(&mut self, path: &Path, edit: Edit, notices: Vec<Notice>) {
+        let keep_in = notices.iter().find_map(|notice| match notice {
+            Notice::Refused { refusal, .. } => refusal.kept_in.clone(),
+            _ => None,
+        });
         self.copies.writing.insert(path.clone(), Writing { notices, shown: false });
         let name_was_taken = self.copies.problems.get(path) == Some(&Problem::NotOwned);
-        let write = Write { path: path.clone(), over: self.copies.objects.get(path).cloned(), edit, name_was_taken };
-        self.outbox.push(Action::Write(Box::new(write)));
+        let over = self.copies.objects.get(path).cloned();
+        self.outbox.push(Action::Write(Box::new(Write { path: path.clone(), over, edit, keep_in, name_was_taken })));
     }
 
     fn announce(&mut self, notice: Notice) {

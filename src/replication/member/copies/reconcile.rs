@@ -3,40 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-
 use super::WINDOW;
+use super::proposals::ProposalState;
+use super::versions::Opened;
 use crate::replication::member::plan::{InGroup, Live, PlanInput, Step};
 use crate::replication::member::state::copies::PlannedFor;
-use crate::replication::member::view::ProposalKey;
-use crate::replication::member::{Edit, Guard, Intent, Member, Notice, Problem, Refusal, Stamp};
-use crate::replication::protocol::{
-    Body, Change, Chunk, Content, Entry, Fingerprint, Key, Path, Payload, Proposal, Provenance, Reason, Unreadable,
-};
+use crate::replication::member::{Edit, Guard, Member, Notice, Problem, Refusal, Stamp};
+use crate::replication::protocol::{Change, Content, Entry, Key, Path, Provenance, Reason, Version};
 
-/// How long to wait before proposing a refused change again, in case the reason has gone.
-const REFUSAL_RETRY: Duration = Duration::from_secs(30);
-/// How long to wait before making afresh a proposal that the master could not use.
-const RETRY: Duration = Duration::from_secs(2);
 /// How long the master has to repair the bucket by itself, before every member sends it the same object.
 const REPAIR_DELAY: Duration = Duration::from_secs(3);
-
-/// The state of this member's last proposal for an object.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum ProposalState {
-    /// There is none.
-    Absent,
-    Open,
-    Refused {
-        reason: Reason,
-        until: Duration,
-    },
-    /// It has been decided, and its key can be removed.
-    Closed,
-}
-
-/// The content of the group's version.
-type Opened = Result<(Arc<Content>, Fingerprint), Unreadable>;
+/// How much longer than for a restore to wait before an original counts as deleted. One command may be deleting its
+/// ReplicationGroup too.
+const DELETION_GRACE: Duration = Duration::from_secs(3);
 
 impl Member {
     pub(in crate::replication::member) fn reconcile_copies(&mut self) {
@@ -53,10 +32,16 @@ impl Member {
         }
         while self.outbox.has_room()
             && self.copies.writing.len() < WINDOW
-            && let Some(path) = self.copies.due.pop_first()
+            && let Some(path) = self.next_due()
         {
             self.reconcile(&path);
         }
+        self.finish_listing_shares();
+    }
+
+    fn next_due(&mut self) -> Option<Path> {
+        let waiting = !self.copies.waiting_to_propose.is_empty() && self.may_propose();
+        if waiting { self.copies.waiting_to_propose.pop_first() } else { self.copies.due.pop_first() }
     }
 
     fn plan_everything(&mut self) {
@@ -67,6 +52,7 @@ impl Member {
             self.ledger.forget_all_but(known());
         }
         let noted = copies.problems.keys().chain(copies.behind.keys()).chain(self.ledger.tombstones().keys());
+        let noted = noted.chain(copies.proposals.keys()).chain(copies.shared.keys());
         copies.due.extend(known().chain(noted).cloned());
     }
 
@@ -80,6 +66,11 @@ impl Member {
             return self.copies.requeue_at(path, not_before);
         }
         let proposal_state = self.proposal_state(path);
+        self.count_proposal(path, proposal_state);
+        self.remember_original(path);
+        let opened = self.open(path);
+        let step = self.plan(path, &opened, proposal_state);
+        self.share(path, &opened, &step);
         match proposal_state {
             // One proposal at a time, each made on the outcome of the last.
             ProposalState::Open if self.copies.objects.contains_key(path) => return,
@@ -87,68 +78,10 @@ impl Member {
             ProposalState::Refused { until, .. } => self.copies.requeue_at(path, until),
             _ => {}
         }
-        let opened = self.open(path);
-        let step = self.plan(path, &opened, proposal_state);
         self.execute(path, step, opened, proposal_state);
         if proposal_state == ProposalState::Closed && !self.outbox.is_busy(&key) {
             self.outbox.publish(key, None, Guard::None);
         }
-    }
-
-    fn proposal_state(&self, path: &Path) -> ProposalState {
-        let object = self.view.object(path);
-        let master = self.followed_lease().zip(self.master_key());
-        match object.proposals.get(&self.config.me) {
-            None => ProposalState::Absent,
-            Some(ProposalKey::Proposed { proposal, .. })
-                if master.is_some_and(|(lease, key)| object.is_open(proposal, lease, &key)) =>
-            {
-                ProposalState::Open
-            }
-            Some(ProposalKey::Refused { verdict, since })
-                if verdict.about == self.copies.objects.get(path).map(|copy| copy.fingerprint)
-                    && master.is_some_and(|(lease, _)| lease.at.term == verdict.at.term) =>
-            {
-                let until = *since + if verdict.reason == Reason::Outdated { RETRY } else { REFUSAL_RETRY };
-                if self.now.uptime < until {
-                    ProposalState::Refused { reason: verdict.reason, until }
-                } else {
-                    ProposalState::Closed
-                }
-            }
-            Some(_) => ProposalState::Closed,
-        }
-    }
-
-    /// The bucket's entry, unless this member has seen a later version.
-    fn current_entry(&self, path: &Path) -> Option<&Entry> {
-        let seen = self.ledger.known_versions(path).unwrap_or_default().seen;
-        let held = self.unedited(path).map(|ours| ours.version).unwrap_or_default();
-        self.view.object(path).entry.as_ref().filter(|entry| entry.provenance.version >= seen.max(held))
-    }
-
-    /// The latest version that the group is known to have had.
-    fn current(&self, path: &Path) -> Option<&Provenance> {
-        self.current_entry(path).map(|entry| &entry.provenance).or_else(|| self.ledger.tombstones().get(path))
-    }
-
-    fn unedited(&self, path: &Path) -> Option<&Provenance> {
-        self.copies.objects.get(path)?.unedited().filter(|ours| ours.version <= self.ledger.reached)
-    }
-
-    fn open(&self, path: &Path) -> Opened {
-        let Some(Entry { provenance, live: Some(listing), .. }) = self.current_entry(path) else {
-            return Err(Unreadable::Incomplete);
-        };
-        if let Some(copy) = self.copies.objects.get(path).filter(|_| self.unedited(path) == Some(provenance)) {
-            return Ok((copy.content.clone(), copy.fingerprint));
-        }
-        let object = self.view.object(path);
-        let bytes = object.bytes(&listing.payload, &object.attachment)?;
-        let content =
-            listing.payload.open(&bytes, self.config.binding(path, provenance.version), &self.config.sealing)?;
-        let fingerprint = self.config.stamper.fingerprint(path, &content);
-        Ok((Arc::new(content), fingerprint))
     }
 
     fn plan(&self, path: &Path, opened: &Opened, proposal_state: ProposalState) -> Step {
@@ -168,10 +101,12 @@ impl Member {
             me: &self.config.me,
             roster: &self.config.roster,
             protected: &self.config.protected,
+            stamper: &self.config.stamper,
             reached: self.ledger.reached,
             floor: self.ledger.floor,
             path,
             copy: self.copies.objects.get(path),
+            base_fields: self.base_fields(path),
             known_versions: self.ledger.known_versions(path),
             listed,
             verdict: if let ProposalState::Refused { reason, .. } = proposal_state { Some(reason) } else { None },
@@ -180,24 +115,20 @@ impl Member {
     }
 
     fn execute(&mut self, path: &Path, step: Step, opened: Opened, proposal_state: ProposalState) {
-        if !matches!(step, Step::Apply(_) | Step::Remove(_) | Step::Report(Problem::Unreadable(_))) {
+        if !matches!(step, Step::Apply(_) | Step::Merge(..) | Step::Remove(_) | Step::Report(Problem::Unreadable(_))) {
             self.copies.behind.remove(path);
         }
         match step {
             Step::UpToDate => self.finish_up_to_date(path, proposal_state),
             Step::Wait => {}
             Step::Apply(refusal) => self.apply(path, opened, refusal),
+            Step::Merge(content, refusal) => self.merge(path, &opened, content, refusal),
             Step::Remove(refusal) => self.write(path, Edit::Delete, self.notices(path, refusal, true)),
-            Step::Stamp => {
-                let stamp = self.synced(path, &opened);
-                self.write(path, Edit::Annotate { stamp, refused: None }, Vec::new());
-            }
-            Step::StampAsEdited { base } => {
-                self.copies.problems.remove(path);
-                let stamp = Some(Stamp::Proposed { base, as_of: self.ledger.reached });
-                self.write(path, Edit::Annotate { stamp, refused: None }, Vec::new());
-            }
+            Step::Stamp => self.stamp_as_synced(path, &opened),
+            Step::StampAsEdited { base } => self.stamp_as_edited(path, &opened, base),
             Step::Propose { base } => self.propose(path, Change::Edit { base }),
+            Step::PropagateDeletion { base } => self.propagate_deletion(path, base, proposal_state),
+            Step::CancelDeletion(refusal) => self.cancel_deletion(path, refusal),
             Step::Restore => {
                 let delay = if self.is_master() { Duration::ZERO } else { REPAIR_DELAY };
                 self.repair(path, self.unedited(path).cloned(), delay, proposal_state);
@@ -209,9 +140,13 @@ impl Member {
     /// Handles an object that is up to date here. If the bucket has lost its entry, this member restores it.
     fn finish_up_to_date(&mut self, path: &Path, proposal_state: ProposalState) {
         self.ledger_changed |= self.ledger.settle(path);
-        self.copies.problems.remove(path);
-        if !self.copies.objects.contains_key(path) {
-            self.copies.mutations.remove(path);
+        match self.copies.objects.get(path).map(|copy| copy.content.propagates_deletion()) {
+            Some(Err(cause)) => self.report(path, Problem::Ignored(cause)),
+            Some(Ok(_)) => drop(self.copies.problems.remove(path)),
+            None => {
+                self.copies.forget(path);
+                self.ledger_changed |= self.ledger.set_held_original(path, false);
+            }
         }
         let lost = self.current_entry(path).is_none();
         let damaged = self.master_key().is_some_and(|key| self.view.object(path).is_damaged_for(&key));
@@ -229,7 +164,7 @@ impl Member {
         let at = *self.copies.delays(path).repair_at.get_or_insert(now + delay);
         match (proposal_state, version) {
             (ProposalState::Refused { reason, .. }, _) => {
-                self.report(path, Problem::Refused(Refusal { reason, winner: None }));
+                self.report(path, Problem::Refused(Refusal::new(reason)));
             }
             (ProposalState::Open, _) | (_, None) => {}
             _ if now < at => self.copies.requeue_at(path, at),
@@ -246,12 +181,61 @@ impl Member {
         // The last refusal stays on show until this cluster's next edit.
         let refused = refusal.as_ref().map(Refusal::to_string).or_else(|| copy?.refused.clone());
         if let (Some(stamp), Ok((content, _))) = (self.synced(path, &opened), opened) {
-            self.write(path, Edit::Put { content, stamp, refused }, self.notices(path, refusal, false));
+            let recorded = content.lineage.as_ref().and_then(|lineage| lineage.get(&self.config.me)?.helm.clone());
+            let helm = copy.map_or(recorded, |copy| copy.helm.clone());
+            self.write(path, Edit::Put { content, stamp, refused, helm }, self.notices(path, refusal, false));
         }
     }
 
+    fn merge(&mut self, path: &Path, opened: &Opened, content: Arc<Content>, refusal: Option<Refusal>) {
+        let Some(base) = self.current(path).map(|theirs| theirs.version) else { return };
+        let (stamp, refused) = (self.edited(path, opened, base), refusal.as_ref().map(Refusal::to_string));
+        let helm = self.copies.objects.get(path).and_then(|copy| copy.helm.clone());
+        self.write(path, Edit::Put { content, stamp, refused, helm }, self.notices(path, refusal, false));
+    }
+
+    fn stamp_as_synced(&mut self, path: &Path, opened: &Opened) {
+        // A conflict stays on show when the rest of the edit has been merged and committed.
+        let refused = self.copies.objects.get(path).and_then(|copy| copy.refused.clone());
+        let refused = refused.filter(|text| text.starts_with(Reason::Conflict.label()));
+        self.write(path, Edit::Annotate { stamp: self.synced(path, opened), refused }, Vec::new());
+    }
+
+    fn stamp_as_edited(&mut self, path: &Path, opened: &Opened, base: Version) {
+        self.copies.problems.remove(path);
+        self.write(path, Edit::Annotate { stamp: Some(self.edited(path, opened, base)), refused: None }, Vec::new());
+    }
+
+    fn propagate_deletion(&mut self, path: &Path, base: Version, proposal_state: ProposalState) {
+        let at = self.copies.delays(path).restore_at + DELETION_GRACE;
+        match proposal_state {
+            ProposalState::Open => {}
+            _ if self.now.uptime < at => self.copies.requeue_at(path, at),
+            _ if self.copies.deleted.contains(path) => self.propose(path, Change::Edit { base }),
+            _ => self.write(path, Edit::ConfirmDeletion, Vec::new()),
+        }
+    }
+
+    fn cancel_deletion(&mut self, path: &Path, refusal: Option<Refusal>) {
+        let edit = Edit::CancelDeletion { refused: refusal.as_ref().map(Refusal::to_string) };
+        let notice = match refusal {
+            Some(refusal) => Notice::Refused { path: path.clone(), refusal },
+            None => Notice::DeletionIgnored { path: path.clone() },
+        };
+        self.write(path, edit, vec![notice]);
+    }
+
     fn synced(&self, path: &Path, opened: &Opened) -> Option<Stamp> {
-        Some(Stamp::Synced { provenance: self.current(path)?.clone(), fingerprint: opened.as_ref().ok()?.1 })
+        Some(self.config.stamper.synced(path, self.current(path)?, &opened.as_ref().ok()?.0))
+    }
+
+    /// The stamp of an edit of `base`.
+    fn edited(&self, path: &Path, opened: &Opened, base: Version) -> Stamp {
+        let fields = match opened.as_ref().ok().filter(|_| self.current(path).is_some_and(|it| it.version == base)) {
+            Some((content, _)) => self.config.stamper.fields(path, content),
+            None => self.base_fields(path).cloned().unwrap_or_default(),
+        };
+        Stamp::Proposed { base, as_of: self.ledger.reached, fields: Some(fields) }
     }
 
     fn notices(&self, path: &Path, refusal: Option<Refusal>, deleted: bool) -> Vec<Notice> {
@@ -260,7 +244,7 @@ impl Member {
         applied.into_iter().chain(refusal.map(|refusal| Notice::Refused { path: path.clone(), refusal })).collect()
     }
 
-    fn show_problem(&mut self, path: &Path, problem: Problem) {
+    pub(super) fn show_problem(&mut self, path: &Path, problem: Problem) {
         if let (Problem::Refused(refusal), Some(copy)) = (&problem, self.copies.objects.get(path)) {
             let refused = Some(refusal.to_string());
             if copy.refused != refused {
@@ -268,38 +252,5 @@ impl Member {
             }
         }
         self.report(path, problem);
-    }
-
-    /// Sends the copy to the master, or a deletion if that is what it asks for or there is no copy.
-    fn propose(&mut self, path: &Path, change: Change) {
-        let Some(master) = self.master_key() else { return };
-        let (at, copy) = (self.ledger.reached, self.copies.objects.get(path));
-        let about = copy.map(|copy| copy.fingerprint);
-        let (mut payload, mut attachment) = (None, Bytes::new());
-        if let Some(copy) = copy.filter(|copy| copy.intent == Intent::Keep) {
-            let binding = self.config.binding(path, at);
-            // The master would refuse it too, but only after every member had taken in its chunks.
-            let room = self.config.capacity.bytes.saturating_sub(self.view.totals.bytes);
-            let fits = |(packed, bytes): &(Payload, Bytes)| self.view.object(path).growth(Some(packed), bytes) <= room;
-            let Some((packed, bytes)) = Payload::pack(&copy.content, binding, &[master], &mut self.rng).filter(fits)
-            else {
-                // Retry at fixed times, so that repeated reconciles share one timer.
-                let period = REFUSAL_RETRY.as_secs();
-                let again = Duration::from_secs((self.now.uptime.as_secs() + 1).next_multiple_of(period));
-                self.copies.requeue_at(path, again);
-                return self.show_problem(path, Problem::Refused(Refusal { reason: Reason::OverLimit, winner: None }));
-            };
-            match packed.blob() {
-                None => attachment = bytes,
-                Some((blob, _)) => Payload::split(&bytes)
-                    .for_each(|(index, part)| self.send(Body::Chunk(Chunk { path: path.clone(), blob, index }), part)),
-            }
-            payload = Some(packed);
-        }
-        self.send(Body::Proposal(Proposal { path: path.clone(), at, change, payload, about }), attachment);
-    }
-
-    fn send(&mut self, body: Body, attachment: Bytes) {
-        self.outbox.publish(body.key(&self.config.me), Some(self.config.sign(body, attachment)), Guard::None);
     }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use backon::ExponentialBackoff;
 
+use crate::replication::member::merge::FieldHashes;
 use crate::replication::member::{LocalCopy, Mutation, Notice, Problem};
-use crate::replication::protocol::{Kind, Path, SealingPublicKey};
+use crate::replication::protocol::{Fingerprint, Kind, Path, SealingPublicKey, Version};
 
 pub(crate) struct Writing {
     /// The notices to send once it has succeeded.
@@ -36,6 +37,16 @@ pub(crate) struct Copies {
     pub(crate) writing: BTreeMap<Path, Writing>,
     pub(crate) delays: BTreeMap<Path, Delays>,
     pub(crate) mutations: BTreeMap<Path, Mutation>,
+    /// For each edited copy, the version that it last held. It stands in for a stamp that the edit has removed.
+    pub(crate) bases: BTreeMap<Path, (Version, FieldHashes)>,
+    /// The originals that are known to have been deleted or unlabelled.
+    pub(crate) deleted: BTreeSet<Path>,
+    /// The size of each undecided proposal of this member's, and the objects that wait for there to be fewer.
+    pub(crate) proposals: BTreeMap<Path, usize>,
+    pub(crate) waiting_to_propose: BTreeSet<Path>,
+    /// What the driver was last told of each shared object, with `None` for one that could not be read.
+    pub(crate) shared: BTreeMap<Path, Option<Fingerprint>>,
+    pub(crate) shares_are_listed: bool,
     pub(crate) planned_for: PlannedFor,
 }
 
@@ -58,6 +69,14 @@ impl Copies {
     /// Requeues every object.
     pub(crate) fn reset(&mut self) {
         self.planned_for = PlannedFor::Nothing;
+    }
+
+    /// Drops what was noted about an object that neither this cluster nor the group has any more.
+    pub(crate) fn forget(&mut self, path: &Path) {
+        self.problems.remove(path);
+        self.mutations.remove(path);
+        self.bases.remove(path);
+        self.deleted.remove(path);
     }
 
     pub(crate) fn mark_behind(&mut self, path: &Path, revision: u64) {

@@ -23,8 +23,8 @@ pub(crate) struct Election {
     pub(crate) renewed: Duration,
     /// Whether the lease's key holds a message from outside `members`.
     pub(crate) held_by_outsider: bool,
-    /// When a heartbeat last came from outside `members`.
-    pub(crate) outsider_seen_at: Duration,
+    /// When a heartbeat last came from outside `members`. One in a snapshot may be of any age, and does not count.
+    pub(crate) outsider_seen_at: Option<Duration>,
 }
 
 impl Election {

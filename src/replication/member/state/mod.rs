@@ -35,6 +35,7 @@ impl Member {
     pub(crate) fn new(config: Config, mut ledger: Ledger, rng: StdRng, now: Now) -> Self {
         // The clock keeps sessions rising across a rebuild of the cluster, which loses the ledger.
         ledger.session = ledger.session.saturating_add(1).max(now.since_unix_epoch.as_secs());
+        ledger.start_with(&config.group_uid, &config.scope);
         let mut outbox = outbox::Outbox::default();
         let is_listed =
             |name: &MemberName, identity| config.roster.get(name).is_some_and(|peer| peer.key.id() == identity);
