@@ -94,6 +94,8 @@ pub(crate) async fn artifact(args: &Args, results: &mut Results) {
     let began = Instant::now();
     device.deliver(Revision::NONE, push.logs().trim().into()).await;
     results.add(Splitkey, Measure::ArtifactFetchSeconds, began.elapsed().as_secs_f64());
+    // The first comparison after a change reads the new file once.
+    sleep(REST).await;
     results.add(Splitkey, Measure::ArtifactCpuMsAtRest, device.cpu_ms_at_rest().await);
     results.add(Splitkey, Measure::ArtifactAgentMiB, usage::peak_mib(&device.agent));
 }
