@@ -32,6 +32,9 @@ pub(super) struct Cluster {
     pub(super) deleted: Vec<Path>,
     /// The losing side of each conflict.
     pub(super) kept: BTreeMap<Path, Content>,
+    /// The users' values that the member has replaced without a word, and the values that it has got from the group.
+    pub(super) overwritten: Vec<(Path, String, String)>,
+    pub(super) received: BTreeSet<(Path, String, String)>,
     /// The namespace is being deleted.
     pub(super) terminating: bool,
     /// Admission puts a new value in an annotation each time that the member writes.
@@ -49,6 +52,8 @@ impl Cluster {
             stamped: Vec::new(),
             deleted: Vec::new(),
             kept: BTreeMap::new(),
+            overwritten: Vec::new(),
+            received: BTreeSet::new(),
             terminating: false,
             mutates: false,
             clock: 0,
@@ -126,12 +131,13 @@ impl Cluster {
         self.kept.extend(keep_in.map(|name| (name, object.content.clone())));
         match edit {
             Edit::Put { content, stamp, refused, helm } => {
-                // A value that the group once had may have been replaced there since.
-                let is_lost = |key: &String| {
-                    let value = object.content.data.get(key);
-                    value != content.data.get(key) && !self.was_committed(&content, &object, &path)
+                let lost = |(key, value): &(&String, &String)| {
+                    refused.is_none() && object.edited.contains(*key) && content.data.get(*key) != Some(value)
                 };
-                assert!(refused.is_some() || !object.edited.iter().any(is_lost), "{path} lost an edit in silence");
+                let owned = |(key, value): (&String, &String)| (path.clone(), key.clone(), value.clone());
+                self.overwritten.extend(object.content.data.iter().filter(lost).map(owned));
+                let is_new = |(key, value): &(&String, &String)| object.content.data.get(*key) != Some(value);
+                self.received.extend(content.data.iter().filter(is_new).map(owned));
                 object.edited.retain(|key| object.content.data.get(key) == content.data.get(key));
                 object.content = Content { lineage: None, ..Content::clone(&content) };
                 (object.intent, object.helm) = (Intent::Keep, helm);
@@ -148,11 +154,6 @@ impl Cluster {
                 Outcome::Done
             }
         }
-    }
-
-    fn was_committed(&self, theirs: &Content, object: &Object, path: &Path) -> bool {
-        let fingerprint = self.stamper.fingerprint(path, &object.content);
-        theirs.lineage.iter().flat_map(BTreeMap::values).any(|edit| edit.fingerprint == fingerprint)
     }
 
     fn stamp(&mut self, path: &Path, mut object: Object, stamp: Option<Stamp>, refused: Option<String>) -> Outcome {

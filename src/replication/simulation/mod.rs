@@ -139,6 +139,10 @@ impl Simulation {
         self.until("the members are in sync", in_sync);
         self.run(2);
         self.until("the members stay in sync", in_sync);
+        // An edit may go without a word only if it had reached another cluster, and was replaced there.
+        let mut overwritten = self.nodes.iter().flat_map(|node| &node.cluster.overwritten);
+        let lost = overwritten.find(|edit| !self.nodes.iter().any(|node| node.cluster.received.contains(*edit)));
+        assert_eq!(lost, None, "seed {}: an edit was lost in silence", self.seed);
     }
 
     fn connected(&self) -> impl Iterator<Item = &Node> {
