@@ -8,7 +8,9 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use tokio::time::timeout;
 
-use crate::harness::{Cluster, Direction, Flow, HubAndLeaf, Nats, NatsCluster, Proxy, eventually, eventually_eq};
+use crate::harness::{
+    Cluster, Direction, Flow, HubAndLeaf, Nats, NatsCluster, Proxy, eventually, eventually_answered, eventually_eq,
+};
 
 fn stream_named(name: &str, num_replicas: usize) -> stream::Config {
     stream::Config { name: name.to_owned(), num_replicas, ..Default::default() }
@@ -53,7 +55,9 @@ async fn nats_keeps_its_store_unless_restarted_empty() {
 #[tokio::test]
 async fn a_nats_cluster_places_three_replicas() {
     let cluster = NatsCluster::start().await;
-    let stream = cluster.nodes[0].jetstream().await.create_stream(stream_named("wide", 3)).await.unwrap();
+    let jetstream = cluster.nodes[0].jetstream().await;
+    let stream =
+        eventually_answered("it is made", async || Ok(jetstream.create_stream(stream_named("wide", 3)).await?)).await;
     assert_eq!(stream.cached_info().cluster.as_ref().unwrap().replicas.len(), 2);
 }
 

@@ -67,4 +67,4 @@ pub(crate) use proxy::{Direction, Flow, Proxy};
 pub(crate) use role::{Role, RoleBuilder, shared_operator};
 pub(crate) use sandbox::{repo_path, scratch_dir, tool_path, unique};
 pub(crate) use user::User;
-pub(crate) use wait::{DEADLINE, consistently, eventually, eventually_eq, eventually_within};
+pub(crate) use wait::{DEADLINE, consistently, eventually, eventually_answered, eventually_eq, eventually_within};

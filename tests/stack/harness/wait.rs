@@ -31,6 +31,12 @@ pub(crate) async fn eventually_eq<T: PartialEq<U> + Debug, U: Debug>(
     .await;
 }
 
+/// [`eventually`] for requests to a NATS cluster that has just formed. It may leave one unanswered, and a client that
+/// waits for as long as the test does would never ask again.
+pub(crate) async fn eventually_answered<T>(what: &str, mut request: impl AsyncFnMut() -> Result<T>) -> T {
+    eventually(what, async || tokio::time::timeout(Duration::from_secs(5), request()).await?).await
+}
+
 /// [`eventually`] with another limit.
 pub(crate) async fn eventually_within<T>(limit: Duration, what: &str, mut probe: impl AsyncFnMut() -> Result<T>) -> T {
     let deadline = Instant::now() + limit;

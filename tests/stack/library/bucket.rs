@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures::future::join_all;
 
 use super::*;
-use crate::harness::{NatsCluster, eventually, unique};
+use crate::harness::{NatsCluster, eventually, eventually_answered, unique};
 
 #[tokio::test]
 async fn a_new_bucket_is_hardened_and_keeps_its_identity_until_it_is_destroyed() {
@@ -107,7 +107,7 @@ async fn replicated() -> (NatsCluster, Vec<Bucket>) {
     let cluster = NatsCluster::start().await;
     let buckets = join_all(cluster.urls().into_iter().map(|url| open(url, patient(), None))).await;
     let settings = BucketSettings { replicas: 3, ..Default::default() };
-    eventually("the bucket takes writes on every node", async || {
+    eventually_answered("the bucket takes writes on every node", async || {
         buckets[0].create(&settings).await?;
         for bucket in &buckets {
             bucket.write_entry(&unique("probe"), Revision::NONE, HeaderMap::new(), "1".into()).await?;

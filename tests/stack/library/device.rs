@@ -4,7 +4,7 @@ use splitkey::store::Answered;
 
 use super::worker::next_spec;
 use super::*;
-use crate::harness::{Direction, Proxy, eventually};
+use crate::harness::{Direction, Proxy, eventually_answered};
 
 /// A server, and a link over which the lobby's device reaches it with its least grants.
 struct Shop {
@@ -188,9 +188,10 @@ async fn a_replicated_bucket_names_the_revision_in_its_refusals_too() {
     let cluster = crate::harness::NatsCluster::start().await;
     let admin = open(cluster.nodes[0].url(), patient(), None).await;
     let settings = BucketSettings { replicas: 3, ..BucketSettings::default() };
-    eventually("the bucket is made", async || Ok(admin.create(&settings).await?)).await;
+    eventually_answered("the bucket is made", async || Ok(admin.create(&settings).await?)).await;
     let old =
-        eventually("the bucket has a leader", async || Ok(super::grants::try_create(&admin, STATUS).await?)).await;
+        eventually_answered("the bucket has a leader", async || Ok(super::grants::try_create(&admin, STATUS).await?))
+            .await;
     let refusal = admin.write_entry(STATUS, Revision::new(1 << 52), HeaderMap::new(), "".into()).await.unwrap_err();
     assert!(refusal.to_string().contains(&format!("wrong last sequence: {old} ")), "{refusal}");
 
