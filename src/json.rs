@@ -39,7 +39,7 @@ pub(crate) fn store_as_kubernetes_will(value: &mut Value) {
 }
 
 /// A JSON value kept as compact text, which clones share. A parsed tree of small objects takes forty times the memory.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct JsonText(Arc<str>);
 
 impl JsonText {

@@ -149,13 +149,3 @@ pub(crate) async fn spaces(args: &Args, results: &mut Results) {
         results.add(Contender::Splitkey, measure, rate(served, began, done));
     }
 }
-
-pub(crate) async fn large(args: &Args, results: &mut Results) {
-    let count = args.large_records;
-    let (stack, idle) = loaded(Finalizers::ByPolicy, count).await;
-    let operator = stack.operator();
-    tally::until(&stack, count, Status::is_written).await;
-    let peak = usage::peak_mib(&operator);
-    results.add(Contender::Policy, Measure::LargePeakMiB, peak);
-    results.add(Contender::Policy, Measure::LargeKiBPerRecord, kib_per_record(peak - idle, count));
-}

@@ -35,6 +35,16 @@ pub(crate) async fn run(stack: &Stack, program: &Program, args: &Args, results: 
             restart(stack, operator, args, results).await;
         }
     }
+    if args.wants(Scenario::Shard) {
+        other_shard(stack, args, results).await;
+    }
+}
+
+/// A shard that serves no Space, and sees all the Records.
+async fn other_shard(stack: &Stack, args: &Args, results: &mut Results) {
+    let shard = Role::builder("operator", stack.cluster.admin()).args(["--cluster-name=bench", "--shard=other"]);
+    let mib = usage::peak_mib(&*shard.start().await) - results.median(Splitkey, Measure::IdleMiB).unwrap();
+    results.add(Splitkey, Measure::OtherShardKiBPerRecord, mib * 1024.0 / args.records as f64);
 }
 
 /// Writes one Record's statuses as its worker would.

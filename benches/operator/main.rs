@@ -19,6 +19,7 @@ mod limits;
 mod presence;
 mod results;
 mod rollout;
+mod sizing;
 mod stack;
 mod table;
 mod tally;
@@ -42,6 +43,8 @@ enum Scenario {
     Chatty,
     /// A restart with the backlog delivered
     Restart,
+    /// The memory of another shard, with the backlog delivered
+    Shard,
     /// Edit to key while the backlog's statuses drain
     Drain,
     /// Many Spaces, one of them unreachable
@@ -62,15 +65,15 @@ enum Scenario {
     Agent,
     /// An artifact of 1 GiB, from the command line to --agent
     Artifact,
-    /// Peak memory with --large-records. Runs only when named
-    Large,
+    /// What each server needs for a Fleet of each of --sizes, with presence. Runs only when named
+    Sizing,
 }
 
-/// Measures the operator. The first five scenarios share a stack for each contender, as do status and reconnect.
+/// Measures the operator. The first six scenarios share a stack for each contender, as do status and reconnect.
 #[derive(Debug, Parser)]
 #[command(name = "operator")]
 struct Args {
-    /// What to run [default: all but large]
+    /// What to run [default: all but sizing]
     scenarios: Vec<Scenario>,
     /// Who runs the scenarios that share the backlog's stack [default: all]
     #[arg(long, value_delimiter = ',')]
@@ -96,9 +99,9 @@ struct Args {
     /// Devices in the larger fleet of the devices scenario
     #[arg(long, default_value_t = 15_000)]
     large_fleet: usize,
-    /// Records in the large scenario
-    #[arg(long, default_value_t = 100_000)]
-    large_records: usize,
+    /// Members of each Fleet in the sizing scenario. The goals compare the last with the one before
+    #[arg(long, value_delimiter = ',', default_value = "1000,10000,100000")]
+    sizes: Vec<usize>,
     /// The agent to measure, such as the one that `make agent-deb` builds
     #[arg(long, value_name = "FILE", default_value = env!("CARGO_BIN_EXE_splitkey-agent"), hide_default_value = true)]
     agent: PathBuf,
@@ -121,7 +124,7 @@ struct Args {
 
 impl Args {
     fn wants(&self, scenario: Scenario) -> bool {
-        self.scenarios.contains(&scenario) || (self.scenarios.is_empty() && scenario != Scenario::Large)
+        self.scenarios.contains(&scenario) || (self.scenarios.is_empty() && scenario != Scenario::Sizing)
     }
 
     fn enters(&self, contender: Contender) -> bool {
@@ -174,8 +177,8 @@ async fn measure(args: &Args) {
     if args.wants(Scenario::Artifact) {
         agent::artifact(args, results).await;
     }
-    if args.wants(Scenario::Large) {
-        backlog::large(args, results).await;
+    if args.wants(Scenario::Sizing) {
+        sizing::run(args, results).await;
     }
     println!("\n{}", table::render(results));
     println!(
@@ -190,7 +193,8 @@ async fn measure(args: &Args) {
 /// The contenders take turns, so that a machine that slows down over time favours none.
 async fn on_the_backlog(args: &Args, results: &mut Results) {
     let compared = args.wants(Scenario::Backlog) || args.wants(Scenario::Edits);
-    let costed = [Scenario::Writes, Scenario::Chatty, Scenario::Restart].into_iter().any(|one| args.wants(one));
+    let costed =
+        [Scenario::Writes, Scenario::Chatty, Scenario::Restart, Scenario::Shard].into_iter().any(|one| args.wants(one));
     for round in 0..args.repeats {
         for contender in Contender::value_variants().iter().copied().filter(|contender| args.enters(*contender)) {
             let shows_cost = costed && round == 0 && contender == Contender::Splitkey;

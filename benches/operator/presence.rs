@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::{interval, sleep};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::harness::eventually;
 use crate::results::Contender::Policy;
@@ -19,8 +20,7 @@ pub(crate) async fn run(args: &Args, results: &mut Results) {
     let stack = Stack::start(Finalizers::ByPolicy).await;
     stack.make_spaces(&[stack.nats.url()]).await;
     stack.load(args.records, Sensor::manifest).await;
-    let subject = |number| format!("splitkey.alive.{}.{}", stack.bucket.name(), Sensor(number).key());
-    let pinging = tokio::spawn(ping(stack.nats.url(), (0..args.records).map(subject).collect()));
+    let _pinging = ping(&stack, args.records, EVERY).await;
     let operator = stack.operator();
     tally::until(&stack, args.records, Status::is_online).await;
 
@@ -37,18 +37,21 @@ pub(crate) async fn run(args: &Args, results: &mut Results) {
     eventually("the operator is ready", async || operator.get("/readyz").await).await;
     sleep(OBSERVED).await;
     results.add(Policy, Measure::PresenceWritesOnRestart, stack.record_writes().await - at_rest);
-    pinging.abort();
 }
 
-/// Pings on each subject in turn, spread over the interval.
-async fn ping(url: String, subjects: Vec<String>) {
+/// Pings for each Record in turn, spread over the interval.
+pub(crate) async fn ping(stack: &Stack, count: usize, every: Duration) -> AbortOnDropHandle<()> {
     const BATCHES: u32 = 100;
-    let (client, mut ticks) = (async_nats::connect(url).await.unwrap(), interval(EVERY / BATCHES));
-    let payload = format!(r#"{{"every": {}}}"#, EVERY.as_secs());
-    for batch in subjects.chunks(subjects.len().div_ceil(BATCHES as usize)).cycle() {
-        ticks.tick().await;
-        for subject in batch {
-            client.publish(subject.clone(), payload.clone().into()).await.unwrap();
+    let subject = |number| format!("splitkey.alive.{}.{}", stack.bucket.name(), Sensor(number).key());
+    let subjects: Vec<_> = (0..count).map(subject).collect();
+    let (client, mut ticks) = (stack.nats.client().await, interval(every / BATCHES));
+    let payload = format!(r#"{{"every": {}}}"#, every.as_secs());
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        for batch in subjects.chunks(count.div_ceil(BATCHES as usize)).cycle() {
+            ticks.tick().await;
+            for subject in batch {
+                client.publish(subject.clone(), payload.clone().into()).await.unwrap();
+            }
         }
-    }
+    }))
 }

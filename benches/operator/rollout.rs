@@ -28,7 +28,7 @@ const FLEET: &str = "sensors";
 const WRITING_AT_ONCE: usize = 64;
 
 /// The workers of one bucket.
-struct Workers {
+pub(crate) struct Workers {
     /// How many specs they have seen.
     seen: watch::Receiver<usize>,
     _task: AbortOnDropHandle<()>,
@@ -36,7 +36,7 @@ struct Workers {
 
 impl Workers {
     /// Each worker is the only writer of its status, so nothing needs pinning, and no answer waits for another.
-    async fn start(stack: &Stack, space: &str) -> Self {
+    pub(crate) async fn start(stack: &Stack, space: &str) -> Self {
         let bucket = open_bucket(&stack.nats.url(), space).await.unwrap();
         let mut feed = bucket.feed(&format!("{}.*.*.spec", kind().token())).await.unwrap();
         let (client, (saw, seen)) = (stack.nats.client().await, watch::channel(0));
@@ -52,21 +52,42 @@ impl Workers {
         Self { seen, _task: AbortOnDropHandle::new(task) }
     }
 
+    pub(crate) fn seen(&self) -> usize {
+        *self.seen.borrow()
+    }
+
     /// The time at which they have seen this many specs in all.
-    async fn until_seen(&self, count: usize) -> Instant {
+    pub(crate) async fn until_seen(&self, count: usize) -> Instant {
         timeout(DEADLINE, self.seen.clone().wait_for(|seen| *seen >= count)).await.unwrap().unwrap();
         Instant::now()
     }
 }
 
-pub(crate) async fn run(args: &Args, results: &mut Results) {
-    let (stack, count) = (Stack::start(Finalizers::ByPolicy).await, args.records);
+/// Makes the Fleet and its members, with no operator running.
+pub(crate) async fn load(stack: &Stack, count: usize) {
     let spec = "{qualifiers: [{name: rack}, {name: slot}], writers: {status: agent}, \
         readyWhen: {path: /state, in: [ready]}, failedWhen: {path: /state, in: [failed]}}";
     stack.apply("RecordKind", KIND, spec).await;
     stack.make_spaces(&[stack.nats.url()]).await;
-    release(&stack, 0, &json!([])).await;
+    release(stack, 0, &json!([])).await;
     stack.load(count, member).await;
+}
+
+/// Has one member report failure, and returns the time until every worker has seen its rollback.
+pub(crate) async fn fail_one(stack: &Stack, workers: &Workers, count: usize) -> Duration {
+    let (key, seen) = (Sensor(0).key(), workers.seen());
+    let [spec, status] =
+        [key.spec(), key.status().unwrap()].map(async |key| stack.bucket.read_entry(&key).await.unwrap().unwrap());
+    let (spec, status) = tokio::join!(spec, status);
+    let failure = json!({"observedSpecRevision": spec.revision, "state": "failed"}).to_string();
+    let began = Instant::now();
+    stack.bucket.write_entry(&status.key, status.revision, HeaderMap::new(), failure.into()).await.unwrap();
+    workers.until_seen(seen + count).await - began
+}
+
+pub(crate) async fn run(args: &Args, results: &mut Results) {
+    let (stack, count) = (Stack::start(Finalizers::ByPolicy).await, args.records);
+    load(&stack, count).await;
     let (operator, workers) = (stack.operator(), Workers::start(&stack, SPACE).await);
     tally::until(&stack, count, Status::is_ready).await;
     let mut bare = BareClient::start(&stack, count).await;
@@ -74,8 +95,7 @@ pub(crate) async fn run(args: &Args, results: &mut Results) {
     for round in 1..=args.repeats {
         let bare_seconds = bare.write_all(round).await.as_secs_f64();
         results.add(Bare, Measure::RolloutKeysSeconds, bare_seconds);
-        let (seen, before) =
-            (*workers.seen.borrow(), [stack.settled_record_writes().await, stack.writes_to("fleets").await]);
+        let (seen, before) = (workers.seen(), [stack.settled_record_writes().await, stack.writes_to("fleets").await]);
         let began = release(&stack, 2 * round, &json!([])).await;
         let (written, complete) =
             tokio::join!(workers.until_seen(seen + count), until_phase(&stack, FleetPhase::Complete));
@@ -93,14 +113,7 @@ pub(crate) async fn run(args: &Args, results: &mut Results) {
         release(&stack, 2 * round + 1, &json!([{"percent": 100, "approve": true}])).await;
         until_phase(&stack, FleetPhase::Paused).await;
         until_reported(&stack, count).await;
-        let (key, seen) = (Sensor(0).key(), *workers.seen.borrow());
-        let [spec, status] =
-            [key.spec(), key.status().unwrap()].map(async |key| stack.bucket.read_entry(&key).await.unwrap().unwrap());
-        let (spec, status) = tokio::join!(spec, status);
-        let failure = json!({"observedSpecRevision": spec.revision, "state": "failed"}).to_string();
-        let began = Instant::now();
-        stack.bucket.write_entry(&status.key, status.revision, HeaderMap::new(), failure.into()).await.unwrap();
-        results.add(Policy, Measure::RollbackSeconds, (workers.until_seen(seen + count).await - began).as_secs_f64());
+        results.add(Policy, Measure::RollbackSeconds, fail_one(&stack, &workers, count).await.as_secs_f64());
         until_phase(&stack, FleetPhase::RolledBack).await;
         until_reported(&stack, count).await;
     }
@@ -118,7 +131,7 @@ fn fleets(stack: &Stack) -> Api<Fleet> {
 }
 
 /// Returns the time just before the edit.
-async fn release(stack: &Stack, number: usize, steps: &Value) -> Instant {
+pub(crate) async fn release(stack: &Stack, number: usize, steps: &Value) -> Instant {
     let spec = json!({"spaceRef": {"name": SPACE}, "value": value(number), "rollout": {"steps": steps}});
     let fleet =
         json!({"apiVersion": "splitkey.dev/v1alpha1", "kind": "Fleet", "metadata": {"name": FLEET}, "spec": spec});
@@ -127,7 +140,7 @@ async fn release(stack: &Stack, number: usize, steps: &Value) -> Instant {
     began
 }
 
-async fn until_phase(stack: &Stack, phase: FleetPhase) -> Instant {
+pub(crate) async fn until_phase(stack: &Stack, phase: FleetPhase) -> Instant {
     let versions = watcher(fleets(stack), watcher::Config::default()).applied_objects();
     let has_phase = |fleet: &Fleet| {
         let is_current = |status: &&FleetStatus| status.observation.observed_generation == fleet.metadata.generation;
@@ -138,7 +151,7 @@ async fn until_phase(stack: &Stack, phase: FleetPhase) -> Instant {
 }
 
 /// Waits until every member's status shows the revision that it holds, so that the next measurement starts at rest.
-async fn until_reported(stack: &Stack, count: usize) {
+pub(crate) async fn until_reported(stack: &Stack, count: usize) {
     let status = fleets(stack).get(FLEET).await.unwrap().status.unwrap();
     let held =
         if status.phase == Some(FleetPhase::RolledBack) { status.stable_revision } else { status.update_revision };
@@ -164,7 +177,7 @@ impl BareClient {
     /// The time until the workers have seen every key.
     async fn write_all(&mut self, number: usize) -> Duration {
         let (bucket, spec) = (&self.bucket, bytes::Bytes::from(value(number).to_string()));
-        let (began, all) = (Instant::now(), *self.workers.seen.borrow() + self.revisions.len());
+        let (began, all) = (Instant::now(), self.workers.seen() + self.revisions.len());
         let write = async |(number, expected)| {
             bucket.write_entry(&Sensor(number).key().spec(), expected, HeaderMap::new(), spec.clone()).await.unwrap()
         };

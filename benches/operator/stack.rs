@@ -103,13 +103,16 @@ pub(crate) async fn open_bucket(nats_url: &str, space: &str) -> Result<Bucket> {
 impl Stack {
     pub(crate) async fn start(finalizers: Finalizers) -> Self {
         let mutating_admission_policy = finalizers == Finalizers::ByPolicy;
-        let options = ClusterOptions { mutating_admission_policy, ..ClusterOptions::default() };
+        Self::start_with(ClusterOptions { mutating_admission_policy, ..ClusterOptions::default() }).await
+    }
+
+    pub(crate) async fn start_with(options: ClusterOptions) -> Self {
         let (cluster, nats) = tokio::join!(Cluster::start(options), Nats::start());
         let bucket = open_bucket(&nats.url(), SPACE).await.unwrap();
         let stack = Self { client: cluster.client(), cluster, nats, bucket };
         let spec = "{qualifiers: [{name: rack}, {name: slot}], writers: {spec: operator, status: agent}}";
         stack.apply("RecordKind", KIND, spec).await;
-        if mutating_admission_policy {
+        if options.mutating_admission_policy {
             stack.install_policy().await;
         }
         stack

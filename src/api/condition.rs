@@ -77,15 +77,12 @@ impl Observation {
     pub(crate) fn with(&self, type_: &str, reason: InfoReason, message: &str, now: Timestamp) -> Self {
         let mut next = self.clone();
         next.conditions.retain(|condition| condition.type_ != type_);
-        let mut next = NextObservation { previous: self, next, now }.set(type_, reason, message).next;
-        next.conditions.shrink_to_fit();
-        next
+        NextObservation { previous: self, next, now }.set(type_, reason, message).next
     }
 
     /// Takes over a condition that something other than the reconcile sets, as the last.
     pub(crate) fn keeping(mut self, condition: Option<&Condition>) -> Self {
         let kept = condition.map(|it| Condition { observed_generation: self.observed_generation, ..it.clone() });
-        self.conditions.reserve_exact(kept.iter().len());
         self.conditions.extend(kept);
         self
     }
@@ -157,7 +154,6 @@ impl NextObservation<'_> {
             let type_ = if problem.is_stalled() { STALLED } else { RECONCILING };
             this = this.push(type_, ConditionStatus::True, problem.reason.as_str(), &problem.message);
         }
-        this.next.conditions.shrink_to_fit();
         this.next
     }
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// An object in the same namespace.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 pub struct LocalRef {
     /// The object's name.
     #[schemars(length(min = 1, max = 253), pattern(super::schema::OBJECT_NAME))]
@@ -23,7 +23,7 @@ pub struct SecretSource {
 }
 
 /// One key of a ConfigMap in the same namespace.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 pub struct ConfigMapKeyRef {
     /// The ConfigMap's name.
     #[schemars(length(min = 1, max = 253), pattern(super::schema::OBJECT_NAME))]
@@ -34,7 +34,7 @@ pub struct ConfigMapKeyRef {
 }
 
 /// A Space.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 pub struct SpaceRef {
     /// The Space's name.
     #[schemars(length(min = 1, max = 253), pattern(super::schema::OBJECT_NAME))]

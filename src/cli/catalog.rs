@@ -12,7 +12,7 @@ use super::cluster::{Cluster, ClusterArgs, Unread, resource_of};
 use super::manifests::{self, Manifest, Sort};
 use super::output::warn;
 use crate::api::Problem;
-use crate::api::v1alpha1::{RecordKind, RecordKindSpec};
+use crate::api::v1alpha1::{RecordKind, RecordKindSpec, RecordSpec};
 use crate::contract::{Form, Kind, ParsedKey, Part, Qualifier, RecordKey, Registry};
 use crate::record::kind::spec_in_force;
 use crate::record::{Definition, RecordObject};
@@ -137,7 +137,8 @@ impl Catalog {
     /// Fills in the `spec.kind` of a typed object, which names none itself.
     pub(super) fn with_kind(&self, mut object: RecordObject) -> RecordObject {
         if let Some(declared) = self.typed(object.id.resource()) {
-            declared.definition.kind.name().clone_into(&mut object.spec.kind);
+            object.spec =
+                RecordSpec { kind: declared.definition.kind.name().to_owned(), ..(*object.spec).clone() }.into();
         }
         object
     }

@@ -81,13 +81,13 @@ async fn read_sources(cluster: &Cluster, record: &ListedRecord) -> Result<(Value
     }
     let mut sources = value_sources(read_config_maps(cluster, object.config_maps().collect()).await?, &bound);
     let Some(name) = object.fleet() else { return Ok((sources, None)) };
-    let fleet = LiveFleet::get(cluster, &name).await?.ok_or_else(|| fleet_not_found(&name))?;
+    let fleet = LiveFleet::get(cluster, name).await?.ok_or_else(|| fleet_not_found(name))?;
     let mut revisions = fleet.revisions(cluster).await?.into_iter().map(|(revision, _)| revision);
     let (content, number) = match revisions.find(|revision| Some(revision.number) == record.status.fleet_revision) {
         Some(held) => (Ok(held.content), Some(held.number)),
         None => (fleet.newest(cluster).await?.content, None),
     };
-    sources.fleets.insert(name, content);
+    sources.fleets.insert(name.clone(), content);
     Ok((sources, number))
 }
 

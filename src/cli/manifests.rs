@@ -172,6 +172,12 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn input_past_the_limit_is_refused_by_name_and_is_not_read_to_its_end() {
+        let refusal = parse("endless.yaml", io::repeat(b' ')).err().unwrap();
+        assert_eq!(refusal.to_string(), "endless.yaml is larger than 256 MiB: split it");
+    }
+
     fn objects(bytes: &[u8]) -> Result<Vec<Value>> {
         Ok(parse("file", bytes)?.into_iter().map(|manifest| manifest.object).collect())
     }

@@ -61,7 +61,7 @@ impl Selection {
 
     pub(super) async fn list(&self, cluster: &Cluster) -> Result<Vec<ListedRecord>> {
         let mut members = list(cluster, self.namespace(cluster), &self.params()).await?;
-        members.retain(|member| self.takes_space(&member.object.space()));
+        members.retain(|member| self.takes_space(member.object.space()));
         Ok(members)
     }
 
@@ -106,7 +106,11 @@ impl ListedRecord {
     }
 
     pub(super) fn summary(&self) -> Summary {
-        if self.is_seen() { Summary::of(&self.status) } else { Summary::Pending }
+        if self.is_seen() {
+            Summary::of(&self.status.observation, self.status.stale_projection)
+        } else {
+            Summary::Pending
+        }
     }
 
     /// Its secrets as the operator last sealed them.

@@ -66,7 +66,7 @@ pub(super) fn is_key(text: &str) -> bool {
 pub(super) fn place_of(member: &records::ListedRecord) -> Result<(ObjectName, ProviderMode, Option<String>)> {
     let (object, claim) = (&member.object, &member.status.current);
     let key = claim.key.clone().with_context(|| format!("the {} has no key yet: {}", object.id, member.why().1))?;
-    let space = claim.space.as_deref().map_or_else(|| object.space(), ObjectName::parse);
+    let space = claim.space.as_deref().map_or_else(|| object.space().clone(), ObjectName::parse);
     Ok((space, claim.provider_mode.unwrap_or(object.spec.provider_mode), Some(key)))
 }
 

@@ -57,8 +57,7 @@ pub(super) async fn run(Args { names, output, selection }: Args) -> Result<()> {
     // A dependency need not match the selector.
     let all = records::list(&cluster, selection.namespace(&cluster), &kube::api::ListParams::default()).await?;
     let labelled = if selection.selector.is_some() { Some(selection.list(&cluster).await?) } else { None };
-    let chosen =
-        labelled.as_ref().unwrap_or(&all).iter().filter(|member| selection.takes_space(&member.object.space()));
+    let chosen = labelled.as_ref().unwrap_or(&all).iter().filter(|member| selection.takes_space(member.object.space()));
     let mut chosen: BTreeSet<_> = chosen.map(|member| &member.object.id).collect();
     for name in &names {
         ensure!(chosen.iter().any(|id| is_named(id, name)), "there is no Record {name}: check the name and -n");

@@ -27,7 +27,7 @@ pub(crate) use content::Content;
 pub(crate) use gate::{Decision, Input, decide};
 pub(crate) use member::{Contact, Health, Key, Member, Values};
 pub(crate) use policy::Policy;
-pub(crate) use progress::{Assignment, Progress, RevisionId, Stage};
+pub(crate) use progress::{Progress, RevisionId, Stage};
 pub(crate) use report::Report;
 pub(crate) use requests::{Requests, Verb};
 pub(crate) use share::Share;

@@ -1,7 +1,6 @@
 //! Which member belongs to which step. The gate and `splitkey diff` both ask here.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use kube::core::SelectorExt;
 
 use super::member::Labels;
@@ -36,7 +35,7 @@ pub(crate) fn rollout_order<'a, T>(
     };
     let mut places: Vec<(usize, _, _, _)> = members.iter().map(place).collect();
     places.sort_unstable_by_key(|(_, rank, ..)| *rank);
-    let mut seen = HashMap::<_, usize>::new();
+    let mut seen = HashMap::<_, usize>::default();
     for (round, _, site, _) in &mut places {
         *round = *seen.entry(*site).and_modify(|count| *count += 1).or_default();
     }

@@ -2,9 +2,9 @@
 //!
 //! Timers live only in memory. A restart begins them again, which lengthens a wait and never shortens it.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use humantime::format_duration;
 use k8s_openapi::jiff::Timestamp;
 

@@ -1,7 +1,9 @@
 //! Whose turn it is, within the windows and `maxInFlight`.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
+use internment::ArcIntern;
 
 use super::member::{Health, Member};
 use super::policy::Policy;
@@ -13,7 +15,7 @@ use crate::lifecycle::{HeldRevision, RecordId};
 /// Lets a member move to a revision. With a turn it writes its key. Without one its key holds that value already.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) struct Permit {
-    pub(crate) revision: HeldRevision,
+    pub(crate) revision: ArcIntern<HeldRevision>,
     /// The permit lapses once the key has moved on from this spec revision.
     pub(crate) spec_revision: Revision,
 }
@@ -26,7 +28,7 @@ pub(super) fn turns(
     survey: &Survey<'_>,
 ) -> Vec<(RecordId, Permit)> {
     let site = |it: &Surveyed<'_>| it.member.labels.get(policy.site_label.as_ref()?).cloned();
-    let mut in_flight = HashMap::<_, usize>::new();
+    let mut in_flight = HashMap::<_, usize>::default();
     for surveyed in survey.0.iter().filter(|it| it.is_in_flight) {
         *in_flight.entry(site(surveyed)).or_default() += 1;
     }
@@ -59,7 +61,7 @@ pub(super) fn moves(fleet: &Arc<str>, progress: &Progress, survey: &Survey<'_>) 
 }
 
 fn permit(member: &Member<'_>, revision: HeldRevision) -> (RecordId, Permit) {
-    (member.id.clone(), Permit { revision, spec_revision: member.key_revision() })
+    (member.id.clone(), Permit { revision: revision.into(), spec_revision: member.key_revision() })
 }
 
 /// A failure on an unfinished revision is no excuse, unless the member was failing before that too.

@@ -1,8 +1,10 @@
 //! What one bucket holds, as its feed and the operator's own writes have told.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
+use super::decision::{KeyWrite, Payload};
 use crate::api::Problem;
 use crate::api::v1alpha1::BucketStatus;
 use crate::contract::{BucketName, Form, Part, RecordKey, Revision, parse_json};
@@ -50,6 +52,19 @@ impl KeyEntry {
         };
         let status = parsed.filter(|_| is_status(key)).map(|parsed| Arc::new(WorkerStatus::read(key, size, parsed)));
         Self { entry: SpecEntry { revision, body, writer: writer.map(Arc::new) }, size, status, part, stamp: None }
+    }
+
+    /// The entry that a write has made. A spec is not parsed again, as its digest is known.
+    pub(crate) fn written(write: &KeyWrite, revision: Revision) -> Self {
+        let (key, part) = write.key();
+        match &write.payload {
+            Payload::Spec(value, digest, _) if !is_status(&key) => {
+                let entry =
+                    SpecEntry { revision, body: Body::Json(*digest), writer: Some(write.writer.clone().into()) };
+                Self { entry, size: value.len(), status: None, part: Some(part), stamp: None }
+            }
+            _ => Self::new(&key, revision, write.value().as_deref(), Some((write.writer.clone(), part))),
+        }
     }
 
     /// Like [`Self::of`], for a Space that may sign. Anyone who may write a key can put a signature's header there.
@@ -126,7 +141,7 @@ pub(crate) struct BucketView {
 
 impl BucketView {
     pub(crate) fn new(id: BucketId, report: BucketReport) -> Self {
-        Self { id, report, entries: HashMap::new(), by_author: HashMap::new() }
+        Self { id, report, entries: HashMap::default(), by_author: HashMap::default() }
     }
 
     pub(crate) fn id(&self) -> &BucketId {

@@ -40,6 +40,7 @@ impl Index {
     pub(crate) fn end_session(&mut self, space: &ObjectName) -> Wake {
         let mut wake = Wake::default();
         if self.sessions.remove(space).is_some() {
+            self.space_moved(space, &mut wake);
             self.wake_space_records(space, &mut wake);
             self.retry_sessions_held_by(space, &mut wake);
         }
@@ -151,7 +152,7 @@ impl Index {
             self.replace_key(space, *mode, &key, Some(entry), Some(id), &mut wake);
         }
         let hold = self.records.get(id).and_then(|record| self.status_hold(record));
-        let (Payload::Spec(_, cause), Some(record)) = (&write.payload, self.records.get_mut(id)) else {
+        let (Payload::Spec(.., cause), Some(record)) = (&write.payload, self.records.get_mut(id)) else {
             return (None, wake);
         };
         (record.times.written, record.times.status_due) = (Some(now), hold.map(|hold| now + hold));

@@ -81,7 +81,7 @@ pub(crate) struct KeyWrite {
 
 #[derive(Debug)]
 pub(crate) enum Payload {
-    Spec(Bytes, Cause),
+    Spec(Bytes, Digest, Cause),
     /// The operator's own confirmation of this spec revision, for a kind that has no worker.
     Confirmation(Revision),
     Tombstone(Half),
@@ -101,7 +101,7 @@ impl KeyWrite {
     /// `None` for a tombstone.
     pub(crate) fn value(&self) -> Option<Bytes> {
         match &self.payload {
-            Payload::Spec(value, _) => Some(value.clone()),
+            Payload::Spec(value, ..) => Some(value.clone()),
             Payload::Confirmation(spec) => Some(json!({ OBSERVED_SPEC_REVISION: spec }).to_string().into()),
             Payload::Tombstone(_) => None,
         }

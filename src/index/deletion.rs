@@ -38,8 +38,8 @@ impl Index {
             None if self.is_any_opening() => return None,
             None => {
                 let name = object.space();
-                let ever_reached = self.space(&name).and_then(|space| space.status.as_ref()?.bucket.as_ref()).is_some();
-                if ever_reached { self.open(&name, ProviderMode::Live, wake)?.err() } else { None }
+                let ever_reached = self.space(name).and_then(|space| space.status.as_ref()?.bucket.as_ref()).is_some();
+                if ever_reached { self.open(name, ProviderMode::Live, wake)?.err() } else { None }
             }
         };
         Some(Goal::Gone { waits_for })
@@ -55,7 +55,7 @@ impl Index {
         events: &mut Vec<(EventReason, String)>,
     ) -> Option<Duration> {
         let (Step::Blocked(cause), true) = (&plan.step, object.is_terminating()) else { return None };
-        let of_space = || self.space(&object.space())?.annotations().get(RELEASE_AFTER).map(String::as_str);
+        let of_space = || self.space(object.space())?.annotations().get(RELEASE_AFTER).map(String::as_str);
         let release = Release::new(object.annotation(RELEASE_AFTER).or_else(of_space), object.deleted_at.as_ref(), now);
         let keys = plan.state.instances().map(|instance| instance.location.key.base()).collect::<Vec<_>>().join(", ");
         if release == Release::Now {

@@ -35,13 +35,13 @@ impl Index {
 
     /// What no wait will mend: a dependency that another shard serves, too long a chain, or a cycle.
     pub(super) fn bad_dependencies(&self, entry: &RecordEntry) -> Option<Problem> {
-        let mut dependencies = entry.object.dependencies().iter().filter_map(|id| self.records.get(id)).peekable();
-        let shard = dependencies.peek().and_then(|_| self.shard_of(entry));
-        // One whose Space is still to come has no shard yet.
-        let is_elsewhere = |it: &&RecordEntry| self.shard_of(it) != shard && self.space(&it.object.space()).is_some();
-        if let Some(other) = dependencies.find(is_elsewhere) {
-            let message =
-                format!("{} is served by another shard: put both Spaces in one", short_name(&other.object.id));
+        let is_elsewhere = |id: &&RecordId| match self.records.get(id) {
+            // One whose Space is still to come has no shard yet.
+            Some(it) => self.shard_of(it) != self.shard_of(entry) && self.space(it.object.space()).is_some(),
+            None => self.elsewhere.get(id).is_some_and(|stub| !self.is_of_this_shard(&stub.space)),
+        };
+        if let Some(other) = entry.object.dependencies().iter().find(is_elsewhere) {
+            let message = format!("{} is served by another shard: put both Spaces in one", short_name(other));
             return Some(Problem::new(Reason::CrossShard, message));
         }
         match self.graph.chain(&entry.object.id) {
@@ -65,6 +65,7 @@ impl Index {
             Some(upstream) if upstream.shows_ready() => None,
             Some(upstream) if upstream.object.is_terminating() => Some((id, "is being deleted")),
             Some(_) => Some((id, "is not Ready")),
+            None if self.is_stub(id) => Some((id, "is not Ready")),
             None => Some((id, "does not exist")),
         });
         let mut unchecked =
@@ -75,9 +76,9 @@ impl Index {
 
     /// Whether a Record's status follows from its present sources, and from the bucket that is in use.
     fn is_status_current(&self, entry: &RecordEntry) -> bool {
-        let view = self.view(&entry.object.space(), entry.object.spec.provider_mode);
+        let view = self.view(entry.object.space(), entry.object.spec.provider_mode);
         entry.freshness == Freshness::Current
-            && view.is_none_or(|view| entry.latest.current.bucket.as_deref() == Some(&*view.id().0))
+            && view.is_none_or(|view| entry.latest.current.bucket() == Some(&*view.id().0))
     }
 
     /// The dependants that must be removed before this Record. Members of its own cycle never are, and past the limit

@@ -7,9 +7,9 @@ use kube::api::ObjectMeta;
 
 use super::subscriptions::TopicId;
 use super::wake::{Lane, Target};
-use crate::api::v1alpha1::{Claim, ProviderMode, RecordStatus};
+use crate::api::v1alpha1::ProviderMode;
 use crate::api::{ObjectName, SYNCED};
-use crate::record::{CompactStatus, RecordObject};
+use crate::record::{CompactClaim, CompactStatus, RecordObject};
 
 /// The least time between two status writes that a worker causes, and between two that a changing source does.
 const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
@@ -61,13 +61,8 @@ pub(super) struct Times {
 }
 
 /// The keys that a status claims: the current instance's, and those of old ones.
-pub(super) fn claims_of(status: &RecordStatus) -> impl Iterator<Item = &Claim> {
+pub(super) fn claims_of(status: &CompactStatus) -> impl Iterator<Item = &CompactClaim> {
     [&status.current].into_iter().chain(&status.old).filter(|claim| claim.instance_id.is_some())
-}
-
-/// The Space and base key of a claim.
-pub(super) fn key_of(claim: &Claim) -> Option<(ObjectName, &str)> {
-    Some((ObjectName::parse(claim.space.as_ref()?), claim.key.as_deref()?))
 }
 
 impl RecordEntry {
@@ -109,12 +104,12 @@ impl RecordEntry {
 
     /// Whether its status says Ready for this generation. See also [`Freshness`].
     pub(super) fn shows_ready(&self) -> bool {
-        !self.object.is_terminating() && self.latest.observation.is_ready_at(self.object.generation)
+        !self.object.is_terminating() && self.latest.observation().is_ready_at(self.object.generation)
     }
 
     /// Whether its bucket holds what it asks for, so that it has nothing to write.
     pub(super) fn is_synced(&self) -> bool {
-        self.latest.observation.holds(SYNCED)
+        self.latest.observation().holds(SYNCED)
     }
 
     /// Whether nothing waits on a status write: neither a later status nor a step of a replacement.
@@ -127,21 +122,21 @@ impl RecordEntry {
         ObjectMeta { resource_version: Some(self.resource_version.clone()), ..self.object.metadata() }
     }
 
-    pub(super) fn claims(&self) -> impl Iterator<Item = (ObjectName, &str)> {
-        claims_of(&self.latest).filter_map(key_of)
+    pub(super) fn claims(&self) -> impl Iterator<Item = (&ObjectName, &str)> {
+        claims_of(&self.latest).filter_map(CompactClaim::location)
     }
 
     pub(super) fn holds_keys_in(&self, space: &ObjectName) -> bool {
-        self.claims().any(|(claimed, _)| claimed == *space)
+        self.claims().any(|(claimed, _)| claimed == space)
     }
 
     /// The base key whose pings concern it: the one that it holds or observes.
-    pub(super) fn presence_key(&self) -> Option<(ObjectName, ProviderMode, &str)> {
+    pub(super) fn presence_key(&self) -> Option<(&ObjectName, ProviderMode, &str)> {
         let (current, spec) = (&self.latest.current, &self.object.spec);
         if spec.observe_only {
             return Some((self.object.space(), spec.provider_mode, current.key.as_deref()?));
         }
-        let (space, key) = key_of(current).filter(|_| current.instance_id.is_some())?;
+        let (space, key) = current.location().filter(|_| current.instance_id.is_some())?;
         Some((space, current.provider_mode.unwrap_or_default(), key))
     }
 
@@ -154,7 +149,7 @@ impl RecordEntry {
     /// are never held.
     pub(super) fn pace_status_write(&mut self, now: Instant) -> Option<Duration> {
         let (latest, stored, times) = (&self.latest, &self.stored, &mut self.times);
-        let edited = latest.observation.observed_generation != stored.observation.observed_generation
+        let edited = latest.observation().observed_generation != stored.observation().observed_generation
             || latest.current.instance_id != stored.current.instance_id;
         let new_spec = latest.current.spec_revision != stored.current.spec_revision;
         if !edited {

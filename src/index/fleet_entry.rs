@@ -1,8 +1,10 @@
 //! One Fleet in the index.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
+
+use foldhash::HashMap;
 
 use crate::api::ObjectName;
 use crate::api::v1alpha1::SecretBinding;
@@ -17,17 +19,34 @@ pub(super) struct FleetEntry {
     pub(super) history: Option<FleetHistory>,
     /// Each holds only for the version of its member that the gate has seen.
     pub(super) permits: HashMap<RecordId, (Arc<RecordObject>, Permit)>,
-    /// How long members' changes are gathered before the gate looks at them.
-    pub(super) pace: Duration,
+    pub(super) rest: Option<Rest>,
 }
 
-/// A Fleet's identity, and the objects that it refers to.
+/// Until when changes are gathered before the gate looks at them.
+#[derive(Clone, Copy)]
+pub(crate) struct Rest {
+    /// For what may decide a rollout, such as a worker's answer.
+    pub(crate) for_answers: Instant,
+    /// For a status that was written, which can change only a count.
+    pub(crate) for_statuses: Instant,
+}
+
+/// A Fleet's identity, the objects that it refers to, and what shows that a person has changed it.
 #[derive(Clone, PartialEq)]
 pub(crate) struct FleetRefs {
     pub(crate) name: Arc<str>,
     pub(crate) uid: Option<String>,
     pub(crate) space: ObjectName,
     pub(crate) config_maps: Vec<ObjectName>,
+    pub(crate) generation: Option<i64>,
+    pub(crate) annotations: Option<BTreeMap<String, String>>,
+}
+
+impl FleetRefs {
+    /// For a Fleet that reads no ConfigMap and is not in the API server.
+    pub(crate) fn new(name: &str, space: ObjectName) -> Self {
+        Self { name: name.into(), uid: None, space, config_maps: Vec::new(), generation: None, annotations: None }
+    }
 }
 
 /// What the API server holds of a Fleet's rollouts.

@@ -1,12 +1,11 @@
 //! Transitions for Fleets: what their watch reports, and what their controller records and permits.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::bucket::BucketView;
-use super::entry::RecordEntry;
-use super::fleet_entry::{FleetEntry, FleetHistory, FleetRefs};
+use super::fleet_entry::{FleetEntry, FleetHistory, FleetRefs, Rest};
 use super::state::Index;
 use super::subscriptions::Topic;
 use super::wake::{Wake, Work};
@@ -25,14 +24,16 @@ impl Index {
         if was.as_ref().map(|it| (&it.uid, &it.space)) != refs.as_ref().map(|it| (&it.uid, &it.space)) {
             self.wake_topic(Topic::Fleet(name), &mut wake);
         }
+        // If nothing but its status has changed, that is most likely the controller's own write.
+        let not_before = before.as_ref().filter(|_| was == refs).and_then(|fleet| Some(fleet.rest?.for_answers));
         let entry = |refs: FleetRefs| match before.filter(|fleet| fleet.refs.uid == refs.uid) {
             Some(fleet) => FleetEntry { refs, ..fleet },
-            None => FleetEntry { refs, history: None, permits: HashMap::new(), pace: Duration::ZERO },
+            None => FleetEntry { refs, history: None, permits: HashMap::default(), rest: None },
         };
         self.fleets.extend(refs.map(|refs| (name.clone(), entry(refs))));
         let unread = was.into_iter().flat_map(|refs| refs.config_maps).filter(|it| !self.is_config_map_read(it));
         wake.extend(unread.map(Work::ForgetConfigMap));
-        wake.push(Work::ReconcileFleet(name.clone(), Duration::ZERO));
+        wake.push(Work::ReconcileFleet(name.clone(), not_before));
         wake
     }
 
@@ -48,32 +49,26 @@ impl Index {
     /// Takes a Fleet's progress and revisions once the API server holds them. All permits end with the old progress.
     pub(crate) fn set_fleet_history(&mut self, name: &ObjectName, uid: Option<&str>, history: &FleetHistory) -> Wake {
         let mut wake = Wake::default();
-        let is_news = |fleet: &FleetEntry| fleet.refs.uid.as_deref() == uid && fleet.history.as_ref() != Some(history);
-        if !self.fleets.get(name).is_some_and(is_news) {
-            return wake;
-        }
-        let membership =
-            |index: &Self, entry: &RecordEntry| index.membership(entry).map(|(it, content)| (it, content.err()));
-        let before: Vec<_> = self.subscribers(Topic::Fleet(name)).map(|entry| membership(self, entry)).collect();
+        let is_news = |it: &&FleetEntry| it.refs.uid.as_deref() == uid && it.history.as_ref() != Some(history);
+        let Some(fleet) = self.fleets.get(name).filter(is_news) else { return wake };
+        wake.extend(self.moved_by(name, fleet, history).map(|entry| Work::Reconcile(entry.target())));
         if let Some(fleet) = self.fleets.get_mut(name) {
             if fleet.history.as_ref().is_none_or(|known| known.progress != history.progress) {
-                fleet.permits.clear();
+                fleet.permits = HashMap::default();
             }
             fleet.history = Some(history.clone());
         }
-        let members = self.subscribers(Topic::Fleet(name)).zip(before);
-        let changed = members.filter(|(entry, before)| membership(self, entry) != *before);
-        wake.extend(changed.map(|(entry, _)| Work::Reconcile(entry.target())));
         wake
     }
 
+    /// Gathers the changes of a Fleet's members for a while, before they wake it.
+    pub(crate) fn rest_fleet(&mut self, name: &ObjectName, rest: Rest) -> Wake {
+        self.fleets.get_mut(name).into_iter().for_each(|fleet| fleet.rest = Some(rest));
+        Wake::default()
+    }
+
     /// Replaces a Fleet's permits. Members are woken in this order.
-    pub(crate) fn permit(
-        &mut self,
-        name: &ObjectName,
-        permits: Vec<(Arc<RecordObject>, Permit)>,
-        pace: Duration,
-    ) -> Wake {
+    pub(crate) fn permit(&mut self, name: &ObjectName, permits: Vec<(Arc<RecordObject>, Permit)>) -> Wake {
         let mut wake = Wake::default();
         let Some(mut before) = self.fleets.get_mut(name).map(|fleet| std::mem::take(&mut fleet.permits)) else {
             return wake;
@@ -88,15 +83,13 @@ impl Index {
         wake.extend(withdrawn.map(|entry| Work::Reconcile(entry.target())));
         if let Some(fleet) = self.fleets.get_mut(name) {
             fleet.permits = permits.into_iter().map(|permitted| (permitted.0.id.clone(), permitted)).collect();
-            fleet.pace = pace;
         }
         wake
     }
 
     /// Whether this shard serves the Fleet: that of its Space, or else the default one.
     pub(crate) fn serves_fleet(&self, name: &ObjectName) -> bool {
-        let space = |fleet: &FleetEntry| self.spaces.get(&fleet.refs.space);
-        self.fleets.get(name).is_some_and(|fleet| (self.config.serves)(space(fleet).and_then(|space| space.shard())))
+        self.fleets.get(name).is_some_and(|fleet| self.serves_name(&fleet.refs.space))
     }
 
     /// The most bytes that a Fleet's bucket takes in one message. `None` while it is not known whether it can be had.

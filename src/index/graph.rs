@@ -4,7 +4,9 @@
 //! hashes no names.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use crate::lifecycle::RecordId;
 

@@ -12,6 +12,7 @@
 //! | A Fleet changes, or gives members their turn | `fleets.rs` |
 //! | A worker pings, or falls silent | `presence.rs` |
 //! | An Enrollment, a signing key or a delivered Secret changes | `trust.rs` |
+//! | A Space moves to another shard | `shards.rs` |
 //! | A Record is reconciled | `reconcile.rs` |
 
 mod bucket;
@@ -19,6 +20,7 @@ mod buckets;
 mod decision;
 mod deletion;
 mod dependencies;
+mod elsewhere;
 mod enrollments;
 mod entry;
 mod fleet_entry;
@@ -33,6 +35,7 @@ mod reconcile;
 mod records;
 mod senders;
 mod session;
+mod shards;
 mod state;
 mod subscriptions;
 #[cfg(test)]
@@ -42,7 +45,7 @@ mod wake;
 
 pub(crate) use bucket::{BucketReport, BucketView, KeyEntry, bucket_id};
 pub(crate) use decision::{Decision, KeyWrite, Now, Payload, ReconcileState};
-pub(crate) use fleet_entry::{FleetHistory, FleetRefs};
+pub(crate) use fleet_entry::{FleetHistory, FleetRefs, Rest};
 pub(crate) use reconcile::StepInputs;
 pub(crate) use records::Source;
 pub(crate) use session::{BucketState, SessionId};

@@ -32,6 +32,7 @@ impl Index {
             session.space = space.clone();
         }
         if before.as_ref().map(seen_by_records) != after.map(seen_by_records) {
+            self.space_moved(name, &mut wake);
             self.wake_space_records(name, &mut wake);
         }
         self.retry_sessions_held_by(name, &mut wake);

@@ -9,7 +9,7 @@ use super::session::{BucketState, SpaceSession};
 use super::state::Index;
 use super::subscriptions::Topic;
 use super::wake::{Wake, Work};
-use crate::api::v1alpha1::{Claim, ProviderMode};
+use crate::api::v1alpha1::ProviderMode;
 use crate::api::{ObjectName, Problem, Reason};
 use crate::contract::Revision;
 use crate::lifecycle::{
@@ -17,7 +17,7 @@ use crate::lifecycle::{
 };
 use crate::record::checks::space_not_found;
 use crate::record::stored::revision;
-use crate::record::{Definition, Prepared, RecordObject, is_guest};
+use crate::record::{CompactClaim, Definition, Prepared, RecordObject, is_guest};
 
 /// A Space's bucket, or why it cannot be had.
 type Opened<'a> = Result<(&'a SpaceSession, &'a BucketView), Problem>;
@@ -51,7 +51,7 @@ impl Index {
     pub(super) fn open(&self, name: &ObjectName, mode: ProviderMode, wake: &mut Wake) -> Option<Opened<'_>> {
         let Some(session) = self.sessions.get(name) else {
             return match self.spaces.get(name) {
-                Some(space) if !self.serves_space(space) => Some(Err(Problem::new(
+                Some(_) if !self.is_of_this_shard(name) => Some(Err(Problem::new(
                     Reason::CrossShard,
                     format!("the Space {name} is served by another shard: move both Spaces to one shard first"),
                 ))),
@@ -144,19 +144,20 @@ impl Index {
             entry.object.uid == author.uid && entry.is_live() && entry.latest.retained_through < Some(author.generation)
         };
         // An object that cannot be seen must be assumed to exist.
-        let live = self.records.get(&author.record).map_or(!self.can_see(&author.record), still_holds);
+        let is_elsewhere =
+            || self.uid_of(&author.record).map_or(!self.can_see(&author.record), |uid| *uid == author.uid);
+        let live = self.records.get(&author.record).map_or_else(is_elsewhere, still_holds);
         if live { WriterState::Live } else { WriterState::Gone }
     }
 
     fn other_claims(&self, me: &RecordObject, location: &KeyLocation, view: &BucketView) -> Vec<OtherClaim> {
-        let is_here = |claim: &&Claim| {
-            claim.key.as_deref() == Some(location.key.base())
+        let is_here = |claim: &&CompactClaim| {
+            claim.location() == Some((&location.space, location.key.base()))
                 && claim.provider_mode.unwrap_or_default() == location.mode
-                && claim.space.as_deref().is_some_and(|space| ObjectName::parse(space) == location.space)
         };
         let other_claim = |entry: &RecordEntry| {
             let claim = claims_of(&entry.latest).find(is_here)?;
-            let here = claim.spec_revision.filter(|_| claim.bucket.as_deref() == Some(&*view.id().0));
+            let here = claim.spec_revision.filter(|_| claim.bucket() == Some(&*view.id().0));
             let (record, uid) = (entry.object.id.clone(), entry.object.uid.clone());
             Some(OtherClaim { record, uid, revision: here.and_then(revision) })
         };

@@ -55,15 +55,18 @@ impl Index {
     /// Puts a Record's presence in its status. The reconcile that follows has that written.
     pub(crate) fn update_presence(&mut self, id: &RecordId, now: Now) -> Wake {
         let mut wake = Wake::default();
-        let Some(entry) = self.records.get(id) else { return wake };
-        let Some(status) = self.presence_news(entry).map(|it| entry.latest.with_presence(it, now.timestamp)) else {
-            return wake;
-        };
-        wake.push(Work::Reconcile(entry.target()));
-        if let Some(entry) = self.records.get_mut(id) {
-            entry.latest = Arc::new(status);
+        if self.show_presence(id, now).is_some() {
+            self.wake_record(id, &mut wake);
         }
         wake
+    }
+
+    /// `None` if the status shows it already.
+    pub(super) fn show_presence(&mut self, id: &RecordId, now: Now) -> Option<()> {
+        let presence = self.presence_news(self.records.get(id)?)?;
+        let entry = self.records.get_mut(id)?;
+        entry.latest = Arc::new(entry.latest.with_presence(presence, now.timestamp));
+        Some(())
     }
 
     /// After a reconcile. A worker that the status shows online, and that this session has not heard, is given its time.
@@ -72,7 +75,7 @@ impl Index {
         wake.extend(self.presence_news(entry).map(|_| Work::UpdatePresence(entry.target())));
         if let Some(Presence::Online { every }) = Presence::from_status(&entry.latest)
             && let Some((space, mode, key)) = entry.presence_key()
-            && let Some(senders) = self.sessions.get_mut(&space).map(|session| session.senders_mut(mode))
+            && let Some(senders) = self.sessions.get_mut(space).map(|session| session.senders_mut(mode))
             && senders.presence(key).is_none()
         {
             senders.assume_online(key, every, now);
@@ -82,7 +85,7 @@ impl Index {
     /// The Record's presence, if its status has yet to show it.
     fn presence_news(&self, entry: &RecordEntry) -> Option<Presence> {
         let (space, mode, key) = entry.presence_key()?;
-        let presence = self.sessions.get(&space)?.senders(mode).presence(key)?;
+        let presence = self.sessions.get(space)?.senders(mode).presence(key)?;
         (presence.supersedes(Presence::from_status(&entry.latest)) && entry.is_live() && self.serves(entry))
             .then_some(presence)
     }

@@ -63,7 +63,7 @@ impl Index {
         let inputs = self.sources_of(&entry.object).filter(|_| entry.is_live()).map(|sources| StepInputs {
             object: entry.object.clone(),
             definition: self.definition(&entry.object),
-            sources: ValueSources { secrets: Secrets::Unread(entry.latest.secrets.clone()), ..sources },
+            sources: ValueSources { secrets: Secrets::Unread(entry.latest.secrets.to_vec()), ..sources },
             stored_size: self.stored_size(entry).unwrap_or_default(),
         });
         if let Some(entry) =
@@ -80,14 +80,14 @@ impl Index {
         if let Some(fleet) = object.fleet().filter(|_| !object.is_terminating()) {
             let content;
             (sources.membership, content) = self.membership(self.records.get(&object.id)?)?;
-            sources.fleets.insert(fleet, content);
+            sources.fleets.insert(fleet.clone(), content);
         }
         Some(sources)
     }
 
     fn stored_size(&self, entry: &RecordEntry) -> Option<usize> {
         let key = entry.latest.current.key.as_ref()?;
-        let view = self.view(&entry.object.space(), entry.object.spec.provider_mode)?;
+        let view = self.view(entry.object.space(), entry.object.spec.provider_mode)?;
         view.get(&format!("{key}.spec")).or_else(|| view.get(key)).map(|spec| spec.size)
     }
 
@@ -135,7 +135,11 @@ impl Index {
             locations.push(desired.location(spare_instance));
         }
         // Its Fleet judges by that key's status even while the member has no value to write.
-        locations.extend(member_key.map(|key| KeyLocation { space: object.space(), mode: ProviderMode::Live, key }));
+        locations.extend(member_key.map(|key| KeyLocation {
+            space: object.space().clone(),
+            mode: ProviderMode::Live,
+            key,
+        }));
         let observed = self.observe(prepared, attempt, &locations, wake)?;
         let looked_at: Vec<_> = observed.0.keys().cloned().collect();
         let current = state.current.as_ref();
@@ -185,7 +189,7 @@ impl Index {
         let (object, id) = (&prepared.object, &prepared.object.id);
         let location = checks::usable_space(prepared, &self.space_access(object)).and_then(|_| {
             let key = prepared.definition.clone()?.exact_key(&object.qualifiers())?;
-            Ok(KeyLocation { space: object.space(), mode: object.spec.provider_mode, key })
+            Ok(KeyLocation { space: object.space().clone(), mode: object.spec.provider_mode, key })
         });
         let looked_at = location.as_ref().map(std::slice::from_ref).unwrap_or_default();
         let mut observed = self.observe(prepared, attempt, looked_at, wake).filter(|_| attempt.failure.is_none())?;
@@ -199,9 +203,9 @@ impl Index {
         let entry = self.records.get(id)?;
         let key = location.as_ref().map(|location| (&location.key, observed.at(location))).map_err(Clone::clone);
         let body = key.as_ref().ok().and_then(|(_, pair)| Some(pair.as_ref().ok()?.spec.as_ref()?.body));
-        let shown = entry.latest.current.spec_digest.as_ref().filter(|_| entry.latest.current.instance_id.is_none());
+        let shown = entry.latest.current.spec_digest.filter(|_| entry.latest.current.instance_id.is_none());
         let spec_value = match (body, &attempt.spec_value) {
-            (Some(Body::Json(digest)), _) if shown == Some(&digest.to_string()) => entry.latest.spec_value.clone(),
+            (Some(Body::Json(digest)), _) if shown == Some(digest) => entry.latest.spec_value.clone(),
             (Some(Body::Json(digest)), Some((read, value))) if *read == Some(digest) => value.clone(),
             // The spec changed while it was read, and the feed has yet to say so.
             (Some(Body::Json(_)), Some(_)) => return Some(Decision::Stop(Some(SHORTLY)).into()),
@@ -231,7 +235,7 @@ impl Index {
         wake: &mut Wake,
     ) -> Option<PlanInput> {
         let (object, entry) = (&prepared.object, self.records.get(&prepared.object.id)?);
-        let recorded = entry.stored.current.instance_id.as_ref().and_then(|instance| instance.parse().ok());
+        let recorded = entry.stored.current.instance_id;
         let mut policy = record::policy(prepared);
         if attempt.resource_is_deleting {
             policy.removal = RemovalPolicy::Retain;
@@ -246,7 +250,7 @@ impl Index {
     }
 
     fn space_access(&self, object: &RecordObject) -> SpaceAccess<'_> {
-        let space = self.space(&object.space()).map(|space| &**space);
+        let space = self.space(object.space()).map(|space| &**space);
         SpaceAccess { space, namespace_labels: self.namespaces.get(object.id.namespace()) }
     }
 
@@ -257,8 +261,8 @@ impl Index {
             access: self.space_access(object),
             kind_is_deleting: self.kinds.get(&object.spec.kind).is_some_and(|kind| kind.terminating),
             enrolled_for_host: self.enrolled_for_host(object),
-            claimed_in: entry.claims().map(|(space, _)| space).collect(),
-            max_message: self.view(&object.space(), object.spec.provider_mode).map(|view| view.report.max_message),
+            claimed_in: entry.claims().map(|(space, _)| space.clone()).collect(),
+            max_message: self.view(object.space(), object.spec.provider_mode).map(|view| view.report.max_message),
             bad_dependencies: self.bad_dependencies(entry),
             unready_dependency: self.unready_dependency(entry),
         }
@@ -279,7 +283,7 @@ impl Index {
             return Some(Decision::ReadStatus(unread.clone()));
         }
         let (entry, current) = (self.records.get(id)?, current?);
-        let shown = &entry.latest.observation;
+        let shown = entry.latest.observation();
         if let Some(BucketState::Down { since, .. }) =
             self.sessions.get(&current.space).map(|it| it.bucket(current.mode))
             && let Some(left) = OUTAGE_GRACE.checked_sub(now.instant.duration_since(*since))
@@ -330,7 +334,7 @@ impl Index {
         let is_full = attempt.failure.as_ref().is_some_and(|failure| failure.reason == Reason::StoreFull);
         let Some(entry) = self.records.get_mut(id).filter(|entry| entry.store_is_full != is_full) else { return };
         entry.store_is_full = is_full;
-        let space = entry.object.space();
+        let space = entry.object.space().clone();
         if !is_full {
             // Only the next, which passes it on in turn. All at once would wake each of them once for every other.
             let next = self.subscribers(Topic::FullStore(&space)).find(|other| other.store_is_full);
@@ -367,9 +371,12 @@ fn io_step(step: Step, prepared: &Prepared, input: PlanInput) -> Option<Decision
     let (location, instance, expected, payload) = match step {
         Step::Idle | Step::Blocked(_) | Step::PersistStatus | Step::Finish => return None,
         Step::Verify(location) => return Some(Decision::Verify(location)),
-        Step::Write { location, instance, expected, cause } => {
-            (location, instance, expected, Payload::Spec(prepared.body.clone(), cause))
-        }
+        Step::Write { location, instance, expected, cause } => (
+            location,
+            instance,
+            expected,
+            Payload::Spec(prepared.body.clone(), prepared.desired.as_ref().ok()?.digest, cause),
+        ),
         Step::Answer { location, instance, expected, spec } => {
             (location, instance, expected, Payload::Confirmation(spec))
         }
@@ -384,7 +391,7 @@ fn io_step(step: Step, prepared: &Prepared, input: PlanInput) -> Option<Decision
 }
 
 fn paced(entry: &RecordEntry, decision: Decision, now: Now) -> Decision {
-    let reverts = matches!(&decision, Decision::Write(KeyWrite { payload: Payload::Spec(_, cause), .. }) if cause.may_be_a_fight());
+    let reverts = matches!(&decision, Decision::Write(KeyWrite { payload: Payload::Spec(.., cause), .. }) if cause.may_be_a_fight());
     let last = entry.times.reverted.filter(|_| reverts);
     let wait = last.and_then(|at| REVERT_INTERVAL.checked_sub(now.instant.duration_since(at)));
     wait.map_or(decision, |wait| Decision::Stop(Some(wait)))

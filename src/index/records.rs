@@ -7,17 +7,18 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use serde_json::Value;
 
-use super::entry::{Freshness, RecordEntry, Times, claims_of, key_of};
+use super::decision::Now;
+use super::entry::{Freshness, RecordEntry, Times, claims_of};
 use super::senders::prefixes;
 use super::state::Index;
 use super::subscriptions::Topic;
 use super::wake::{Lane, Wake, Work};
-use crate::api::v1alpha1::{Claim, Observation, RecordStatus};
+use crate::api::v1alpha1::{Observation, RecordStatus};
 use crate::api::{Problem, READY, Reason};
 use crate::contract::parse_json;
 use crate::lifecycle::{Digest, KeyLocation, RecordId};
 use crate::record::fingerprint::Earlier;
-use crate::record::{CompactStatus, RecordObject, is_guest};
+use crate::record::{CompactClaim, CompactStatus, RecordObject, is_guest};
 
 /// The status that every new object has, shared by a whole backlog of them.
 static UNOBSERVED: LazyLock<Arc<CompactStatus>> = LazyLock::new(|| {
@@ -33,6 +34,8 @@ pub(crate) enum Source {
     Watch,
     /// The response to a request. It may arrive after the watch has reported the object gone.
     Response,
+    /// A list beside the watch, which only replaces stubs.
+    Relist,
 }
 
 /// A status that is to be written to the API server.
@@ -45,28 +48,28 @@ pub(crate) struct StatusWrite {
 }
 
 /// What other Records' ownership of a key depends on.
-fn as_others_see_it(claim: &Claim) -> impl PartialEq {
+fn as_others_see_it(claim: &CompactClaim) -> impl PartialEq {
     (&claim.space, &claim.key, claim.provider_mode, &claim.bucket, claim.spec_revision)
 }
 
 /// Compares a typed object's spec with the one that its generation was first seen with.
-fn check_fingerprint(object: &mut RecordObject, known: Option<&RecordObject>, status: &RecordStatus) {
+fn check_fingerprint(object: &mut RecordObject, known: Option<&RecordObject>, status: &CompactStatus) {
     let is_inline = object.spec.value_from.is_none() && object.spec.bindings.is_empty();
     let Some(fingerprint) = &mut object.fingerprint else { return };
     if let Some(earlier) =
         known.filter(|known| known.generation == object.generation).and_then(|it| it.fingerprint.as_ref())
     {
         fingerprint.follow(Earlier::from(**earlier));
-    } else if status.observation.observed_generation == object.generation {
-        let was_altered = status.observation.has_reason(READY, Reason::SpecAltered);
+    } else if status.observation().observed_generation == object.generation {
+        let was_altered = status.observation().has_reason(READY, Reason::SpecAltered);
         if let Some(stored) = &status.spec_fingerprint {
             if let Some(earlier) = Earlier::parse(stored, was_altered) {
                 fingerprint.follow(earlier);
             }
-        } else if let Some(delivered) = status.desired_digest.as_ref().filter(|_| is_inline) {
+        } else if let Some(delivered) = status.desired_digest.filter(|_| is_inline) {
             // A status of release 0.1 has no fingerprint, but the digest of an inline value serves as one.
             let value = parse_json(object.value.as_deref().unwrap_or("{}").as_bytes()).unwrap_or(Value::Null);
-            fingerprint.set_trusted(Digest::of(&value).to_string() == *delivered);
+            fingerprint.set_trusted(Digest::of(&value) == delivered);
         }
     }
 }
@@ -88,6 +91,12 @@ impl Index {
         if (outdated && source != Source::List) || (same.is_none() && source == Source::Response) {
             return wake;
         }
+        if source == Source::Relist && !self.replaces_stub(&object, &version) {
+            return wake;
+        }
+        if self.needs_only_a_stub(&object, &status) {
+            return self.keep_as_stub(&object, &version);
+        }
         check_fingerprint(&mut object, same.map(|entry| &*entry.object), &status);
         let Some(entry) = self.records.get_mut(&id).filter(|entry| entry.object.uid == object.uid) else {
             wake = self.remove_record(&id);
@@ -103,7 +112,7 @@ impl Index {
             entry.times.changed = Some(now);
             wake.push(Work::ThrottleApiWrites);
         }
-        entry.lane = Lane::of(&object.space());
+        entry.lane = Lane::of(object.space());
         let before = (*entry.object != object).then(|| std::mem::replace(&mut entry.object, Arc::new(object)));
         if !is_echo || before.is_some() || !entry.is_settled() {
             wake.push(Work::Reconcile(entry.target()));
@@ -133,7 +142,7 @@ impl Index {
         let (id, mut times) = (object.id.clone(), Times::default());
         times.changed = changed;
         let entry = RecordEntry {
-            lane: Lane::of(&object.space()),
+            lane: Lane::of(object.space()),
             object: Arc::new(object),
             resource_version,
             latest: status.clone(),
@@ -153,6 +162,7 @@ impl Index {
 
     pub(crate) fn remove_record(&mut self, id: &RecordId) -> Wake {
         let mut wake = Wake::default();
+        self.remove_stub(id, &mut wake);
         if let Some(entry) = self.records.remove(id) {
             self.subscriptions.replace(id, &entry.topics, &[]);
             self.existence_changed(&entry, &mut wake);
@@ -174,6 +184,7 @@ impl Index {
         if was_paused == paused {
             return wake;
         }
+        self.forget_paused_stubs(&mut wake);
         let objects = self.records.values().filter(|entry| entry.object.id.resource() == resource);
         wake.extend(objects.map(|entry| Work::Reconcile(entry.target())));
         self.wake_fleets(|_| true, &mut wake);
@@ -199,12 +210,12 @@ impl Index {
         if let Some(entry) = self.records.get(id).filter(|entry| moved || entry.object.is_terminating()) {
             self.existence_changed(entry, wake);
         }
-        wake.extend(before.filter(|_| moved).map(|before| Work::ReconcileSpaceSoon(before.space())));
+        wake.extend(before.filter(|_| moved).map(|before| Work::ReconcileSpaceSoon(before.space().clone())));
         for object in before.into_iter().chain(after.as_deref()) {
             self.wake_dependencies(object, wake);
             self.wake_fleet_of(object, wake);
             if object.spec.adopt {
-                self.wake_topic(Topic::Rename(&object.space(), object.key_parts()), wake);
+                self.wake_topic(Topic::Rename(object.space(), object.key_parts()), wake);
             }
             if self.kinds.get(&object.spec.kind).is_some_and(|kind| kind.pending) {
                 wake.push(Work::ReconcileKindSoon(object.spec.kind.clone()));
@@ -218,16 +229,16 @@ impl Index {
     pub(super) fn existence_changed(&self, entry: &RecordEntry, wake: &mut Wake) {
         let (id, space) = (&entry.object.id, entry.object.space());
         for (space, key) in entry.claims() {
-            self.wake_key(&space, key, Some(id), wake);
-            wake.push(Work::ReconcileSpaceSoon(space));
+            self.wake_key(space, key, Some(id), wake);
+            wake.push(Work::ReconcileSpaceSoon(space.clone()));
         }
         self.wake_keys_written_by(id, wake);
         self.wake_topic(Topic::Answer(id), wake);
         self.wake_dependants_soon(id, wake);
-        wake.push(Work::ReconcileSpaceSoon(space));
+        wake.push(Work::ReconcileSpaceSoon(space.clone()));
     }
 
-    fn wake_keys_written_by(&self, id: &RecordId, wake: &mut Wake) {
+    pub(super) fn wake_keys_written_by(&self, id: &RecordId, wake: &mut Wake) {
         for (space, _, view) in self.views() {
             view.keys_written_by(id).iter().for_each(|key| self.wake_key(space, key.base(), Some(id), wake));
         }
@@ -274,20 +285,24 @@ impl Index {
             self.wake_keys_written_by(id, wake);
         }
         if !claims_of(&before).map(as_others_see_it).eq(claims_of(&after).map(as_others_see_it)) {
-            for (space, key) in claims_of(&before).chain(claims_of(&after)).filter_map(key_of) {
-                self.wake_key(&space, key, Some(id), wake);
+            for (space, key) in claims_of(&before).chain(claims_of(&after)).filter_map(CompactClaim::location) {
+                self.wake_key(space, key, Some(id), wake);
             }
         }
         let keys = |status| claims_of(status).map(|claim| (&claim.space, &claim.key));
         if !keys(&before).eq(keys(&after)) {
-            wake.extend(claims_of(&before).filter_map(key_of).map(|(space, _)| Work::ReconcileSpaceSoon(space)));
+            wake.extend(
+                claims_of(&before)
+                    .filter_map(CompactClaim::location)
+                    .map(|(space, _)| Work::ReconcileSpaceSoon(space.clone())),
+            );
             self.wake_dependencies(&entry.object, wake);
             // Its shard is that of its keys.
             self.wake_dependants_soon(id, wake);
         }
         if before.current.key != after.current.key {
             // It may have come to want an orphan.
-            wake.push(Work::ReconcileSpaceSoon(entry.object.space()));
+            wake.push(Work::ReconcileSpaceSoon(entry.object.space().clone()));
         }
     }
 
@@ -295,28 +310,28 @@ impl Index {
     pub(super) fn subscribe(&mut self, id: &RecordId, looked_at: &[KeyLocation]) {
         let Some(entry) = self.records.get_mut(id) else { return };
         let (object, subscriptions, space) = (&entry.object, &self.subscriptions, entry.object.space());
-        let mut topics = vec![subscriptions.id(Topic::Space(&space)), subscriptions.id(Topic::Kind(&object.spec.kind))];
+        let mut topics = vec![subscriptions.id(Topic::Space(space)), subscriptions.id(Topic::Kind(&object.spec.kind))];
         topics.extend(object.dependencies().iter().map(|upstream| subscriptions.id(Topic::Record(upstream))));
         topics.extend(object.bound_records().map(|source| subscriptions.id(Topic::Answer(&source))));
         topics.extend(object.config_maps().map(|name| subscriptions.id(Topic::ConfigMap(&name))));
-        topics.extend(object.fleet().map(|name| subscriptions.id(Topic::Fleet(&name))));
+        topics.extend(object.fleet().map(|name| subscriptions.id(Topic::Fleet(name))));
         topics.extend(object.secrets().map(|name| subscriptions.id(Topic::Secret(&name))));
         if !object.spec.secrets.is_empty() || object.spec.fleet_ref.is_some() || is_guest(object) {
-            topics.push(subscriptions.id(Topic::Enrollment(&space, object.key_parts())));
+            topics.push(subscriptions.id(Topic::Enrollment(space, object.key_parts())));
         }
         if object.spec.adopt || object.is_terminating() {
-            topics.push(subscriptions.id(Topic::Rename(&space, object.key_parts())));
+            topics.push(subscriptions.id(Topic::Rename(space, object.key_parts())));
         }
         if entry.store_is_full {
-            topics.push(subscriptions.id(Topic::FullStore(&space)));
+            topics.push(subscriptions.id(Topic::FullStore(space)));
         }
         let shown = entry.latest.current.key.as_deref().filter(|_| entry.latest.current.instance_id.is_none());
-        let looked_at = looked_at.iter().map(|location| (location.space.clone(), location.key.base()));
-        for (space, key) in entry.claims().chain(shown.map(|key| (space.clone(), key))).chain(looked_at) {
-            topics.extend([subscriptions.id(Topic::Space(&space)), subscriptions.id(Topic::Key(&space, key))]);
+        let looked_at = looked_at.iter().map(|location| (&location.space, location.key.base()));
+        for (space, key) in entry.claims().chain(shown.map(|key| (space, key))).chain(looked_at) {
+            topics.extend([subscriptions.id(Topic::Space(space)), subscriptions.id(Topic::Key(space, key))]);
         }
         if let Some((space, _, key)) = entry.presence_key() {
-            topics.extend(prefixes(key).map(|prefix| subscriptions.id(Topic::Prefix(&space, prefix))));
+            topics.extend(prefixes(key).map(|prefix| subscriptions.id(Topic::Prefix(space, prefix))));
         }
         topics.sort_unstable();
         topics.dedup();
@@ -344,13 +359,16 @@ impl Index {
     }
 
     /// The status to write now. If there is none, the error says how long one has to wait, if one does.
-    pub(crate) fn begin_status_write(&mut self, id: &RecordId, now: Instant) -> Result<StatusWrite, Option<Duration>> {
+    pub(crate) fn begin_status_write(&mut self, id: &RecordId, now: Now) -> Result<StatusWrite, Option<Duration>> {
         let is_due = |entry: &RecordEntry| entry.latest != entry.stored && entry.is_live() && self.serves(entry);
         let due = self.records.get(id).is_some_and(is_due) && !self.is_paused(id);
         let entry = self.records.get_mut(id).filter(|_| due).ok_or(None)?;
-        if let Some(wait) = entry.pace_status_write(now) {
+        if let Some(wait) = entry.pace_status_write(now.instant) {
             return Err(Some(wait));
         }
+        // News of its worker goes along, and so needs no write of its own.
+        self.show_presence(id, now);
+        let entry = self.records.get_mut(id).ok_or(None)?;
         entry.sent = Some(entry.latest.clone());
         let (object, before, status) = (entry.object.clone(), entry.stored.clone(), entry.latest.clone());
         Ok(StatusWrite { object, metadata: entry.metadata(), before, status })
@@ -367,7 +385,7 @@ impl Index {
             (entry.resource_version, entry.stored, entry.sent) = (version, write.status.clone(), None);
         }
         wake.extend((!entry.is_settled()).then(|| Work::Reconcile(entry.target())));
-        self.wake_fleet_of(&write.object, &mut wake);
+        self.wake_fleet_after(&write.object, |rest| rest.for_statuses, &mut wake);
         wake
     }
 }

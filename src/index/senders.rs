@@ -1,7 +1,8 @@
 //! Who has been pinging for one bucket, and which of them have fallen silent.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
 
 use super::decision::Now;
 use crate::record::Presence;
@@ -70,7 +71,9 @@ impl Sender {
     fn presence(&self) -> Presence {
         match self.state {
             State::Online { .. } => Presence::Online { every: self.every },
-            State::Offline { .. } | State::Returning { .. } => Presence::Offline { last_seen: self.heard.timestamp },
+            State::Offline { .. } | State::Returning { .. } => {
+                Presence::Offline { last_seen: self.heard.timestamp, is_estimate: self.is_assumed }
+            }
         }
     }
 
@@ -207,6 +210,18 @@ mod tests {
         };
         assert_eq!(missing(10..30), [(0, true)]);
         assert_eq!(missing(10..40), [(0, true), (31, false), (40, true)]);
+    }
+
+    #[test]
+    fn a_sender_that_was_never_heard_goes_offline_with_an_estimate_for_its_last_ping() {
+        let (mut senders, now, every) = (Senders::default(), Now::from_clocks(), Duration::from_secs(1));
+        senders.assume_online("assumed", every, now);
+        senders.hear("heard", every, now);
+        for second in 0..20 {
+            senders.expire(now.instant + every * second);
+        }
+        let offline = |is_estimate| Some(Presence::Offline { last_seen: now.timestamp, is_estimate });
+        assert_eq!([senders.presence("assumed"), senders.presence("heard")], [offline(true), offline(false)]);
     }
 
     #[test]

@@ -1,13 +1,16 @@
 //! The index's state, and the questions that it answers.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
+
+use foldhash::HashMap;
 
 use super::bucket::BucketView;
+use super::elsewhere::Elsewhere;
 use super::enrollments::{Enrollments, space_of};
 use super::entry::RecordEntry;
-use super::fleet_entry::{FleetEntry, FleetRefs};
+use super::fleet_entry::{FleetEntry, FleetRefs, Rest};
 use super::graph::Graph;
 use super::session::{BucketState, SpaceSession};
 use super::subscriptions::{Subscriptions, Topic};
@@ -32,8 +35,9 @@ pub(crate) struct Config {
 
 pub(crate) struct Index {
     pub(super) config: Config,
-    /// Those of other shards too, whose claims and dependencies count.
+    /// This shard's, and those of other shards whose claims or dependencies count.
     pub(super) records: HashMap<RecordId, RecordEntry>,
+    pub(super) elsewhere: Elsewhere,
     pub(super) subscriptions: Subscriptions,
     pub(super) graph: Graph,
     pub(super) spaces: HashMap<ObjectName, Arc<Space>>,
@@ -62,17 +66,18 @@ impl Index {
     pub(crate) fn new(config: Config) -> Self {
         Self {
             config,
-            records: HashMap::new(),
+            records: HashMap::default(),
+            elsewhere: Elsewhere::default(),
             subscriptions: Subscriptions::default(),
             graph: Graph::default(),
-            spaces: HashMap::new(),
-            sessions: HashMap::new(),
+            spaces: HashMap::default(),
+            sessions: HashMap::default(),
             sessions_started: 0,
-            kinds: HashMap::new(),
-            fleets: HashMap::new(),
+            kinds: HashMap::default(),
+            fleets: HashMap::default(),
             are_fleets_listed: false,
             enrollments: Enrollments::default(),
-            namespaces: HashMap::new(),
+            namespaces: HashMap::default(),
             paused_resources: Vec::new(),
         }
     }
@@ -91,14 +96,14 @@ impl Index {
         self.subscriptions.subscribers(topic).filter_map(|id| self.records.get(id))
     }
 
-    /// The shard that serves a Record: that of the Space it holds keys in, else of the one it names, else the default.
-    pub(super) fn shard_of(&self, entry: &RecordEntry) -> Option<&str> {
-        let mut names = entry.claims().map(|(space, _)| space).chain(std::iter::once_with(|| entry.object.space()));
-        names.find_map(|name| self.spaces.get(&name).or_else(|| Some(&self.sessions.get(&name)?.space)))?.shard()
+    /// Those of stubs too.
+    pub(crate) fn record_ids(&self) -> impl Iterator<Item = &RecordId> {
+        self.records.keys().chain(self.elsewhere.iter().map(|(id, _)| id))
     }
 
-    pub(crate) fn serves(&self, entry: &RecordEntry) -> bool {
-        (self.config.serves)(self.shard_of(entry))
+    /// The UID of the Record of this name, in whichever shard.
+    pub(crate) fn uid_of(&self, id: &RecordId) -> Option<&Arc<str>> {
+        self.records.get(id).map(|entry| &entry.object.uid).or_else(|| Some(&self.elsewhere.get(id)?.uid))
     }
 
     pub(super) fn is_paused(&self, id: &RecordId) -> bool {
@@ -112,7 +117,7 @@ impl Index {
 
     /// Whether the object that wrote an entry no longer exists.
     pub(super) fn is_gone(&self, author: &Author) -> bool {
-        !self.is_paused(&author.record) && self.records.get(&author.record).is_none_or(|it| it.object.uid != author.uid)
+        !self.is_paused(&author.record) && self.uid_of(&author.record) != Some(&author.uid)
     }
 
     pub(crate) fn is_config_map_read(&self, name: &ObjectName) -> bool {
@@ -142,6 +147,13 @@ impl Index {
         self.subscribers(Topic::Kind(name)).filter(|entry| entry.is_live()).map(|entry| entry.object.clone()).collect()
     }
 
+    /// Their names, and those of the stubs of that kind.
+    pub(crate) fn ids_of_kind(&self, name: &str) -> Vec<RecordId> {
+        let whole = self.subscribers(Topic::Kind(name)).filter(|entry| entry.is_live()).map(|entry| &entry.object.id);
+        let stubs = self.elsewhere.iter().filter(|(_, stub)| *stub.kind == name).map(|(id, _)| id);
+        whole.chain(stubs).cloned().collect()
+    }
+
     // Spaces and their buckets.
 
     pub(crate) fn space(&self, name: &ObjectName) -> Option<&Arc<Space>> {
@@ -150,10 +162,6 @@ impl Index {
 
     pub(crate) fn spaces(&self) -> impl Iterator<Item = &Arc<Space>> {
         self.spaces.values()
-    }
-
-    pub(crate) fn serves_space(&self, space: &Space) -> bool {
-        (self.config.serves)(space.shard())
     }
 
     pub(crate) fn session(&self, space: &ObjectName) -> Option<&SpaceSession> {
@@ -190,7 +198,7 @@ impl Index {
     /// A Space's live Records. One of another namespace counts only if it holds a key, so that nobody can hold up the
     /// Space's deletion merely by naming it.
     pub(crate) fn records_of<'a>(&'a self, space: &'a ObjectName) -> impl Iterator<Item = &'a RecordEntry> {
-        let is_local = |object: &RecordObject| object.id.namespace() == space.namespace && object.space() == *space;
+        let is_local = move |object: &RecordObject| object.id.namespace() == space.namespace && object.space() == space;
         let live = self.subscribers(Topic::Space(space)).filter(|entry| entry.is_live());
         live.filter(move |entry| is_local(&entry.object) || entry.holds_keys_in(space))
     }
@@ -245,13 +253,17 @@ impl Index {
 
     /// Wakes the Fleet of a Record that is a member.
     pub(super) fn wake_fleet_of(&self, object: &RecordObject, wake: &mut Wake) {
-        let paced = |name| Some((self.fleets.get(&name)?.pace, name));
-        wake.extend(object.fleet().and_then(paced).map(|(pace, name)| Work::ReconcileFleet(name, pace)));
+        self.wake_fleet_after(object, |rest| rest.for_answers, wake);
+    }
+
+    pub(super) fn wake_fleet_after(&self, member: &RecordObject, until: fn(Rest) -> Instant, wake: &mut Wake) {
+        let fleet = member.fleet().and_then(|name| self.fleets.get_key_value(name));
+        wake.extend(fleet.map(|(name, fleet)| Work::ReconcileFleet(name.clone(), fleet.rest.map(until))));
     }
 
     pub(super) fn wake_fleets(&self, is_concerned: impl Fn(&FleetRefs) -> bool, wake: &mut Wake) {
         let concerned = self.fleets.iter().filter(|(_, fleet)| is_concerned(&fleet.refs));
-        wake.extend(concerned.map(|(name, _)| Work::ReconcileFleet(name.clone(), Duration::ZERO)));
+        wake.extend(concerned.map(|(name, _)| Work::ReconcileFleet(name.clone(), None)));
     }
 
     /// Wakes all that names a Space, and the Records' dependants, whose view of them includes their shard and their bucket.

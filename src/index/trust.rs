@@ -1,7 +1,8 @@
 //! Transitions and questions for signing keys, Enrollments and the Secrets that Records deliver.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use kube::ResourceExt;
 
@@ -87,8 +88,8 @@ impl Index {
             self.wake_enrollments_of_key(&space, key, &mut wake);
             // If the kind is not known yet, its arrival wakes its Records.
             if let Ok((kind, values)) = self.kind_of_key(key) {
-                let mut qualifiers: Vec<_> = kind.qualifiers().iter().map(|it| it.name.clone()).zip(values).collect();
-                qualifiers.sort();
+                let named = kind.qualifiers().iter().map(|it| it.name.clone()).zip(values);
+                let qualifiers = named.collect::<BTreeMap<_, _>>().into();
                 for entry in self.subscribers(Topic::Enrollment(&space, (kind.name(), &qualifiers))) {
                     wake.push(Work::Reconcile(entry.target()));
                     self.wake_fleet_of(&entry.object, &mut wake);
@@ -191,7 +192,7 @@ impl Index {
     }
 
     pub(super) fn needs_enrollments(&self, object: &RecordObject) -> bool {
-        let may_need = || (is_guest(object) || object.spec.fleet_ref.is_some()) && self.signs(&object.space());
+        let may_need = || (is_guest(object) || object.spec.fleet_ref.is_some()) && self.signs(object.space());
         !object.is_terminating() && (!object.spec.secrets.is_empty() || may_need())
     }
 
@@ -199,7 +200,7 @@ impl Index {
     pub(super) fn enrolled_for_host(&self, object: &RecordObject) -> Option<Problem> {
         let space = is_guest(object).then(|| object.space())?;
         let key = self.definition(object).ok()?.key(&object.qualifiers()).ok()?.key;
-        self.enrollments.holder(&space, key.base())?;
+        self.enrollments.holder(space, key.base())?;
         let message =
             format!("{key} belongs to a device that is enrolled in the Space {space}: choose other qualifiers");
         Some(Problem::new(Reason::NotAllowed, message))
@@ -211,9 +212,9 @@ impl Index {
         if is_guest(object) {
             return Err(Problem::new(Reason::NotAllowed, format!("a guest of the Space {name} can send no secrets")));
         }
-        let space = self.space(&name).ok_or_else(|| space_not_found(&name))?;
+        let space = self.space(name).ok_or_else(|| space_not_found(name))?;
         require_signing(space)?;
-        let signer = self.sessions.get(&name).and_then(|session| session.signer.clone()).ok_or_else(|| {
+        let signer = self.sessions.get(name).and_then(|session| session.signer.clone()).ok_or_else(|| {
             Problem::new(Reason::SpaceNotReady, format!("the signing key of the Space {name} has not been read"))
         })?;
         let template = self.definition(object)?.key(&object.qualifiers())?;
@@ -222,7 +223,7 @@ impl Index {
             return Err(Problem::new(Reason::InvalidSpec, message));
         }
         let key = template.key;
-        let (_, device) = self.enrollments.holder(&name, key.base()).ok_or_else(|| {
+        let (_, device) = self.enrollments.holder(name, key.base()).ok_or_else(|| {
             let message =
                 format!("its secrets wait for an approved Enrollment of {key}: see `splitkey enrollment list`");
             Problem::new(Reason::NotEnrolled, message)
@@ -251,7 +252,7 @@ impl Index {
             }
         }
         self.subscribers(Topic::Secret(name)).for_each(|entry| self.wake_fleet_of(&entry.object, &mut wake));
-        wake.extend(fleets.into_iter().map(|fleet| Work::ReconcileFleet(fleet, Duration::ZERO)));
+        wake.extend(fleets.into_iter().map(|fleet| Work::ReconcileFleet(fleet, None)));
         wake
     }
 }

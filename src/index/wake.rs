@@ -1,7 +1,7 @@
 //! The work that a change to the index makes due.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::time::Duration;
+use std::time::Instant;
 
 use crate::api::ObjectName;
 use crate::lifecycle::RecordId;
@@ -39,13 +39,15 @@ pub(crate) enum Work {
     ReconcileSpace(ObjectName),
     ReconcileSpaceSoon(ObjectName),
     ReconcileKindSoon(String),
-    /// After this long at the latest.
-    ReconcileFleet(ObjectName, Duration),
+    /// At once, or at this time.
+    ReconcileFleet(ObjectName, Option<Instant>),
     ReconcileEnrollment(ObjectName),
     /// A Record needs the Space's rehearsal bucket, which is not opened before one does.
     OpenRehearsal(ObjectName),
     /// What kept the Space from its bucket may have gone.
     RetrySession(ObjectName),
+    /// A Space has moved to this shard, which has not kept its Records.
+    ListRecords,
     /// No Record or Fleet reads this ConfigMap any more.
     ForgetConfigMap(ObjectName),
 }

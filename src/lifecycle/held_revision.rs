@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::digest::Digest;
 
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct HeldRevision {
     /// The Fleet's name, in the Record's namespace.
     pub(crate) fleet: Arc<str>,
@@ -21,7 +21,7 @@ pub(crate) struct HeldRevision {
 }
 
 /// A member's place in a rollout.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Turn {
     pub(crate) step: usize,
     /// The member was failing before, so that its failure says nothing of this revision.

@@ -4,28 +4,38 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use internment::ArcIntern;
+
 use super::held_revision::HeldRevision;
 
-/// A Record, generic or typed, by name.
+/// A Record, generic or typed, by name. It is interned, so hashing or comparing two for equality reads no text.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-pub(crate) struct RecordId(Arc<[Box<str>; 3]>);
+pub(crate) struct RecordId(ArcIntern<Names>);
+
+#[derive(Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+struct Names {
+    resource: ArcIntern<String>,
+    namespace: ArcIntern<String>,
+    name: Box<str>,
+}
 
 impl RecordId {
     pub(crate) fn new(resource: &str, namespace: &str, name: &str) -> Self {
-        Self(Arc::new([resource.into(), namespace.into(), name.into()]))
+        let [resource, namespace] = [resource, namespace].map(ArcIntern::from_ref);
+        Self(Names { resource, namespace, name: name.into() }.into())
     }
 
     /// Its Kubernetes kind: `Record`, or a typed one.
     pub(crate) fn resource(&self) -> &str {
-        &self.0[0]
+        &self.0.resource
     }
 
     pub(crate) fn namespace(&self) -> &str {
-        &self.0[1]
+        &self.0.namespace
     }
 
     pub(crate) fn name(&self) -> &str {
-        &self.0[2]
+        &self.0.name
     }
 
     /// The name by which commands and messages refer to it within its namespace: `lobby` or `kiosk/lobby`.
@@ -44,7 +54,7 @@ impl fmt::Display for RecordId {
 }
 
 /// The id of one instance of a Record. A replacement draws a new one. Its 32 hex digits fit every grammar but HEX.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct InstanceId(pub(crate) [u8; 16]);
 
 impl fmt::Display for InstanceId {
@@ -73,7 +83,7 @@ pub(crate) struct Author {
     /// the value and not the generation.
     pub(crate) source_version: Option<u64>,
     /// For a member of a Fleet, the revision that the value was made from.
-    pub(crate) fleet_revision: Option<Box<HeldRevision>>,
+    pub(crate) fleet_revision: Option<ArcIntern<HeldRevision>>,
 }
 
 impl Author {

@@ -126,9 +126,9 @@ impl Gauges {
         for entry in index.records().filter(|entry| index.serves(entry)) {
             let spec = &entry.object().spec;
             let space = entry.object().space();
-            let space = index.space(&space).map_or_else(|| "unknown".to_owned(), |_| space.to_string());
+            let space = index.space(space).map_or_else(|| "unknown".to_owned(), |_| space.to_string());
             let kind = if index.knows_kind(&spec.kind) { spec.kind.as_str() } else { "unknown" };
-            let summary = Summary::of(entry.status());
+            let summary = Summary::of(entry.status().observation(), entry.status().stale_projection);
             self.records.with_label_values(&[&space, kind, summary.label()]).inc();
             let is_offline = Presence::from_status(entry.status()).map(Presence::is_offline);
             online.with_label_values(&[&space, kind]).add((is_offline == Some(false)).into());

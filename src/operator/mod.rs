@@ -10,6 +10,7 @@ mod enrollment;
 mod fleet;
 mod kind;
 mod metrics;
+mod pages;
 mod queues;
 mod record;
 mod secrets;

@@ -1,10 +1,11 @@
 //! What the controllers share.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use super::budget::Budgets;
 use super::connections::Connections;
@@ -14,7 +15,7 @@ use super::source_cache::SourceCache;
 use super::typed_crd::Resources;
 use crate::api::{Decoded, ObjectName, Problem};
 use crate::index::{Config, Index, Target, Wake, Work};
-use crate::record::{ConfigMapData, SecretData, ValueSources};
+use crate::record::{ConfigMapData, SecretData, ValueCache, ValueSources};
 use crate::runtime::Context;
 use crate::runtime::watch::Cache;
 
@@ -36,6 +37,9 @@ pub(super) struct Operator {
     pub(super) resources: Resources,
     pub(super) config_maps: SourceCache<ConfigMap, ConfigMapData>,
     pub(super) secrets: SourceCache<Secret, SecretData>,
+    pub(super) values: ValueCache,
+    /// Changes when the Records are to be listed again.
+    pub(super) relist: watch::Sender<()>,
     pub(super) connections: Connections,
     pub(super) budgets: Budgets,
     pub(super) metrics: OperatorMetrics,
@@ -54,6 +58,8 @@ impl Operator {
             resources: Resources::default(),
             config_maps: SourceCache::new(context.client.clone()),
             secrets: SourceCache::new(context.client.clone()),
+            values: ValueCache::default(),
+            relist: watch::Sender::default(),
             connections: Connections::default(),
             budgets: Budgets::default(),
             metrics: OperatorMetrics::new(&context.metrics)?,
@@ -93,7 +99,11 @@ impl Operator {
             Work::ReconcileSpace(name) => queues.spaces.push(name),
             Work::ReconcileSpaceSoon(name) => queues.spaces.push_after((), name, SOON),
             Work::ReconcileKindSoon(name) => queues.kinds.push_after((), ObjectName::new("", &name), SOON),
-            Work::ReconcileFleet(name, delay) => queues.fleets.push_after((), name, delay),
+            Work::ReconcileFleet(name, not_before) => {
+                let delay = not_before.map(|time| time.saturating_duration_since(Instant::now()));
+                queues.fleets.push_after((), name, delay.unwrap_or_default());
+            }
+            Work::ListRecords => self.relist.send_replace(()),
             Work::ReconcileEnrollment(name) => queues.enrollments.push(name),
             Work::OpenRehearsal(space) => self.connections.open_rehearsal(&space),
             Work::RetrySession(space) => self.connections.retry(&space),

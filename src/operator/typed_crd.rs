@@ -9,6 +9,7 @@ use kube::api::{ApiResource, GroupVersionKind};
 use parking_lot::RwLock;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use crate::api::v1alpha1::TypedResource;
 use crate::api::{Decoded, Fields, TYPED_GROUP, VERSION};
@@ -19,10 +20,17 @@ use crate::record::crd::{DIGEST, MADE_FOR, SELECTOR};
 pub(super) const WRITTEN_GENERATION: &str = "splitkey.dev/written-generation";
 
 /// `Record`, or one typed resource.
-#[derive(Debug, PartialEq)]
 pub(super) struct RecordResource {
     pub(super) api_resource: ApiResource,
     pub(super) typed: Option<Typed>,
+    /// The newest `resourceVersion` that its watch has reported.
+    pub(super) watched_to: watch::Sender<u64>,
+}
+
+impl RecordResource {
+    pub(super) fn new(api_resource: ApiResource, typed: Option<Typed>) -> Self {
+        Self { api_resource, typed, watched_to: watch::Sender::default() }
+    }
 }
 
 #[derive(Debug, PartialEq)]

@@ -57,7 +57,7 @@ pub(crate) fn desired(prepared: &Prepared, circumstances: Circumstances<'_>) -> 
 pub(crate) fn usable_space<'a>(prepared: &Prepared, access: &SpaceAccess<'a>) -> Result<&'a Space, Problem> {
     let (object, name) = (&prepared.object, prepared.object.space());
     let kind = prepared.definition.as_ref().map_err(Clone::clone)?;
-    let space = access.space.ok_or_else(|| space_not_found(&name))?;
+    let space = access.space.ok_or_else(|| space_not_found(name))?;
     let refused = |message: String| Err(Problem::new(Reason::NotAllowed, message));
     if is_guest(object) {
         let selector = space.spec.allowed_namespaces.clone().and_then(|selector| Selector::try_from(selector).ok());
@@ -80,7 +80,7 @@ pub(crate) fn usable_space<'a>(prepared: &Prepared, access: &SpaceAccess<'a>) ->
 /// A Space or a kind that is being deleted keeps serving the Records that it has, and takes no new one.
 fn being_deleted(prepared: &Prepared, space: &Space, circumstances: &Circumstances<'_>) -> Option<Problem> {
     let (name, kind) = (prepared.object.space(), &prepared.object.spec.kind);
-    if space.metadata.deletion_timestamp.is_some() && !circumstances.claimed_in.contains(&name) {
+    if space.metadata.deletion_timestamp.is_some() && !circumstances.claimed_in.contains(name) {
         return Some(Problem::new(Reason::SpaceDeleting, format!("the Space {name} is being deleted: use another")));
     }
     (circumstances.kind_is_deleting && circumstances.claimed_in.is_empty())

@@ -181,7 +181,7 @@ impl Definition {
 
     pub(crate) fn desired(&self, object: &RecordObject, key: KeyTemplate, value: &Value) -> Desired {
         Desired {
-            space: object.space(),
+            space: object.space().clone(),
             mode: object.spec.provider_mode,
             key,
             digest: Digest::of(value),

@@ -72,7 +72,7 @@ pub(crate) fn decode(headers: &HeaderMap) -> Option<(WriterHeaders, Part)> {
         uid: get(UID)?.into(),
         generation: get(GENERATION)?.parse().ok()?,
         source_version: get(SOURCE_VERSION).and_then(|version| version.parse().ok()),
-        fleet_revision: get(FLEET).and_then(HeldRevision::parse).map(Box::new),
+        fleet_revision: get(FLEET).and_then(HeldRevision::parse).map(Into::into),
     };
     let part = PARTS.iter().find(|(_, name)| Some(*name) == get(PART))?.0;
     Some((WriterHeaders { author, instance: get(INSTANCE)?.parse().ok()? }, part))

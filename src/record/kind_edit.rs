@@ -11,6 +11,7 @@ use super::sources::ValueSources;
 use super::value::compose;
 use crate::api::v1alpha1::RecordKindSpec;
 use crate::api::{Problem, Reason, annotation};
+use crate::lifecycle::RecordId;
 use crate::schema::breaking_edit;
 
 pub(crate) struct KindEdit<'a> {
@@ -22,7 +23,8 @@ pub(crate) struct KindEdit<'a> {
     pub(crate) generation: i64,
     /// The value of `splitkey.dev/force-schema`.
     pub(crate) forced: Option<&'a str>,
-    pub(crate) records: &'a [Arc<RecordObject>],
+    /// All Records of the kind.
+    pub(crate) records: &'a [RecordId],
 }
 
 fn value_schema(spec: &RecordKindSpec) -> Option<&Value> {
@@ -30,15 +32,16 @@ fn value_schema(spec: &RecordKindSpec) -> Option<&Value> {
 }
 
 impl KindEdit<'_> {
-    /// Whether [`check`](Self::check) looks at the Records' values, and so needs their sources.
+    /// Whether [`check_values`](Self::check_values) looks at any, and so needs the Records and their sources.
     pub(crate) fn checks_values(&self) -> bool {
         self.old.is_some_and(|old| value_schema(old) != value_schema(self.new))
             && self.forced != Some(&self.generation.to_string())
     }
 
-    pub(crate) fn check(&self, sources: &ValueSources) -> Result<(), Problem> {
+    /// All that can be judged without the Records' values.
+    pub(crate) fn check(&self) -> Result<(), Problem> {
         let (new, count) = (self.new, self.records.len());
-        let definition = Definition::new(self.name, new)?;
+        Definition::new(self.name, new)?;
         let Some(old) = self.old.filter(|old| *old != new && count > 0) else { return Ok(()) };
         if (&old.qualifiers, old.split) != (&new.qualifiers, new.split) {
             let message = format!(
@@ -46,31 +49,41 @@ impl KindEdit<'_> {
             );
             return Err(Problem::new(Reason::GrammarInUse, message));
         }
-        let typed = self.records.iter().filter(|record| record.id.resource() != RecordObject::GENERIC).count();
+        let typed = self.records.iter().filter(|id| id.resource() != RecordObject::GENERIC).count();
         if old.resource != new.resource && typed > 0 {
             let message =
                 format!("resource cannot change while objects of it exist ({typed} do): undo the edit, or delete them");
             return Err(Problem::new(Reason::ResourceInUse, message));
         }
-        let Some(harm) = self.checks_values().then(|| self.harm(old, &definition, sources)).flatten() else {
-            return Ok(());
-        };
-        let remedy = format!("undo the edit, or annotate with {}={}", annotation::FORCE_SCHEMA, self.generation);
-        Err(Problem::new(Reason::BreakingSchema, format!("{harm}. The last good schema stays in force: {remedy}")))
+        Ok(())
     }
 
-    /// What the new schema would do to existing Records.
-    fn harm(&self, old: &RecordKindSpec, new: &Definition, sources: &ValueSources) -> Option<String> {
-        let old_definition = Definition::accepted(self.name, old).ok();
-        for record in self.records.iter().filter(|record| !record.spec.observe_only) {
+    /// Refuses a schema that one of these Records' values would no longer fit.
+    pub(crate) fn check_values(&self, records: &[Arc<RecordObject>], sources: &ValueSources) -> Result<(), Problem> {
+        let old = self.old.and_then(|old| Definition::accepted(self.name, old).ok());
+        let (new, checks_values) = (Definition::new(self.name, self.new)?, self.checks_values());
+        for record in records.iter().filter(|record| !record.spec.observe_only && checks_values) {
             let Ok(value) = compose(record, sources).map(|composed| composed.value) else { continue };
             let fits = |kind| admit(kind, record, &mut value.clone(), sources, &sources.secrets)?.verdict;
-            if let (Ok(()), Err(misfit)) = (fits(old_definition.as_ref()), fits(Some(new))) {
-                return Some(format!("for {} {misfit}", record.id));
+            if let (Ok(()), Err(misfit)) = (fits(old.as_ref()), fits(Some(&new))) {
+                return Err(self.refusal(&format!("for {} {misfit}", record.id)));
             }
         }
-        // Generic Records are neither pruned nor defaulted, so a first schema changes nothing that they store.
-        let before = value_schema(old).or(old.resource.as_ref().map(|_| &Value::Null))?;
-        breaking_edit(before, value_schema(self.new)?, "")
+        Ok(())
+    }
+
+    /// Refuses a schema that would change what existing Records store.
+    pub(crate) fn check_schema(&self) -> Result<(), Problem> {
+        let harm = self.old.filter(|_| !self.records.is_empty() && self.checks_values()).and_then(|old| {
+            // Generic Records are neither pruned nor defaulted, so a first schema changes nothing that they store.
+            let before = value_schema(old).or(old.resource.as_ref().map(|_| &Value::Null))?;
+            breaking_edit(before, value_schema(self.new)?, "")
+        });
+        harm.map_or(Ok(()), |harm| Err(self.refusal(&harm)))
+    }
+
+    fn refusal(&self, harm: &str) -> Problem {
+        let remedy = format!("undo the edit, or annotate with {}={}", annotation::FORCE_SCHEMA, self.generation);
+        Problem::new(Reason::BreakingSchema, format!("{harm}. The last good schema stays in force: {remedy}"))
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! The gate looks at every member several times a second, so values and verdicts are worked out once and kept.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
+use internment::ArcIntern;
 
 use super::admission::admit;
 use super::answer::WorkerStatus;
@@ -13,8 +15,9 @@ use super::origins::layer_named_in;
 use super::secrets::Secrets;
 use super::sources::ValueSources;
 use super::value::compose;
+use super::value_inputs::ValueInputs;
 use crate::api::{Problem, Reason};
-use crate::contract::Revision;
+use crate::contract::{RecordKey, Revision};
 use crate::fleet::{Contact, Content, Health, Key, Member, Values};
 use crate::lifecycle::{Digest, HeldRevision, RecordId};
 
@@ -27,17 +30,17 @@ pub(crate) struct MemberFacts {
     /// What its bindings are bound to.
     pub(crate) sources: Option<Box<ValueSources>>,
     /// `None` if it has none under either revision.
-    pub(crate) secrets: Option<Secrets>,
+    pub(crate) secrets: Option<Box<Secrets>>,
     pub(crate) key: Option<KeyFacts>,
-    pub(crate) held: Option<HeldRevision>,
-    pub(crate) permitted: Option<HeldRevision>,
+    pub(crate) held: Option<ArcIntern<HeldRevision>>,
+    pub(crate) permitted: Option<ArcIntern<HeldRevision>>,
     pub(crate) is_blocked: bool,
     pub(crate) waits_for_dependency: bool,
     pub(crate) contact: Option<Contact>,
 }
 
 pub(crate) struct KeyFacts {
-    pub(crate) base: String,
+    pub(crate) key: RecordKey,
     pub(crate) revision: Revision,
     pub(crate) value: Digest,
     /// Its worker's status, and the revision of that.
@@ -59,26 +62,20 @@ pub(crate) struct MemberCache {
     by_id: HashMap<RecordId, Cached>,
     /// The revisions' digests and the size limit that the values are for.
     made_for: (Option<Digest>, Option<Digest>, usize),
+    refreshes: u64,
 }
 
 struct Cached {
     object: Arc<RecordObject>,
     definition: Option<Arc<Definition>>,
-    secrets: Option<Secrets>,
+    secrets: Option<Box<Secrets>>,
+    /// The last refresh that it was a member at.
+    refreshed: u64,
     rank: Digest,
     values: Arc<Values>,
     health: Health,
     /// The spec revision and the status that `health` was judged from.
     judged: Option<(Revision, Status)>,
-}
-
-/// All that the values of a member without bindings or secrets depend on. Most members of a Fleet are alike in it.
-#[derive(Eq, Hash, PartialEq)]
-struct Inputs<'a> {
-    resource: &'a str,
-    kind: &'a str,
-    own_value: Option<&'a str>,
-    layers_that_apply: Vec<bool>,
 }
 
 /// A member's place in the order of a rollout.
@@ -99,38 +96,45 @@ impl MemberCache {
     pub(crate) fn refresh<'a>(&'a mut self, facts: &'a [MemberFacts], revisions: Revisions<'_>) -> Vec<Member<'a>> {
         let [update, stable] = [revisions.update, revisions.stable].map(|content| content.map(|it| it.digest()));
         let made_for = (update, stable, revisions.max_message);
-        let mut earlier = std::mem::replace(&mut self.by_id, HashMap::with_capacity(facts.len()));
+        self.refreshes += 1;
         let are_current = std::mem::replace(&mut self.made_for, made_for) == made_for;
-        let mut shared = HashMap::new();
+        let mut shared = HashMap::default();
         for member in facts {
             let (object, definition) = (&member.object, member.definition.as_ref().ok());
             let mut values = || {
                 if member.sources.is_some() || member.secrets.is_some() {
                     return Arc::new(values_of(member, revisions));
                 }
-                let alike = shared.entry(inputs(object, revisions));
+                let alike = shared.entry(ValueInputs::of(object, revisions.update.into_iter().chain(revisions.stable)));
                 Arc::clone(alike.or_insert_with(|| Arc::new(values_of(member, revisions))))
             };
-            let known = earlier.remove(&object.id);
-            let known =
-                known.filter(|it| Arc::ptr_eq(&it.object, object) && is_same(it.definition.as_ref(), definition));
-            let mut cached = match known {
-                Some(known) if are_current && member.sources.is_none() && known.secrets == member.secrets => known,
-                Some(known) => Cached { values: values(), secrets: member.secrets.clone(), ..known },
-                None => Cached {
-                    object: object.clone(),
-                    definition: definition.cloned(),
-                    secrets: member.secrets.clone(),
-                    rank: rank_of(&object.id),
-                    values: values(),
-                    health: Health::NeverAnswered,
-                    judged: None,
-                },
+            let is_of_member =
+                |it: &&mut Cached| Arc::ptr_eq(&it.object, object) && is_same(it.definition.as_ref(), definition);
+            if let Some(known) = self.by_id.get_mut(&object.id).filter(is_of_member) {
+                if !are_current || member.sources.is_some() || known.secrets != member.secrets {
+                    (known.values, known.secrets) = (values(), member.secrets.clone());
+                }
+                known.refreshed = self.refreshes;
+                known.judge(member.key.as_ref());
+                continue;
+            }
+            let mut cached = Cached {
+                object: object.clone(),
+                definition: definition.cloned(),
+                secrets: member.secrets.clone(),
+                refreshed: self.refreshes,
+                rank: rank_of(&object.id),
+                values: values(),
+                health: Health::NeverAnswered,
+                judged: None,
             };
             cached.judge(member.key.as_ref());
             self.by_id.insert(object.id.clone(), cached);
         }
-        facts.iter().filter_map(|member| Some(self.by_id.get(&member.object.id)?.member(member))).collect()
+        self.by_id.retain(|_, cached| cached.refreshed == self.refreshes);
+        let mut members = Vec::with_capacity(facts.len());
+        members.extend(facts.iter().filter_map(|member| Some(self.by_id.get(&member.object.id)?.member(member))));
+        members
     }
 }
 
@@ -145,7 +149,7 @@ impl Cached {
         }
         // A status from before the spec cannot be an answer to it, whatever revision it names.
         let later = status.as_ref().as_ref().ok().filter(|_| *written_at > key.revision);
-        let answer = later.and_then(|status| status.judge(&key.base, self.definition.as_deref()).ok());
+        let answer = later.and_then(|status| status.judge(key.key.base(), self.definition.as_deref()).ok());
         self.health = match answer.filter(|answer| answer.observed == key.revision).map(|answer| answer.verdict) {
             None => Health::Unconfirmed,
             Some(Ok(())) => Health::Ready,
@@ -157,7 +161,7 @@ impl Cached {
 
     fn member<'a>(&'a self, facts: &'a MemberFacts) -> Member<'a> {
         let key = |key: &'a KeyFacts| Key {
-            base: &key.base,
+            base: key.key.base(),
             revision: key.revision,
             value: key.value,
             health: &self.health,
@@ -168,8 +172,8 @@ impl Cached {
             labels: &facts.object.labels,
             rank: self.rank,
             key: facts.key.as_ref().map(key),
-            held: facts.held.as_ref(),
-            permitted: facts.permitted.as_ref(),
+            held: facts.held.as_deref(),
+            permitted: facts.permitted.as_deref(),
             values: &self.values,
             is_blocked: facts.is_blocked,
             waits_for_dependency: facts.waits_for_dependency,
@@ -178,22 +182,12 @@ impl Cached {
     }
 }
 
-fn inputs<'a>(object: &'a RecordObject, revisions: Revisions<'_>) -> Inputs<'a> {
-    let layers = revisions.update.into_iter().chain(revisions.stable).flat_map(|content| content.layers());
-    Inputs {
-        resource: object.id.resource(),
-        kind: &object.spec.kind,
-        own_value: object.value.as_deref(),
-        layers_that_apply: layers.map(|layer| layer.applies_to(&object.labels)).collect(),
-    }
-}
-
 fn values_of(member: &MemberFacts, revisions: Revisions<'_>) -> Values {
     let value = |content: Option<&Arc<Content>>| {
         let content = content.ok_or_else(|| Problem::new(Reason::Progressing, "its revision is not kept"))?;
         let mut sources = member.sources.as_deref().cloned().unwrap_or_default();
-        sources.secrets = member.secrets.clone().unwrap_or_default();
-        sources.fleets.extend(member.object.fleet().map(|fleet| (fleet, Ok(content.clone()))));
+        sources.secrets = member.secrets.as_deref().cloned().unwrap_or_default();
+        sources.fleets.extend(member.object.fleet().map(|fleet| (fleet.clone(), Ok(content.clone()))));
         let value = final_value(&member.object, member.definition.as_deref().map_err(Clone::clone)?, &sources)?;
         let (size, room) = (value.to_string().len(), revisions.max_message);
         if size > room {

@@ -1,5 +1,7 @@
 //! Which revision of its Fleet a member holds, and which it is to hold.
 
+use internment::ArcIntern;
+
 use crate::contract::Revision;
 use crate::lifecycle::HeldRevision;
 
@@ -16,7 +18,7 @@ pub(crate) struct Membership {
 
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) struct NumberedRevision {
-    pub(crate) revision: HeldRevision,
+    pub(crate) revision: ArcIntern<HeldRevision>,
     /// `None` if the Fleet has no record of it.
     pub(crate) number: Option<i64>,
 }

@@ -1,11 +1,15 @@
 //! A Record or a typed resource, in the compact form that the operator keeps.
+//!
+//! What most Records have in common with many others is interned, and so held once.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use internment::ArcIntern;
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ObjectMeta;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::fingerprint::Fingerprint;
@@ -19,19 +23,30 @@ pub(crate) struct RecordObject {
     pub(crate) uid: Arc<str>,
     pub(crate) generation: Option<i64>,
     pub(crate) deleted_at: Option<Time>,
-    finalizers: Box<[String]>,
-    pub(crate) labels: BTreeMap<String, String>,
+    finalizers: ArcIntern<Vec<String>>,
+    pub(crate) labels: ArcIntern<BTreeMap<String, String>>,
     /// Only splitkey's own.
-    pub(crate) annotations: BTreeMap<String, String>,
+    pub(crate) annotations: ArcIntern<BTreeMap<String, String>>,
     /// Without its value and its qualifiers.
-    pub(crate) spec: RecordSpec,
-    /// A map would take half a kilobyte, even for one.
-    qualifiers: Box<[(String, String)]>,
+    pub(crate) spec: ArcIntern<RecordSpec>,
+    space: ArcIntern<ObjectName>,
+    fleet: Option<ArcIntern<ObjectName>>,
+    qualifiers: Qualifiers,
     /// As text, which takes a fraction of the memory of a parsed tree and may be nested too deeply for one.
     pub(crate) value: Option<Box<str>>,
     dependencies: Box<[RecordId]>,
     /// Set by the operator's watch of a typed resource.
     pub(crate) fingerprint: Option<Box<Fingerprint>>,
+}
+
+/// Qualifiers as JSON text. A map would take half a kilobyte, even for one.
+#[derive(Clone, Debug, Hash, PartialEq)]
+pub(crate) struct Qualifiers(Box<str>);
+
+impl From<BTreeMap<String, String>> for Qualifiers {
+    fn from(qualifiers: BTreeMap<String, String>) -> Self {
+        Self(Value::from_iter(qualifiers).to_string().as_str().into())
+    }
 }
 
 impl RecordObject {
@@ -51,7 +66,7 @@ impl RecordObject {
             fields.set("kind", kind);
         }
         let mut spec: RecordSpec = fields.parse()?;
-        let qualifiers = std::mem::take(&mut spec.qualifiers).into_iter().collect();
+        let qualifiers = std::mem::take(&mut spec.qualifiers).into();
         // A status that cannot be read is no worse than one that was never written.
         let status = object.status().and_then(crate::api::Fields::parse).unwrap_or_default();
         let (ObjectName { namespace, name }, metadata) = (ObjectName::of(&object.metadata), object.metadata);
@@ -60,11 +75,12 @@ impl RecordObject {
             uid: metadata.uid.unwrap_or_default().into(),
             generation: metadata.generation,
             deleted_at: metadata.deletion_timestamp,
-            // A copy, as a parsed list has room to spare that cutting it down would leave as a hole in the heap.
-            finalizers: metadata.finalizers.as_deref().unwrap_or_default().into(),
-            labels: metadata.labels.unwrap_or_default(),
-            annotations: metadata.annotations.unwrap_or_default(),
-            spec,
+            finalizers: metadata.finalizers.unwrap_or_default().into(),
+            labels: metadata.labels.unwrap_or_default().into(),
+            annotations: metadata.annotations.unwrap_or_default().into(),
+            space: spec.space_ref.resolve(&namespace).into(),
+            fleet: spec.fleet_ref.as_ref().map(|fleet| ObjectName::new(&namespace, &fleet.name).into()),
+            spec: spec.into(),
             qualifiers,
             value,
             dependencies: Box::default(),
@@ -81,7 +97,7 @@ impl RecordObject {
             uid: Some(self.uid.to_string()),
             generation: self.generation,
             finalizers: Some(self.finalizers.to_vec()),
-            annotations: Some(self.annotations.clone()),
+            annotations: Some((*self.annotations).clone()),
             ..ObjectMeta::default()
         }
     }
@@ -91,22 +107,22 @@ impl RecordObject {
     }
 
     pub(crate) fn qualifiers(&self) -> BTreeMap<String, String> {
-        self.qualifiers.iter().cloned().collect()
+        serde_json::from_str(&self.qualifiers.0).unwrap_or_default()
     }
 
     /// Its kind and qualifiers, which together give its key.
-    pub(crate) fn key_parts(&self) -> (&str, &[(String, String)]) {
+    pub(crate) fn key_parts(&self) -> (&str, &Qualifiers) {
         (&self.spec.kind, &self.qualifiers)
     }
 
     /// The operator needs labels only for a Fleet's selectors.
     pub(crate) fn without_unused_labels(self) -> Self {
-        if self.spec.fleet_ref.is_some() { self } else { Self { labels: BTreeMap::new(), ..self } }
+        if self.spec.fleet_ref.is_some() { self } else { Self { labels: ArcIntern::default(), ..self } }
     }
 
     /// The same object once the operator has added its finalizer.
     pub(crate) fn with_finalizer(self) -> Self {
-        Self { finalizers: [FINALIZER.to_owned()].into(), ..self }
+        Self { finalizers: vec![FINALIZER.to_owned()].into(), ..self }
     }
 
     pub(crate) fn is_terminating(&self) -> bool {
@@ -117,8 +133,8 @@ impl RecordObject {
         self.annotations.get(name).map(String::as_str)
     }
 
-    pub(crate) fn fleet(&self) -> Option<ObjectName> {
-        Some(ObjectName::new(self.id.namespace(), &self.spec.fleet_ref.as_ref()?.name))
+    pub(crate) fn fleet(&self) -> Option<&ObjectName> {
+        self.fleet.as_deref()
     }
 
     /// Whether its own `value` is a patch over a Fleet's or a ConfigMap's.
@@ -126,8 +142,8 @@ impl RecordObject {
         self.spec.fleet_ref.is_some() || self.spec.value_from.is_some()
     }
 
-    pub(crate) fn space(&self) -> ObjectName {
-        self.spec.space_ref.resolve(self.id.namespace())
+    pub(crate) fn space(&self) -> &ObjectName {
+        &self.space
     }
 
     pub(crate) fn resolve(&self, other: &RecordRef) -> RecordId {

@@ -17,6 +17,7 @@ use crate::lifecycle::{Author, Desired, Digest};
 
 /// All of a Record's reconcile that takes parsing, validating and hashing. It needs no other object's state, so it is
 /// worked out before the index is locked.
+#[derive(Clone)]
 pub(crate) struct Prepared {
     pub(crate) object: Arc<RecordObject>,
     pub(crate) definition: Result<Arc<Definition>, Problem>,
@@ -79,7 +80,7 @@ impl Prepared {
             uid: self.object.uid.clone(),
             generation: self.object.generation.unwrap_or_default(),
             source_version: self.source_version,
-            fleet_revision: self.membership.assigned.as_ref().map(|assigned| Box::new(assigned.revision.clone())),
+            fleet_revision: self.membership.assigned.as_ref().map(|assigned| assigned.revision.clone()),
         }
     }
 }

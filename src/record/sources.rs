@@ -61,8 +61,8 @@ impl ValueSources {
     /// `None` if the Record is not a member of one.
     pub(super) fn fleet(&self, member: &RecordObject) -> Option<Result<&Content, Problem>> {
         let name = member.fleet()?;
-        let content = self.fleets.get(&name).map(|content| content.as_deref().map_err(Clone::clone));
-        Some(content.unwrap_or_else(|| Err(fleet_not_found(&name))))
+        let content = self.fleets.get(name).map(|content| content.as_deref().map_err(Clone::clone));
+        Some(content.unwrap_or_else(|| Err(fleet_not_found(name))))
     }
 
     /// The secrets of a Record's Fleet, and its own, which win at the same path.

@@ -1,7 +1,11 @@
 //! The planner's [`PersistedState`] as a Record's status stores it.
 
+use internment::ArcIntern;
+
+use super::claim::CompactClaim;
+use super::status::{CommonFields, CompactStatus};
 use crate::api::ObjectName;
-use crate::api::v1alpha1::{Claim, Lifecycle, ProviderMode, RecordStatus};
+use crate::api::v1alpha1::{Lifecycle, ProviderMode};
 use crate::contract::{Form, RecordKey, Revision};
 use crate::lifecycle::{BucketId, Instance, KeyLocation, LastWrite, PersistedState, Progress, ReplaceOnDigests};
 
@@ -20,11 +24,11 @@ pub(crate) fn stored_revision(revision: Revision) -> Option<i64> {
 ///
 /// `is_rehearsal` says whether a bucket, by name, is a Space's rehearsal bucket. It decides the mode of a claim with
 /// no `providerMode`, which is never assumed to be the mode now asked for: that would leak the real key.
-pub(crate) fn read_state(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectName, &str) -> bool) -> PersistedState {
+pub(crate) fn read_state(status: &CompactStatus, is_rehearsal: impl Fn(&ObjectName, &str) -> bool) -> PersistedState {
     let updated = matches!(status.lifecycle, Some(Lifecycle::Updating | Lifecycle::Updated));
-    let instance = |claim: &Claim, current: bool| {
-        let space = ObjectName::parse(claim.space.as_ref()?);
-        let bucket = claim.bucket.as_deref().and_then(|id| id.split_once('@')).map(|(name, _)| name);
+    let instance = |claim: &CompactClaim, current: bool| {
+        let space = claim.space.as_deref()?.clone();
+        let bucket = claim.bucket().and_then(|id| id.split_once('@')).map(|(name, _)| name);
         let without_mode = || match bucket {
             Some(bucket) if is_rehearsal(&space, bucket) => ProviderMode::Local,
             _ => ProviderMode::Live,
@@ -35,7 +39,7 @@ pub(crate) fn read_state(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectNam
         let digests = claim.replace_on.iter().filter_map(|(path, digest)| Some((path.clone(), digest.parse().ok()?)));
         Some(Instance {
             location: KeyLocation { space, mode, key },
-            id: claim.instance_id.as_ref()?.parse().ok()?,
+            id: claim.instance_id?,
             replace_on: ReplaceOnDigests(digests.collect()),
             progress: match read_last_write(claim) {
                 Some(last_write) if current && updated => Progress::Updated(last_write),
@@ -52,20 +56,20 @@ pub(crate) fn read_state(status: &RecordStatus, is_rehearsal: impl Fn(&ObjectNam
     }
 }
 
-fn read_last_write(claim: &Claim) -> Option<LastWrite> {
+fn read_last_write(claim: &CompactClaim) -> Option<LastWrite> {
     Some(LastWrite {
-        bucket: BucketId(claim.bucket.as_deref()?.into()),
+        bucket: BucketId(claim.bucket()?.into()),
         since: revision(claim.held_since_revision?)?,
         revision: revision(claim.spec_revision?)?,
-        digest: claim.spec_digest.as_ref()?.parse().ok()?,
+        digest: claim.spec_digest?,
     })
 }
 
 /// The fields of a status that hold a [`PersistedState`].
 #[derive(Default)]
 pub(super) struct StateFields {
-    pub(super) current: Claim,
-    pub(super) old: Vec<Claim>,
+    pub(super) current: CompactClaim,
+    pub(super) old: Vec<CompactClaim>,
     pub(super) retained_through: Option<i64>,
     pub(super) adopting: bool,
 }
@@ -80,24 +84,26 @@ pub(super) fn write_state(state: &PersistedState) -> StateFields {
 }
 
 /// A status that holds this state and nothing else.
-pub(crate) fn status_holding(state: &PersistedState) -> RecordStatus {
+pub(crate) fn status_holding(state: &PersistedState) -> CompactStatus {
     let StateFields { current, old, retained_through, adopting } = write_state(state);
-    RecordStatus { current, old, retained_through, adopting, provider_version: Some(FORMAT), ..RecordStatus::default() }
+    let common = CommonFields { old, retained_through, adopting, provider_version: Some(FORMAT), ..Default::default() };
+    CompactStatus { current, common: common.into(), ..CompactStatus::default() }
 }
 
-fn write_claim(instance: &Instance) -> Claim {
+fn write_claim(instance: &Instance) -> CompactClaim {
     let (location, last_write) = (&instance.location, instance.last_write());
-    Claim {
-        key: Some(location.key.base().to_owned()),
+    let replace_on = instance.replace_on.0.iter().map(|(path, digest)| (path.clone(), digest.to_string()));
+    CompactClaim {
+        key: Some(location.key.base().into()),
         atomic: location.key.form() == Form::Atomic,
-        instance_id: Some(instance.id.to_string()),
-        space: Some(location.space.to_string()),
+        instance_id: Some(instance.id),
+        space: Some(location.space.clone().into()),
         provider_mode: Some(location.mode),
-        bucket: last_write.map(|last_write| last_write.bucket.0.to_string()),
+        bucket: last_write.map(|last_write| ArcIntern::from_ref(&*last_write.bucket.0)),
         spec_revision: last_write.and_then(|last_write| stored_revision(last_write.revision)),
-        spec_digest: last_write.map(|last_write| last_write.digest.to_string()),
+        spec_digest: last_write.map(|last_write| last_write.digest),
         held_since_revision: last_write.and_then(|last_write| stored_revision(last_write.since)),
-        replace_on: instance.replace_on.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect(),
+        replace_on: ArcIntern::new(replace_on.collect()),
     }
 }
 
@@ -106,6 +112,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::api::v1alpha1::RecordStatus;
 
     fn format_1() -> Value {
         let claim = |key: &str, bucket: &str, mode: &str| {
@@ -122,7 +129,9 @@ mod tests {
     }
 
     fn read(status: Value) -> PersistedState {
-        read_state(&serde_json::from_value(status).unwrap(), |_, bucket| bucket == "cotal_records_dev-demo")
+        read_state(&serde_json::from_value::<RecordStatus>(status).unwrap().into(), |_, bucket| {
+            bucket == "cotal_records_dev-demo"
+        })
     }
 
     #[test]

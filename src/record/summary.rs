@@ -2,7 +2,8 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::v1alpha1::RecordStatus;
+use super::status::CompactStatus;
+use crate::api::v1alpha1::Observation;
 use crate::api::{READY, Reason, STALLED, SYNCED};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -19,8 +20,7 @@ pub(crate) enum Summary {
 }
 
 impl Summary {
-    pub(crate) fn of(status: &RecordStatus) -> Self {
-        let observation = &status.observation;
+    pub(crate) fn of(observation: &Observation, stale_projection: Option<bool>) -> Self {
         if observation.holds(READY) {
             Self::Ready
         } else if observation.has_reason(READY, Reason::Conflict) {
@@ -29,7 +29,7 @@ impl Summary {
             Self::Stalled
         } else if !observation.holds(SYNCED) {
             Self::Pending
-        } else if status.stale_projection == Some(true) {
+        } else if stale_projection == Some(true) {
             Self::Stale
         } else {
             Self::Unconfirmed
@@ -48,8 +48,8 @@ impl Summary {
     }
 
     /// When the spec was written, if it is in the bucket and its Record is not Ready.
-    pub(crate) fn unconfirmed_since(self, status: &RecordStatus) -> Option<Timestamp> {
+    pub(crate) fn unconfirmed_since(self, status: &CompactStatus) -> Option<Timestamp> {
         let written = status.spec_written_at.as_ref()?;
-        (self != Self::Ready && status.observation.holds(SYNCED)).then_some(written.0)
+        (self != Self::Ready && status.observation().holds(SYNCED)).then_some(written.0)
     }
 }

@@ -4,12 +4,13 @@
 //! server, delays no other Space.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt::Display;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use prometheus::IntGauge;
 use tokio::sync::Notify;
@@ -159,13 +160,13 @@ struct LaneState<K> {
 impl<K, Lane> Default for State<K, Lane> {
     fn default() -> Self {
         Self {
-            keys: HashMap::new(),
+            keys: HashMap::default(),
             waiting: 0,
-            lanes: HashMap::new(),
+            lanes: HashMap::default(),
             round_robin: VecDeque::new(),
             timers: BTreeSet::new(),
-            timer_of: HashMap::new(),
-            failing: HashMap::new(),
+            timer_of: HashMap::default(),
+            failing: HashMap::default(),
             throttled: None,
         }
     }

@@ -172,37 +172,40 @@ where
 /// The names that one watch has reported. Those that a new list lacks were deleted in between.
 #[derive(Default)]
 struct SeenNames {
-    names: HashSet<ObjectName>,
-    not_listed_again: HashSet<ObjectName>,
+    /// As `namespace/name`, which takes half the memory of an [`ObjectName`].
+    names: HashSet<Box<str>>,
+    not_listed_again: HashSet<Box<str>>,
     synced: bool,
 }
 
 impl SeenNames {
     fn changes<K: Resource>(&mut self, event: watcher::Event<K>) -> Vec<Change<K>> {
+        let name_of = |object: &K| Box::from(ObjectName::of(object.meta()).to_string().as_str());
+        let removed = |name: Box<str>| Change::Removed(ObjectName::parse(&name));
         match event {
             watcher::Event::Init => {
                 self.not_listed_again.extend(self.names.drain());
                 Vec::new()
             }
             watcher::Event::InitApply(object) => {
-                let name = ObjectName::of(object.meta());
+                let name = name_of(&object);
                 self.not_listed_again.remove(&name);
                 self.names.insert(name);
                 vec![Change::Listed(object)]
             }
             watcher::Event::InitDone => {
                 let first = !std::mem::replace(&mut self.synced, true);
-                let gone = std::mem::take(&mut self.not_listed_again).into_iter().map(Change::Removed);
+                let gone = std::mem::take(&mut self.not_listed_again).into_iter().map(removed);
                 gone.chain(first.then_some(Change::Synced)).collect()
             }
             watcher::Event::Apply(object) => {
-                self.names.insert(ObjectName::of(object.meta()));
+                self.names.insert(name_of(&object));
                 vec![Change::Applied(object)]
             }
             watcher::Event::Delete(object) => {
-                let name = ObjectName::of(object.meta());
+                let name = name_of(&object);
                 self.names.remove(&name);
-                vec![Change::Removed(name)]
+                vec![removed(name)]
             }
         }
     }

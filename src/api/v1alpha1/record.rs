@@ -13,7 +13,7 @@ use crate::api::reference::{ConfigMapKeyRef, LocalRef, SpaceRef};
 use crate::api::schema;
 
 /// The key, its value, and how to treat what others do to it.
-#[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, CustomResource, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 #[kube(
     group = "splitkey.dev",
     version = "v1alpha1",
@@ -119,7 +119,7 @@ pub struct RecordSpec {
 }
 
 /// What to do when someone else writes the key.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 pub enum ConflictPolicy {
     /// Leave their write, until `splitkey.dev/overwrite-revision` names it.
     #[default]
@@ -129,7 +129,7 @@ pub enum ConflictPolicy {
 }
 
 /// What happens in NATS when the object goes.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 pub enum RemovalPolicy {
     /// It is deleted there too.
     #[default]
@@ -139,7 +139,7 @@ pub enum RemovalPolicy {
 }
 
 /// Another Record in the same namespace.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 pub struct RecordRef {
     /// Its name.
     #[schemars(length(min = 1, max = 253), pattern(schema::OBJECT_NAME))]
@@ -151,7 +151,7 @@ pub struct RecordRef {
 }
 
 /// Where a whole document comes from.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ValueFrom {
     /// The ConfigMap key that holds it.
@@ -159,7 +159,7 @@ pub struct ValueFrom {
 }
 
 /// A value copied into a Record's own. It is plain text in the bucket: for a Secret, use `secrets`.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     { "rule": "has(self.recordRef) != has(self.configMapKeyRef)", "message": "set exactly one of recordRef and configMapKeyRef" },
@@ -177,7 +177,7 @@ pub struct Binding {
 }
 
 /// A field of another Record's `status.value`.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 pub struct StatusRef {
     /// The Record.
     #[serde(flatten)]

@@ -84,6 +84,9 @@ pub struct RecordStatus {
     /// the operator began to listen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_seen_at: Option<Time>,
+    /// The worker stopped while no operator was listening, at some time before `lastSeenAt`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub last_seen_is_estimate: bool,
     /// While `Online` is true, the longest interval that the worker's pings have announced. An operator that has just
     /// started judges its silence by this.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -152,7 +155,7 @@ pub enum ProviderMode {
 }
 
 /// What a binding resolved to.
-#[derive(Clone, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 pub struct BoundValue {
     /// Where it goes in the value.
     pub path: String,
@@ -161,7 +164,7 @@ pub struct BoundValue {
 }
 
 /// Where a key or a bucket is in its life.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 pub enum Lifecycle {
     /// It may not exist yet.
     Creating,

@@ -51,7 +51,7 @@ pub struct IssuerSpec {
 }
 
 /// A secret that goes into a value, sealed to the key's approved Enrollment.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SecretBinding {
@@ -63,7 +63,7 @@ pub struct SecretBinding {
 }
 
 /// One key of a Secret in the same namespace.
-#[derive(Clone, Debug, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, JsonSchema, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct SecretKeyRef {
     /// The Secret's name.

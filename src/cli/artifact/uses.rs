@@ -43,7 +43,7 @@ impl Uses {
         let space = cluster.get::<Space>(name).await?.with_context(|| format!("there is no Space {name}"))?;
         let namespace = space.spec.allowed_namespaces.is_none().then_some(&*name.namespace);
         let mut config_maps = BTreeSet::new();
-        for record in records::list_all(cluster, namespace).await?.iter().filter(|it| it.object.space() == *name) {
+        for record in records::list_all(cluster, namespace).await?.iter().filter(|it| it.object.space() == name) {
             self.add(&record.object.id.short_name(), record.object.value.as_deref().unwrap_or_default());
             config_maps.extend(record.object.config_maps());
         }

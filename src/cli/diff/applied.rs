@@ -173,8 +173,10 @@ impl<'a> Applied<'a> {
         fleets.forecast(&members, &live, &self.catalog, &after, &mut self.changes);
 
         let mut buckets = BTreeMap::new();
-        for address in
-            records.iter().map(|record| (record.space(), record.spec.provider_mode)).collect::<BTreeSet<Address>>()
+        for address in records
+            .iter()
+            .map(|record| (record.space().clone(), record.spec.provider_mode))
+            .collect::<BTreeSet<Address>>()
         {
             self.add_live_space(&address.0).await?;
             let reader =
@@ -182,7 +184,7 @@ impl<'a> Applied<'a> {
             buckets.insert(address.clone(), reader.read(&address).await?);
         }
         // The buckets that Records move out of are not read.
-        for state in as_now.iter().map(|member| state_of(&member.status)) {
+        for state in as_now.iter().map(|member| state_of(&member.status.clone().into())) {
             for location in state.instances().map(|instance| &instance.location) {
                 self.add_live_space(&location.space).await?;
                 buckets.entry((location.space.clone(), location.mode)).or_insert(Contents::Skipped);
@@ -233,13 +235,17 @@ impl<'a> Applied<'a> {
             new: &new.spec,
             generation: kind.metadata.generation.unwrap_or_default() + i64::from(!is_stored),
             forced: edit.forced.as_deref().or(kind.annotations().get(annotation::FORCE_SCHEMA).map(String::as_str)),
-            records: &records,
+            records: &records.iter().map(|record| record.id.clone()).collect::<Vec<_>>(),
         };
         let read = records.iter().filter(|_| check.checks_values()).flat_map(|record| record.config_maps());
         let config_maps =
             self.live_config_maps(read.collect()).await?.into_iter().chain(self.config_maps.values().cloned());
         let sources = ValueSources { fleets: fleets.stable_contents(), ..value_sources(config_maps, members) };
-        let Err(refusal) = check.check(&sources) else { return Ok(()) };
+        let Err(refusal) =
+            check.check().and_then(|()| check.check_values(&records, &sources)).and_then(|()| check.check_schema())
+        else {
+            return Ok(());
+        };
         if let Some(change) = self.changes.iter_mut().find(|it| it.kind == "RecordKind" && it.name == edit.name) {
             (change.action, change.note) = (Action::Stall, Some(refusal.message));
         }
@@ -297,9 +303,9 @@ impl<'a> Applied<'a> {
 
 /// Those that a person added by hand, such as a consent, outlast an apply.
 fn keep_annotations(object: &mut RecordObject, live: &Live) {
-    for (name, value) in live.members.get(&object.id).into_iter().flat_map(|member| &member.object.annotations) {
-        object.annotations.entry(name.clone()).or_insert_with(|| value.clone());
-    }
+    let kept = live.members.get(&object.id).into_iter().flat_map(|member| member.object.annotations.iter());
+    let all = kept.chain(object.annotations.iter()).map(|(name, value)| (name.clone(), value.clone()));
+    object.annotations = all.collect::<BTreeMap<_, _>>().into();
 }
 
 fn object_change(kind: &str, name: ObjectName, before: Option<&Value>, after: &Value) -> Change {

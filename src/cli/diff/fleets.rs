@@ -67,7 +67,7 @@ impl Fleets {
         config_maps: &BTreeMap<ObjectName, ConfigMap>,
         records: &[RecordObject],
     ) -> Result<Self> {
-        let joined: BTreeSet<_> = records.iter().filter_map(RecordObject::fleet).collect();
+        let joined: BTreeSet<_> = records.iter().filter_map(RecordObject::fleet).cloned().collect();
         let mut live = BTreeMap::new();
         let names = in_files.keys().chain(config_maps.keys()).chain(&joined);
         for (cluster, namespace) in
@@ -106,9 +106,9 @@ impl Fleets {
         let all = live.members.values().map(|member| &member.object).chain(in_files);
         let all: BTreeMap<_, _> = all.map(|object| (&object.id, object)).collect();
         let is_member = |object: &&RecordObject| {
-            let fleet = object.fleet().and_then(|name| self.0.get(&name)).filter(|fleet| fleet.is_in_files);
+            let fleet = object.fleet().and_then(|name| self.0.get(name)).filter(|fleet| fleet.is_in_files);
             !object.is_terminating()
-                && fleet.is_some_and(|it| it.spec.space_ref.resolve(object.id.namespace()) == object.space())
+                && fleet.is_some_and(|it| it.spec.space_ref.resolve(object.id.namespace()) == *object.space())
         };
         all.into_values().filter(is_member).collect()
     }
@@ -121,8 +121,7 @@ impl Fleets {
     pub(super) fn add_to(&self, index: &mut Index) {
         for (name, fleet) in &self.0 {
             let space = fleet.spec.space_ref.resolve(&name.namespace);
-            let refs = FleetRefs { name: name.name.as_str().into(), uid: None, space, config_maps: Vec::new() };
-            drop(index.set_fleet(name, Some(refs)));
+            drop(index.set_fleet(name, Some(FleetRefs::new(&name.name, space))));
             drop(index.set_fleet_history(name, None, &fleet.history));
         }
         drop(index.fleets_listed());
@@ -138,7 +137,7 @@ impl Fleets {
         changes: &mut Vec<Change>,
     ) {
         for (name, fleet) in self.0.iter().filter(|(_, fleet)| fleet.is_in_files) {
-            let members: Vec<_> = members.iter().copied().filter(|it| it.fleet().as_ref() == Some(name)).collect();
+            let members: Vec<_> = members.iter().copied().filter(|it| it.fleet() == Some(name)).collect();
             let policy = Policy::new(&fleet.spec.rollout);
             let rollout = fleet.newest.clone().and_then(|newest| {
                 policy.fault.clone().map_or(Ok(()), Err)?;

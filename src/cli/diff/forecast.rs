@@ -100,8 +100,10 @@ impl Forecast<'_> {
     /// What the Record's key holds now. If its bucket was not read, that is taken to be what the Record asks for now.
     fn value_before(&self) -> Option<Value> {
         let held = self.was.or(self.now).map(|instance| &instance.location);
-        let address = held
-            .map_or_else(|| (self.record.space(), self.record.spec.provider_mode), |it| (it.space.clone(), it.mode));
+        let address = held.map_or_else(
+            || (self.record.space().clone(), self.record.spec.provider_mode),
+            |it| (it.space.clone(), it.mode),
+        );
         if let Some(Contents::Read(_, entries)) = self.model.buckets.get(&address) {
             let wanted = || Some(format!("{}.spec", self.effects.wanted.as_ref()?.0));
             let key = held.map(|location| location.key.spec()).or_else(wanted)?;

@@ -11,7 +11,7 @@ use super::buckets::{Address, Contents};
 use super::fleets::Fleets;
 use super::live::Live;
 use crate::api::ObjectName;
-use crate::api::v1alpha1::{BucketStatus, ProviderMode, RecordStatus, Space, SpaceSpec, SpaceStatus};
+use crate::api::v1alpha1::{BucketStatus, ProviderMode, Space, SpaceSpec, SpaceStatus};
 use crate::cli::catalog::Catalog;
 use crate::cli::records::ListedRecord;
 use crate::contract::{Form, Part, RecordKey, parse_json};
@@ -20,7 +20,7 @@ use crate::lifecycle::{
     BucketId, Digest, Instance, KeyLocation, LastWrite, PersistedState, Progress, RecordId, WriterHeaders,
 };
 use crate::record::stored::{read_state, status_holding};
-use crate::record::{RecordObject, headers};
+use crate::record::{CompactStatus, RecordObject, headers};
 use crate::store::Entry;
 
 /// Everything but the files' Records, with the files' other objects applied.
@@ -37,13 +37,13 @@ pub(super) struct Model<'a> {
     pub(super) cluster_name: Option<&'a str>,
 }
 
-pub(super) fn state_of(status: &RecordStatus) -> PersistedState {
+pub(super) fn state_of(status: &CompactStatus) -> PersistedState {
     read_state(status, |_, bucket| bucket.starts_with("cotal_records_dev-"))
 }
 
 /// All of a Record's spec, with the qualifiers and the value that a [`RecordObject`] keeps apart.
 pub(super) fn settings(object: &RecordObject) -> Value {
-    let mut spec = json!(object.spec);
+    let mut spec = json!(*object.spec);
     spec["qualifiers"] = json!(object.qualifiers());
     spec["value"] = object.value.as_deref().and_then(|text| parse_json(text.as_bytes()).ok()).unwrap_or_default();
     spec
@@ -78,18 +78,18 @@ impl<'a> Model<'a> {
         }
         self.fleets.add_to(&mut index);
 
-        let mut insert = |object: RecordObject, status: &RecordStatus| {
+        let mut insert = |object: RecordObject, status: CompactStatus| {
             let (id, object) = (object.id.clone(), self.catalog.with_kind(object));
-            drop(index.apply_record(object, String::new(), status.clone().into(), Source::List, now));
+            drop(index.apply_record(object, String::new(), status, Source::List, now));
             index.trust_status(&id);
         };
         for member in self.live.into_iter().flat_map(|live| live.members.values()) {
-            insert(member.object.clone(), &member.status);
+            insert(member.object.clone(), member.status.clone().into());
         }
         let written = if self.live.is_none() { self.last_written() } else { BTreeMap::new() };
         let states = records.iter().map(|record| {
             let (object, status) = self.applied(record, written.get(&record.id));
-            insert(object, &status);
+            insert(object, status.clone());
             state_of(&status)
         });
         let states = states.collect();
@@ -97,13 +97,13 @@ impl<'a> Model<'a> {
     }
 
     /// A Record as the API server would hold it, and its status.
-    fn applied(&self, record: &RecordObject, written: Option<&Written<'_>>) -> (RecordObject, RecordStatus) {
+    fn applied(&self, record: &RecordObject, written: Option<&Written<'_>>) -> (RecordObject, CompactStatus) {
         let mut object = record.clone().with_finalizer();
         if let Some(member) = self.member(&record.id) {
             let edited = Digest::of(&settings(&member.object)) != Digest::of(&settings(record));
             object.uid = member.object.uid.clone();
             object.generation = member.object.generation.map(|generation| generation + i64::from(edited));
-            return (object, member.status.clone());
+            return (object, member.status.clone().into());
         }
         if let Some(written) = written {
             // With no cluster to ask, the Record is taken to be the one that last wrote under its name.
@@ -114,7 +114,7 @@ impl<'a> Model<'a> {
         }
         // As long as a real UID, which counts towards the size of a write.
         (object.uid, object.generation) = (format!("{:036}", rand::random::<u64>()).into(), Some(1));
-        (object, RecordStatus::default())
+        (object, CompactStatus::default())
     }
 
     fn instance(&self, record: &RecordObject, written: &Written<'_>) -> Option<Instance> {
@@ -195,8 +195,12 @@ impl<'a> Model<'a> {
 
     /// A bucket that was not read is taken to hold what the Records' statuses say.
     fn view_from_statuses(&self, space: &ObjectName, mode: ProviderMode) -> BucketView {
-        let states: Vec<_> =
-            self.live.iter().flat_map(|live| live.members.values()).map(|it| state_of(&it.status)).collect();
+        let states: Vec<_> = self
+            .live
+            .iter()
+            .flat_map(|live| live.members.values())
+            .map(|it| state_of(&it.status.clone().into()))
+            .collect();
         let instances = states.iter().flat_map(PersistedState::instances);
         let here = instances.filter(|it| (&it.location.space, it.location.mode) == (space, mode));
         let written: Vec<_> = here.filter_map(|it| Some((it.location.key.spec(), it.last_write()?))).collect();

@@ -73,7 +73,7 @@ impl Rollout {
     pub(super) fn forecast(proposal: &Proposal<'_>, objects: &[&RecordObject], live: &Live) -> Result<Self, Problem> {
         let fleet = objects.first().and_then(|object| object.fleet());
         let [before, after] = proposal.contents.map(|content| ValueSources {
-            fleets: fleet.iter().map(|fleet| (fleet.clone(), Ok(content.clone()))).collect(),
+            fleets: fleet.into_iter().map(|fleet| (fleet.clone(), Ok(content.clone()))).collect(),
             ..proposal.sources.clone()
         });
         let mut members = Vec::new();
@@ -88,7 +88,7 @@ impl Rollout {
             };
             members.push(Member { object, live: live.members.get(&object.id), changes });
         }
-        proposal.policy.empty_selector(0, &objects.iter().map(|object| &object.labels)).map_or(Ok(()), Err)?;
+        proposal.policy.empty_selector(0, &objects.iter().map(|object| &*object.labels)).map_or(Ok(()), Err)?;
 
         let mut changing = rollout_order(proposal.policy, &members, |member| {
             let key = member.live.and_then(|live| live.status.current.key.as_deref());

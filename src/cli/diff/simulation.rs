@@ -114,17 +114,11 @@ impl<'a> Simulation<'a> {
     }
 
     fn write(&mut self, id: &RecordId, write: &KeyWrite) -> Option<()> {
-        if let Payload::Spec(_, cause) = write.payload {
+        if let Payload::Spec(.., cause) = write.payload {
             self.effects.get_mut(id)?.written.get_or_insert(cause);
         }
         self.revision += 1;
-        let (key, part) = write.key();
-        let entry = KeyEntry::new(
-            &key,
-            Revision::new(self.revision),
-            write.value().as_deref(),
-            Some((write.writer.clone(), part)),
-        );
+        let entry = KeyEntry::written(write, Revision::new(self.revision));
         let bucket = self.index.view(&write.location.space, write.location.mode)?.id().clone();
         let (_, wake) = self.index.key_written(write, &bucket, entry, self.now.instant);
         self.wake(wake);
@@ -134,7 +128,7 @@ impl<'a> Simulation<'a> {
     /// A replacement goes on only once its status is stored.
     fn write_status(&mut self, id: &RecordId) {
         self.now.instant += Duration::from_secs(2);
-        if let Ok(write) = self.index.begin_status_write(id, self.now.instant) {
+        if let Ok(write) = self.index.begin_status_write(id, self.now) {
             let wake = self.index.status_written(&write, write.metadata.resource_version.clone().unwrap_or_default());
             self.wake(wake);
         }

@@ -98,7 +98,7 @@ async fn new_members(
     let mut names: HashSet<_> = existing.iter().map(|it| it.object.id.name().to_owned()).collect();
     let key_of =
         |it: &records::ListedRecord| catalog.definition_of(&it.object)?.exact_key(&it.object.qualifiers()).ok();
-    let taken: HashSet<_> = existing.iter().filter(|it| it.object.space() == space).filter_map(key_of).collect();
+    let taken: HashSet<_> = existing.iter().filter(|it| *it.object.space() == space).filter_map(key_of).collect();
     let mut members = Vec::new();
     for spec in chosen.iter().map(|it| it.spec()) {
         let is_same_space = space.namespace == cluster.namespace && space.name == spec.space_ref.name;

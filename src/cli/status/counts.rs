@@ -82,7 +82,8 @@ pub(super) fn spaces(
         .map(|(name, object)| (name.clone(), SpaceRow::new(display(&name), Some(object))))
         .collect();
     for member in members {
-        let row = rows.entry(member.object.space()).or_insert_with_key(|name| SpaceRow::new(display(name), None));
+        let row =
+            rows.entry(member.object.space().clone()).or_insert_with_key(|name| SpaceRow::new(display(name), None));
         row.total += 1;
         row.offline += usize::from(member.offline().is_some());
         *row.records.entry(member.summary().label()).or_default() += 1;
@@ -163,7 +164,7 @@ pub(super) fn groups<'a>(
         let field = |path| member.status.value.as_ref()?.pointer(path);
         let fields: BTreeMap<_, _> = grouping.fields.iter().map(|path| (path.as_str(), field(path))).collect();
         let spelled: Vec<_> = fields.values().map(|value| value.map(Value::to_string)).collect();
-        let space = grouping.is_by_space().then(|| display(&object.space()));
+        let space = grouping.is_by_space().then(|| display(object.space()));
         let group = groups
             .entry((space.clone(), labels.clone(), spelled, reason, one_each.then_some(&object.id)))
             .or_insert_with(|| Group {

@@ -17,8 +17,7 @@ use super::cluster::{optional, resource_of};
 use super::output::{Output, sections, tell};
 use super::records::Selection;
 use crate::api::v1alpha1::{DriftWatch, Fleet, ReplicationGroup, Space};
-use crate::api::{Decoded, ObjectName};
-use crate::record::Presence;
+use crate::api::{Decoded, ONLINE, ObjectName};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -109,7 +108,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         tell(match members.as_slice() {
             [] if replicating.is_empty() => "nothing found: try -n or -A",
             _ if !args.offline => "everything is ready",
-            members if members.iter().any(|member| Presence::from_status(&member.status).is_some()) => {
+            members if members.iter().any(|member| member.status.observation.condition(ONLINE).is_some()) => {
                 "no Record is offline"
             }
             _ => "no Record is offline, but no worker has reported its presence",

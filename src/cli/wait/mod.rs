@@ -199,10 +199,13 @@ impl<'a> Waiter<'a> {
         }
         let (mut sources, mut fleets) = (value_sources(config_maps, &bound), BTreeMap::new());
         for name in objects().filter_map(RecordObject::fleet).collect::<BTreeSet<_>>() {
-            let Some(fleet) = LiveFleet::get(&self.cluster, &name).await? else { continue };
+            let Some(fleet) = LiveFleet::get(&self.cluster, name).await? else { continue };
             let newest = fleet.newest(&self.cluster).await?;
             sources.fleets.insert(name.clone(), newest.content.clone());
-            fleets.insert(name, FleetState { newest, has_outdated_statuses: fleet.status.outdated_statuses.is_some() });
+            fleets.insert(
+                name.clone(),
+                FleetState { newest, has_outdated_statuses: fleet.status.outdated_statuses.is_some() },
+            );
         }
         (self.sources, self.fleets) = (sources, fleets);
         Ok(())
@@ -214,7 +217,7 @@ impl<'a> Waiter<'a> {
                 let (kind, secrets) = (self.catalog.definition_of(&member.object), member.secrets());
                 admit(kind.as_deref(), &member.object, &mut value, &self.sources, &secrets)?.verdict.map(|()| value)
             });
-            let fleet = member.object.fleet().and_then(|name| self.fleets.get(&name));
+            let fleet = member.object.fleet().and_then(|name| self.fleets.get(name));
             let verdict = Verdict::of(member, desired, self.sources.version(&member.object), fleet);
             (self.args.selection.record_name(&member.object.id), verdict)
         };

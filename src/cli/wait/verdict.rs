@@ -60,7 +60,8 @@ impl Verdict {
             }
         };
         let of_another_value = status.desired_digest.is_some() && status.desired_digest != digest;
-        let of_these_sources = describes_sources(status, &member.resource_version, source_version);
+        let of_these_sources =
+            describes_sources(status.observed_source_version.as_deref(), &member.resource_version, source_version);
         // With no digest, a complaint about the value may be about one that has been corrected since.
         let may_be_mended = digest != status.desired_digest
             && [Reason::InvalidValue, Reason::InvalidSource].map(Reason::as_str).contains(&member.why().0);

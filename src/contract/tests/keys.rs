@@ -1,6 +1,6 @@
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
+use rand::{Rng, RngExt, SeedableRng};
 use serde_json::json;
 
 use crate::contract::{
@@ -13,7 +13,7 @@ const GRAMMARS: [Grammar; 7] =
     [Grammar::Id, Grammar::Ep, Grammar::Own, Grammar::Uid, Grammar::Pool, Grammar::Hex, Grammar::Tgt];
 
 /// Text near the edges of the grammars, and now and then past them.
-fn text(rng: &mut StdRng) -> String {
+fn text(rng: &mut impl Rng) -> String {
     let alphabets = ["0af", "az09", "az-", "ab.", "aZ_", "aZ_-", "a.*> é\n"];
     let alphabet: Vec<_> = alphabets.choose(rng).unwrap().chars().collect();
     match *[0, 1, 2, 5, 25, 26, 32, 33, 64, 65].choose(rng).unwrap() {
@@ -22,7 +22,7 @@ fn text(rng: &mut StdRng) -> String {
     }
 }
 
-fn fitting(rng: &mut StdRng, grammar: Grammar) -> String {
+fn fitting(rng: &mut impl Rng, grammar: Grammar) -> String {
     std::iter::repeat_with(|| text(rng)).find(|text| grammar.accepts(text)).unwrap()
 }
 

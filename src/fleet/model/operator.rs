@@ -229,7 +229,7 @@ impl Operator {
                 rank: Digest::of(&device.id.name().into()),
                 key: device.entry.as_ref().map(key),
                 held: device.held(),
-                permitted: permitted.map(|(permit, _)| &permit.revision),
+                permitted: permitted.map(|(permit, _)| &*permit.revision),
                 values,
                 is_blocked: device.is_suspended,
                 waits_for_dependency: false,
@@ -262,7 +262,9 @@ impl Operator {
             self.permits.get(&device.id).filter(|(permit, _)| permit.spec_revision == device.revision()).cloned();
         let assigned = self.recorded.as_ref().and_then(|progress| progress.assign(&self.fleet, device.held()));
         let assigned = assigned.filter(|it| !(it.is_rollback && self.defect == Some(Defect::ForgetsRollbacks)));
-        let Some(header) = permit.clone().map(|(permit, _)| permit.revision).or(assigned.map(|it| it.revision)) else {
+        let Some(header) =
+            permit.as_ref().map(|(permit, _)| (*permit.revision).clone()).or(assigned.map(|it| it.revision))
+        else {
             return;
         };
         let Some(value) = self.spec_of(header.digest).map(|spec| spec.value_for(device)) else { return };

@@ -37,7 +37,7 @@ impl Operator {
             Some(_) => self.fleet.spec = Some(serde_json::from_value(spec).unwrap()),
             None => self.fleet = Fleet::default(),
         }
-        let refs = FleetRefs { name: "lamps".into(), uid: None, space: space_name(), config_maps: Vec::new() };
+        let refs = FleetRefs::new("lamps", space_name());
         self.update(|index| index.set_fleet(&fleet_name(), brightness.map(|_| refs)));
     }
 
@@ -49,7 +49,7 @@ impl Operator {
             Ok(Some(max_message)) => max_message,
             other => {
                 (self.fleet.shown, self.fleet.is_waiting) = (json!(format!("{other:?}")), false);
-                return self.update(|index| index.permit(&name, Vec::new(), Duration::ZERO));
+                return self.update(|index| index.permit(&name, Vec::new()));
             }
         };
         let content = Arc::new(Content::of(&spec, |_| unreachable!()).unwrap());
@@ -57,7 +57,7 @@ impl Operator {
         if history.revision(digest).is_none() {
             history.revisions.push(Revision { number, content });
         }
-        let (newest, facts) = (history.revision(digest).unwrap().id(), self.index.member_facts(&name));
+        let (newest, facts) = (history.revision(digest).unwrap().id(), self.index.member_facts(&name).unwrap());
         // Attempts are numbered by the time.
         self.pass(Duration::from_millis(1));
         let time = Time { clock: Duration::ZERO, instant: self.now.instant, timestamp: self.now.timestamp };
@@ -92,6 +92,6 @@ impl Operator {
         self.fleet.history = history;
         let object = |id| facts.iter().find(|member| member.object.id == id).unwrap().object.clone();
         let permits = permits.into_iter().map(|(id, permit)| (object(id), permit)).collect();
-        self.update(|index| index.permit(&name, permits, Duration::ZERO));
+        self.update(|index| index.permit(&name, permits));
     }
 }

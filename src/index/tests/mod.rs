@@ -4,6 +4,7 @@
 mod events;
 mod fleet;
 mod operator;
+mod shards;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;

@@ -16,7 +16,7 @@ use crate::api::{FINALIZER, ObjectName};
 use crate::contract::{Part, Revision};
 use crate::index::*;
 use crate::lifecycle::{BucketId, InstanceId, KeyLocation, RecordId, WriterHeaders};
-use crate::record::{Prepared, RecordObject, ValueSources};
+use crate::record::{Prepared, RecordObject, ValueCache, ValueSources};
 
 pub(super) const NAMESPACE: &str = "shop";
 /// Timers up to this long are part of coming to rest.
@@ -40,6 +40,7 @@ pub(super) struct Operator {
     pub(super) keys: BTreeMap<String, KeyEntry>,
     pub(super) fleet: Fleet,
     sources: ValueSources,
+    values: ValueCache,
     due: BTreeSet<(Queue, RecordId)>,
     is_lost: fn(&Work) -> bool,
     /// Counts everything that is written anywhere.
@@ -84,6 +85,7 @@ impl Operator {
             keys,
             fleet: Fleet::default(),
             sources,
+            values: ValueCache::default(),
             due,
             is_lost,
             clock: 0,
@@ -240,7 +242,7 @@ impl Operator {
     }
 
     fn write_status(&mut self, id: &RecordId) -> Option<Duration> {
-        let write = match self.index.begin_status_write(id, self.now.instant) {
+        let write = match self.index.begin_status_write(id, self.now) {
             Ok(write) => write,
             Err(wait) => return wait,
         };
@@ -257,7 +259,10 @@ impl Operator {
             self.wake(wake);
             let StepInputs { object, definition, mut sources, .. } = inputs?;
             sources.config_maps.clone_from(&self.sources.config_maps);
-            let (prepared, spare) = (Prepared::new(object, definition, &sources), u128::from(self.tick()));
+            let (prepared, spare) =
+                (self.values.prepare(object.clone(), definition.clone(), &sources), u128::from(self.tick()));
+            let made = |it: &Prepared| format!("{:?}", (&it.desired, &it.body, &it.membership, it.source_version));
+            assert_eq!(made(&prepared), made(&Prepared::new(object, definition, &sources)), "the cache is wrong");
             let (outcome, wake) = self.index.decide(&prepared, &attempt, InstanceId(spare.to_be_bytes()), self.now);
             self.wake(wake);
             match outcome.decision {
@@ -277,6 +282,7 @@ impl Operator {
                     let (key, part) = write.key();
                     assert_eq!(self.keys.get(&key).map_or(Revision::NONE, KeyEntry::revision), write.expected);
                     let entry = self.write_key(&key, write.value().as_deref(), Some((write.writer.clone(), part)));
+                    assert_eq!(KeyEntry::written(&write, entry.revision()).entry, entry.entry);
                     let (_, wake) = self.index.key_written(&write, &bucket(), entry, self.now.instant);
                     self.wake(wake);
                 }

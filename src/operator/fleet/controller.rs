@@ -1,13 +1,15 @@
 //! Reconciles one Fleet: keeps its revisions, asks the gate, records the answer, and only then hands out turns.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::clock::Clock;
+use super::pace::Pace;
 use super::revisions::Revisions;
 use super::stored::StoredFleet;
 use crate::api::v1alpha1::{FleetPhase, FleetSpec, FleetStatus, SecretBinding};
@@ -21,11 +23,6 @@ use crate::runtime::Next;
 
 /// How often running timers are looked at, and the least time between two status writes that record no progress.
 const TICK: Duration = Duration::from_secs(1);
-/// The gate rests this many times as long as it has worked, so that a large Fleet cannot take up a whole core.
-const REST_IN_A_ROLLOUT: u32 = 4;
-const REST_OTHERWISE: u32 = 20;
-const MIN_REST: Duration = Duration::from_millis(10);
-const MAX_REST: Duration = Duration::from_secs(5);
 
 /// The Fleet's generation, and the version of its ConfigMaps.
 type ContentVersion = (Option<i64>, Option<u64>);
@@ -49,7 +46,7 @@ struct Memory {
     members: MemberCache,
     timers: Timers,
     clock: Clock,
-    rest: Duration,
+    pace: Pace,
 }
 
 /// What one run of the gate starts from.
@@ -77,10 +74,13 @@ impl Controller {
         }
         let known = known.filter(|memory| memory.fleet.metadata.uid == watched.metadata.uid);
         let mut memory = known.unwrap_or_else(|| Memory::new(watched.clone()));
+        // Members change while the gate runs, and must not have it run again at once.
+        operator.update(|index| index.rest_fleet(&name, memory.pace.rest_from(Instant::now())));
         let next = match memory.reconcile(operator, &refs, watched).await {
             Err(problem) => memory.stand_still(operator, problem).await,
             next => next,
         };
+        operator.update(|index| index.rest_fleet(&name, memory.pace.rest_from(Instant::now())));
         self.memory.lock().insert(name, memory);
         next
     }
@@ -96,7 +96,7 @@ impl Memory {
             members: MemberCache::default(),
             timers: Timers::default(),
             clock: Clock::default(),
-            rest: MIN_REST,
+            pace: Pace::default(),
         }
     }
 
@@ -128,21 +128,20 @@ impl Memory {
             Err(problem) => Err(problem.clone()),
         };
         self.publish(operator, &history);
-        self.clock.tick(operator, &refs.space, self.rest.max(TICK)).await?;
+        self.clock.tick(operator, &refs.space, self.pace.rest().max(TICK)).await?;
 
         let began = Instant::now();
         let named = history.secrets_in_use(&spec.secrets);
         let secrets = &operator.find_secrets(&name.namespace, &named).await?;
-        let facts = read_members(operator, &name, &named).await?;
+        let Some(facts) = read_members(operator, &name, &named).await? else { return Ok(Next::OnChange) };
         let inputs = Inputs { refs, spec, policy, newest: &newest, facts: &facts, secrets, max_message };
         let (progress, report, permits) = self.run_gate(&history, &inputs)?;
-        let is_busy = matches!(report.phase, FleetPhase::Progressing | FleetPhase::RollingBack);
-        self.rest =
-            (began.elapsed() * if is_busy { REST_IN_A_ROLLOUT } else { REST_OTHERWISE }).clamp(MIN_REST, MAX_REST);
-        let mut next = report.is_waiting.then_some(self.rest.max(TICK));
+        let is_busy = progress.is_under_way() || report.phase == FleetPhase::RollingBack;
+        self.pace = Pace { worked: began.elapsed(), is_busy };
+        let mut next = report.is_waiting.then_some(self.pace.rest().max(TICK));
 
         let idle_override =
-            content.ok().and_then(|content| content.idle_override(&facts.iter().map(|it| &it.object.labels)));
+            content.ok().and_then(|content| content.idle_override(&facts.iter().map(|it| &*it.object.labels)));
         let previous = (&self.fleet.metadata, &self.fleet.status);
         let mut status = report.into_status(&progress, previous, idle_override.as_deref(), Timestamp::now());
         let outdated = operator.read(|index| index.outdated_statuses(&name, &progress));
@@ -165,7 +164,7 @@ impl Memory {
             facts.iter().filter(|_| !permits.is_empty()).map(|it| (&it.object.id, &it.object)).collect();
         let permits =
             permits.into_iter().filter_map(|(id, permit)| Some((Arc::clone(objects.get(&id)?), permit))).collect();
-        operator.update(|index| index.permit(&name, permits, self.rest));
+        operator.update(|index| index.permit(&name, permits));
 
         let limit = usize::try_from(spec.revision_history_limit).unwrap_or_default();
         if history.revisions.len() > limit + in_use.len() {
@@ -251,7 +250,7 @@ impl Memory {
     /// Shows why the gate could not be asked. The recorded progress stays, and all turns are withdrawn.
     async fn stand_still(&mut self, operator: &Operator, problem: Problem) -> Result<Next, Problem> {
         self.clock.stop();
-        operator.update(|index| index.permit(&self.fleet.name(), Vec::new(), TICK));
+        operator.update(|index| index.permit(&self.fleet.name(), Vec::new()));
         let (previous, now) = (&self.fleet.status, Timestamp::now());
         let since = previous.waiting_since.clone().filter(|_| previous.observation.has_reason(READY, problem.reason));
         let conditions = previous.observation.next(&self.fleet.metadata, now);
@@ -303,15 +302,15 @@ async fn read_members(
     operator: &Operator,
     fleet: &ObjectName,
     shared: &[SecretBinding],
-) -> Result<Vec<MemberFacts>, Problem> {
-    let mut facts = operator.read(|index| index.member_facts(fleet));
+) -> Result<Option<Vec<MemberFacts>>, Problem> {
+    let Some(mut facts) = operator.read(|index| index.member_facts(fleet)) else { return Ok(None) };
     for MemberFacts { object, sources, secrets, .. } in &mut facts {
         if !shared.is_empty() || !object.spec.secrets.is_empty() {
-            *secrets = Some(operator.read_secrets(object, &[shared, &object.spec.secrets].concat()).await?);
+            *secrets = Some(operator.read_secrets(object, &[shared, &object.spec.secrets].concat()).await?.into());
         }
         if let Some(sources) = sources {
             operator.read_config_maps(object.config_maps(), sources).await?;
         }
     }
-    Ok(facts)
+    Ok(Some(facts))
 }

@@ -4,6 +4,7 @@ mod authorship;
 mod clock;
 mod controller;
 mod gauges;
+mod pace;
 mod revisions;
 mod stored;
 
@@ -64,5 +65,7 @@ fn refs_of(name: &ObjectName, fleet: &Decoded) -> Option<FleetRefs> {
         uid: fleet.metadata.uid.clone(),
         space: space.resolve(&name.namespace),
         config_maps: config_maps.map(|key| ObjectName::new(&name.namespace, &key.name)).collect(),
+        generation: fleet.metadata.generation,
+        annotations: fleet.metadata.annotations.clone(),
     })
 }

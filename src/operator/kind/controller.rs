@@ -8,11 +8,13 @@ use kube::api::ApiResource;
 use kube::{Api, Resource, ResourceExt};
 
 use super::crds::Crds;
+use super::values;
 use crate::api::v1alpha1::{RecordKind, RecordKindSpec, RecordKindStatus};
 use crate::api::{Decoded, InfoReason, ObjectName, Problem, Reason, annotation};
+use crate::lifecycle::RecordId;
 use crate::operator::shared::Operator;
 use crate::record::kind::{spec_of, status_of};
-use crate::record::{Definition, KindEdit, RecordObject, ValueSources};
+use crate::record::{Definition, KindEdit};
 use crate::runtime::{Next, status};
 
 /// Someone else's CRD is not watched, so this is how often one that is in the way is looked for.
@@ -42,7 +44,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
         operator: &operator,
         object: &object,
         crds: Crds::new(&operator, &name.name),
-        records: operator.read(|index| index.records_of_kind(&name.name)),
+        records: operator.read(|index| index.ids_of_kind(&name.name)),
         accepted: previous.accepted.clone(),
     };
 
@@ -95,7 +97,7 @@ struct Reconciler<'a> {
     operator: &'a Operator,
     object: &'a Decoded,
     crds: Crds<'a>,
-    records: Vec<Arc<RecordObject>>,
+    records: Vec<RecordId>,
     accepted: Option<RecordKindSpec>,
 }
 
@@ -132,13 +134,10 @@ impl Reconciler<'_> {
             forced: self.object.annotations().get(annotation::FORCE_SCHEMA).map(String::as_str),
             records: &self.records,
         };
-        let mut sources = ValueSources::default();
-        for record in if edit.checks_values() { edit.records } else { &[] } {
-            let own = self.operator.read(|index| index.sources_of(record)).unwrap_or_default();
-            sources.statuses.extend(own.statuses);
-            sources.fleets.extend(own.fleets);
-            self.operator.read_config_maps(record.config_maps(), &mut sources).await?;
+        edit.check()?;
+        if edit.checks_values() {
+            values::check(self.operator, &edit).await?;
         }
-        edit.check(&sources)
+        edit.check_schema()
     }
 }

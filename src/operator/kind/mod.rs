@@ -2,6 +2,7 @@
 
 mod controller;
 mod crds;
+mod values;
 
 use std::sync::Arc;
 

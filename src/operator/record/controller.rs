@@ -9,7 +9,6 @@ use crate::index::{Decision, Now, StepInputs};
 use crate::lifecycle::{InstanceId, RecordId};
 use crate::operator::budget::Reserved;
 use crate::operator::shared::Operator;
-use crate::record::Prepared;
 use crate::runtime::Next;
 
 /// Enough for removing a full list of old keys. After that the Record goes to the back of the queue.
@@ -34,7 +33,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, id: RecordId) -> Result<N
                 sources.secrets = operator.read_secrets(&object, &named).await?;
             }
         }
-        let prepared = Prepared::new(object, definition, &sources);
+        let prepared = operator.values.prepare(object, definition, &sources);
         let (attempt, spare_instance) = (&executor.attempt, InstanceId(rand::random()));
         let outcome =
             operator.update_with(|index| index.decide(&prepared, attempt, spare_instance, Now::from_clocks()));
@@ -70,7 +69,7 @@ async fn reserve(operator: &Operator, inputs: &StepInputs) -> Result<(Option<Res
         operator.read_config_maps(object.config_maps(), &mut sources).await?;
         sources.estimate_size(object).max(inputs.stored_size)
     };
-    let of_space = match operator.connections.get(&object.space()) {
+    let of_space = match operator.connections.get(object.space()) {
         Some(connection) => Some(connection.budget.reserve(bytes).await),
         None => None,
     };

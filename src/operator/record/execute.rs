@@ -67,8 +67,7 @@ impl<'a> Executor<'a> {
         match written {
             Ok(revision) => {
                 operator.metrics.bucket_writes.with_label_values(&[operation]).inc();
-                let entry =
-                    KeyEntry::new(&key, revision, value.as_deref(), Some((write.writer.clone(), part))).stamped(stamp);
+                let entry = KeyEntry::written(write, revision).stamped(stamp);
                 if let Some(latency) =
                     operator.update_with(|index| index.key_written(write, &open.id, entry, Instant::now()))
                 {
@@ -100,9 +99,9 @@ impl<'a> Executor<'a> {
             format!("{key} was written by someone else at revision {over}, and has been {outcome}")
         };
         let (reason, message) = match write.payload {
-            Payload::Spec(_, Cause::Adopt) => (EventReason::Adopted, format!("took over {key}")),
-            Payload::Spec(_, Cause::Revert) => (EventReason::Conflict, foreign("reverted")),
-            Payload::Spec(_, Cause::Overwrite) => (EventReason::Overwritten, foreign("overwritten")),
+            Payload::Spec(.., Cause::Adopt) => (EventReason::Adopted, format!("took over {key}")),
+            Payload::Spec(.., Cause::Revert) => (EventReason::Conflict, foreign("reverted")),
+            Payload::Spec(.., Cause::Overwrite) => (EventReason::Overwritten, foreign("overwritten")),
             Payload::Tombstone(Half::Spec) if !object.is_terminating() => {
                 (EventReason::Replaced, format!("removed the old key {key}"))
             }
@@ -196,7 +195,8 @@ impl<'a> Executor<'a> {
         let Some(resource) = watch::resource_of(operator, id) else { return Ok(()) };
         let known = || {
             operator.read(|index| {
-                index.record(id).map(|it| (it.object().uid.to_string(), it.resource_version().parse::<u64>().ok()))
+                let version = index.record(id).and_then(|it| it.resource_version().parse::<u64>().ok());
+                index.uid_of(id).map(|uid| (uid.to_string(), version))
             })
         };
         let before = known();

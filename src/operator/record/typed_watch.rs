@@ -94,7 +94,7 @@ impl Watches {
         let state = if unedited {
             let typed =
                 Typed { kind: kind.clone(), crd: digest, edited: edited_at.map(|edited_at| edited_at..version) };
-            let resource = RecordResource { api_resource: api_resource.clone(), typed: Some(typed) };
+            let resource = RecordResource::new(api_resource.clone(), Some(typed));
             // Start-up waits for a resource's first list only, and not for one that follows a change.
             let unlisted = earlier.is_none().then(|| self.listing.wait_for(name.name.as_str()));
             State::Watched(self.tasks.spawn(watch_typed(self.operator.clone(), resource, unlisted)))

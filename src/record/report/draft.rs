@@ -3,13 +3,14 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::v1alpha1::{Claim, Lifecycle, RecordStatus};
+use crate::api::v1alpha1::Lifecycle;
 use crate::api::{InfoReason, ONLINE, Problem, Reason, SYNCED};
 use crate::json::JsonText;
-use crate::lifecycle::{Answer, Confirmation};
+use crate::lifecycle::{Answer, Confirmation, Digest};
+use crate::record::claim::CompactClaim;
 use crate::record::object::RecordObject;
 use crate::record::prepared::Prepared;
-use crate::record::status::{CompactStatus, describes_sources};
+use crate::record::status::{CommonFields, CompactStatus, describes_sources};
 use crate::record::stored::{FORMAT, StateFields, stored_revision};
 
 /// Present, and false, while the key of an old instance is due for removal and cannot be removed.
@@ -45,10 +46,10 @@ pub(super) struct Draft {
 #[derive(Default)]
 pub(super) struct SpecProgress {
     pub(super) lifecycle: Option<Lifecycle>,
-    pub(super) desired_digest: Option<String>,
+    pub(super) desired_digest: Option<Digest>,
     pub(super) written_at: Option<Time>,
     pub(super) confirmed: bool,
-    pub(super) confirmed_digest: Option<String>,
+    pub(super) confirmed_digest: Option<Digest>,
     pub(super) last_confirmed_at: Option<Time>,
     pub(super) unanswered_since: Option<Time>,
 }
@@ -72,8 +73,8 @@ impl Report<'_> {
     pub(super) fn finish(self, draft: Draft) -> CompactStatus {
         let Draft { state, progress, mirror, spec_value, synced, cleanup_blocked, ready } = draft;
         let object = &self.prepared.object;
-        let mut conditions = self.stored.observation.next(&object.metadata(), self.now);
-        conditions = conditions.outcome(SYNCED, synced.as_ref().copied());
+        let (stored, previous) = (self.stored.observation.expand(), self.previous.observation.expand());
+        let mut conditions = stored.next(&object.metadata(), self.now).outcome(SYNCED, synced.as_ref().copied());
         if let Some(problem) = &cleanup_blocked {
             conditions = conditions.outcome(CLEANED_UP, Err(problem));
         }
@@ -83,41 +84,45 @@ impl Report<'_> {
         let membership = &self.prepared.membership;
         let fleet_revision = if synced.is_ok() { &membership.assigned } else { &membership.held };
         // Every field is named, with no `..`, so that a new one cannot be forgotten.
-        let fields = RecordStatus {
-            observation: observation.keeping(presence.and_then(|it| it.observation.condition(ONLINE))),
+        let common = CommonFields {
             lifecycle: progress.lifecycle,
-            current: state.current,
             old: state.old,
             retained_through: state.retained_through,
             provider_version: Some(FORMAT),
             adopting: state.adopting,
-            spec_written_at: progress.written_at,
             spec_confirmed: progress.confirmed,
-            unanswered_since: progress.unanswered_since,
-            observed_spec_revision: mirror.observed_spec_revision,
+            unanswered_since: progress.unanswered_since.map(|time| time.0),
             stale_projection: mirror.stale,
-            value: None,
-            spec_value: None,
-            desired_digest: progress.desired_digest,
+            spec_value,
             observed_source_version: None,
             spec_fingerprint: None,
-            confirmed_digest: progress.confirmed_digest,
-            last_confirmed_at: progress.last_confirmed_at,
-            last_seen_at: presence.and_then(|it| it.last_seen_at.clone()),
+            last_seen_at: presence.and_then(|it| it.last_seen_at),
+            last_seen_is_estimate: presence.is_some_and(|it| it.last_seen_is_estimate),
             presence_interval_seconds: presence.and_then(|it| it.presence_interval_seconds),
             fleet_revision: fleet_revision.as_ref().and_then(|it| it.number),
-            fleet_revision_id: fleet_revision.as_ref().map(|it| it.revision.to_string()),
+            fleet_revision_id: fleet_revision.as_ref().map(|it| it.revision.clone()),
             bindings: self.prepared.bindings.clone(),
-            secrets: self.prepared.secrets.clone(),
             downstream: self.downstream,
         };
-        let mut status = CompactStatus { fields, value: mirror.value, spec_value };
+        let mut status = CompactStatus {
+            observation: observation.keeping(presence.and(previous.condition(ONLINE))).into(),
+            current: state.current,
+            spec_written_at: progress.written_at,
+            last_confirmed_at: progress.last_confirmed_at,
+            observed_spec_revision: mirror.observed_spec_revision,
+            value: mirror.value,
+            desired_digest: progress.desired_digest,
+            confirmed_digest: progress.confirmed_digest,
+            secrets: self.prepared.secrets.as_slice().into(),
+            common: common.into(),
+        };
 
         // A status of release 0.1 lacks these two. It gains them with its next change, so an upgrade writes nothing.
-        let source_version = self.prepared.source_version;
-        if status != *self.stored || !describes_sources(self.stored, self.resource_version, source_version) {
-            status.fields.observed_source_version = source_version.map(|version| version.to_string());
-            status.fields.spec_fingerprint = object.fingerprint.as_ref().map(ToString::to_string);
+        let (source_version, observed) = (self.prepared.source_version, self.stored.observed_source_version.as_deref());
+        if status != *self.stored || !describes_sources(observed, self.resource_version, source_version) {
+            let observed_source_version = source_version.map(|version| version.to_string());
+            let spec_fingerprint = object.fingerprint.as_ref().map(ToString::to_string);
+            status.common = CommonFields { observed_source_version, spec_fingerprint, ..(*status).clone() }.into();
         }
         status
     }
@@ -126,19 +131,18 @@ impl Report<'_> {
 impl CompactStatus {
     /// This status, with its conditions replaced by a failure of the reconcile itself.
     pub(crate) fn failed(&self, object: &RecordObject, problem: &Problem, now: Timestamp) -> Self {
-        let mut status = self.clone();
-        let conditions = self.observation.next(&object.metadata(), now).outcome(SYNCED, Err(problem));
-        status.fields.observation = conditions.ready(Err(problem)).keeping(self.observation.condition(ONLINE));
-        status
+        let before = self.observation.expand();
+        let conditions = before.next(&object.metadata(), now).outcome(SYNCED, Err(problem));
+        Self { observation: conditions.ready(Err(problem)).keeping(before.condition(ONLINE)).into(), ..self.clone() }
     }
 }
 
-fn is_same_key(one: &Claim, other: &Claim) -> bool {
+fn is_same_key(one: &CompactClaim, other: &CompactClaim) -> bool {
     (&one.space, one.provider_mode, &one.key) == (&other.space, other.provider_mode, &other.key)
 }
 
 /// Whether the spec that the bucket holds is confirmed.
-pub(super) fn readiness(confirmation: &Confirmation<'_>, claim: &Claim, confirmed_before: bool) -> Outcome {
+pub(super) fn readiness(confirmation: &Confirmation<'_>, claim: &CompactClaim, confirmed_before: bool) -> Outcome {
     let key = claim.key.as_deref().unwrap_or_default();
     match confirmation {
         _ if claim.atomic => Ok((InfoReason::Written, "this kind has no status")),

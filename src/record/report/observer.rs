@@ -1,11 +1,13 @@
 //! The status of a Record with `observeOnly`, which shows a key pair and claims nothing.
 
+use internment::ArcIntern;
+
 use super::draft::{Draft, Mirror, Outcome, Report, SpecProgress, readiness};
-use crate::api::v1alpha1::Claim;
 use crate::api::{InfoReason, Problem, Reason};
 use crate::contract::{Form, RecordKey, Revision};
 use crate::json::JsonText;
 use crate::lifecycle::{Body, Confirmation, KeyPair, LastWrite};
+use crate::record::claim::CompactClaim;
 use crate::record::status::CompactStatus;
 use crate::record::stored::{StateFields, stored_revision};
 
@@ -19,7 +21,8 @@ impl Report<'_> {
         // Keys that it held before it became an observer stay, as under `Retain`.
         let held = self.previous.current.instance_id.is_some() || !self.previous.old.is_empty();
         let retained_through = if held { self.prepared.object.generation } else { self.previous.retained_through };
-        let unread = Claim { key: key.as_ref().ok().map(|(key, _)| key.to_string()), ..Claim::default() };
+        let unread =
+            CompactClaim { key: key.as_ref().ok().map(|(key, _)| key.base().into()), ..CompactClaim::default() };
         let (current, mirror, synced, ready) = match key.and_then(|(key, pair)| read(key, pair?)) {
             Ok((claim, mirror, ready)) => (claim, mirror, Ok((InfoReason::Observed, "the key exists")), ready),
             Err(problem) => (unread, Mirror::default(), Err(problem.clone()), Err(problem)),
@@ -30,7 +33,7 @@ impl Report<'_> {
     }
 }
 
-fn read(key: &RecordKey, pair: &KeyPair) -> Result<(Claim, Mirror, Outcome), Problem> {
+fn read(key: &RecordKey, pair: &KeyPair) -> Result<(CompactClaim, Mirror, Outcome), Problem> {
     let (revision, digest) = match pair.spec.as_ref().map(|entry| (entry.revision, entry.body)) {
         Some((revision, Body::Json(digest))) => (revision, digest),
         Some((_, Body::Unreadable)) => {
@@ -40,13 +43,13 @@ fn read(key: &RecordKey, pair: &KeyPair) -> Result<(Claim, Mirror, Outcome), Pro
             return Err(Problem::new(Reason::KeyNotFound, format!("{} does not exist", key.spec())));
         }
     };
-    let claim = Claim {
-        key: Some(key.to_string()),
+    let claim = CompactClaim {
+        key: Some(key.base().into()),
         atomic: key.form() == Form::Atomic,
-        bucket: Some(pair.bucket.0.to_string()),
+        bucket: Some(ArcIntern::from_ref(&*pair.bucket.0)),
         spec_revision: stored_revision(revision),
-        spec_digest: Some(digest.to_string()),
-        ..Claim::default()
+        spec_digest: Some(digest),
+        ..CompactClaim::default()
     };
     let spec = LastWrite { bucket: pair.bucket.clone(), since: Revision::NONE, revision, digest };
     let confirmation = Confirmation::at(pair, &spec);

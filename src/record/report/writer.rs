@@ -5,11 +5,11 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::draft::{Draft, Mirror, Outcome, Report, SpecProgress, readiness};
-use crate::api::v1alpha1::Claim;
 use crate::api::{InfoReason, Problem, READY, Reason, stored_time};
 use crate::contract::Form;
 use crate::duration;
 use crate::lifecycle::{Confirmation, Goal, Instance, Observed, Plan, Step};
+use crate::record::claim::CompactClaim;
 use crate::record::status::CompactStatus;
 use crate::record::stored::write_state;
 
@@ -40,7 +40,7 @@ impl Report<'_> {
         let mut state = write_state(&plan.state);
         if plan.state.current.is_none() {
             let fixed = desired.filter(|desired| desired.key.instance_token.is_none());
-            state.current.key = fixed.map(|desired| desired.key.key.to_string());
+            state.current.key = fixed.map(|desired| desired.key.key.base().into());
         }
         let confirmation = result.confirmation();
         let mirror = self.mirror(confirmation.as_ref(), plan.state.current.as_ref(), &state.current);
@@ -49,10 +49,10 @@ impl Report<'_> {
         let written_at = previous.spec_written_at.clone().filter(|_| same_spec).unwrap_or(stored_time(self.now));
         let mut progress = SpecProgress {
             lifecycle: Some(goal.lifecycle(&plan.state)),
-            desired_digest: desired.map(|it| it.digest).or(self.prepared.refused_digest).map(|it| it.to_string()),
+            desired_digest: desired.map(|it| it.digest).or(self.prepared.refused_digest),
             written_at: state.current.spec_revision.map(|_| written_at),
             confirmed: same_spec && previous.spec_confirmed,
-            confirmed_digest: previous.confirmed_digest.clone(),
+            confirmed_digest: previous.confirmed_digest,
             last_confirmed_at: previous.last_confirmed_at.clone(),
             unanswered_since: self.unanswered_since(&state.current, &mirror),
         };
@@ -71,7 +71,7 @@ impl Report<'_> {
         progress.unanswered_since.take_if(|_| implied || ready.is_ok());
         if ready.is_ok() && !progress.confirmed {
             progress.confirmed = true;
-            progress.confirmed_digest.clone_from(&progress.desired_digest);
+            progress.confirmed_digest = progress.desired_digest;
             progress.last_confirmed_at = Some(stored_time(self.now));
         }
 
@@ -83,7 +83,12 @@ impl Report<'_> {
         (self.finish(Draft { state, progress, mirror, spec_value: None, synced, cleanup_blocked, ready }), recheck)
     }
 
-    fn mirror(&self, confirmation: Option<&Confirmation<'_>>, current: Option<&Instance>, claim: &Claim) -> Mirror {
+    fn mirror(
+        &self,
+        confirmation: Option<&Confirmation<'_>>,
+        current: Option<&Instance>,
+        claim: &CompactClaim,
+    ) -> Mirror {
         let previous = self.previous;
         let has_status = |it: &Instance| it.last_write().is_some() && it.location.key.form() == Form::Split;
         match confirmation {
@@ -104,13 +109,13 @@ impl Report<'_> {
     }
 
     /// When the spec was written that became overdue, for as long as the worker of that key answers nothing new.
-    fn unanswered_since(&self, claim: &Claim, mirror: &Mirror) -> Option<Time> {
+    fn unanswered_since(&self, claim: &CompactClaim, mirror: &Mirror) -> Option<Time> {
         let (object, previous) = (&self.prepared.object, self.previous);
-        let was_overdue = previous.observation.has_reason(READY, Reason::ConfirmationOverdue);
-        let since = previous.unanswered_since.as_ref().or(previous.spec_written_at.as_ref().filter(|_| was_overdue))?;
+        let was_overdue = previous.observation().has_reason(READY, Reason::ConfirmationOverdue);
+        let since = previous.unanswered_since.map(Time).or(previous.spec_written_at.clone().filter(|_| was_overdue))?;
         let still_silent = (&claim.space, &claim.key) == (&previous.current.space, &previous.current.key)
             && mirror.observed_spec_revision <= previous.observed_spec_revision;
-        (still_silent && object.spec.confirm_within.is_some() && !object.is_terminating()).then(|| since.clone())
+        (still_silent && object.spec.confirm_within.is_some() && !object.is_terminating()).then_some(since)
     }
 
     /// Turns a wait that has outlasted `confirmWithin` into a stall, or else says how long that has to run.
@@ -134,6 +139,6 @@ impl Report<'_> {
 }
 
 /// What identifies a spec. A server that has lost writes gives their revisions out again, so the digest counts too.
-fn spec_of(claim: &Claim) -> impl PartialEq {
+fn spec_of(claim: &CompactClaim) -> impl PartialEq {
     (&claim.bucket, claim.spec_revision, &claim.spec_digest)
 }

@@ -1,5 +1,9 @@
 //! Operators that split the Spaces between them.
 
+use anyhow::Context;
+use kube::Api;
+use splitkey::api::v1alpha1::RecordKind;
+
 use super::*;
 use crate::fixture::{SPACE, merged};
 
@@ -65,4 +69,34 @@ async fn a_bucket_that_a_space_of_another_shard_made_is_free_once_that_has_moved
     let elsewhere = Nats::start().await;
     site.apply_space(json!({"nats": {"servers": [elsewhere.url()]}})).await;
     site.named_space_is("twin", "Connected").await;
+}
+
+#[tokio::test]
+async fn the_default_shard_guards_a_kind_whose_records_are_all_in_another_shard() {
+    let (site, _shard) = Site::with_own_operator().await;
+    let schema =
+        |least: u8| json!({"schema": {"spec": {"type": "object", "properties": {"target": {"minimum": least}}}}});
+    let kind_is = async |reason: &str, message: &str| {
+        eventually(&format!("the kind is {reason}"), async || {
+            let status = Api::<RecordKind>::all(site.ns.cluster().client()).get(&site.kind).await?.status;
+            let observation = status.unwrap_or_default().observation;
+            let ready = observation.condition("Ready").filter(|it| it.reason == reason && it.message.contains(message));
+            ready.map(drop).with_context(|| format!("{observation:?}"))
+        })
+        .await;
+    };
+    site.apply("lobby", json!({})).await;
+    site.confirm("lobby").await;
+    // The default shard sees Records in order, so once it has reported on this one it knows the other.
+    site.apply("marker", json!({"spaceRef": {"name": "absent"}, "kind": "no.such"})).await;
+    site.until("marker", "has a status", |status| !status.observation.conditions.is_empty()).await;
+
+    site.apply_kind(schema(30)).await;
+    kind_is("BreakingSchema", "lobby").await;
+    site.apply("lobby", json!({"value": {"target": 30}})).await;
+    kind_is("Accepted", "").await;
+    site.ns.kubectl(&["delete", "recordkind", &site.kind, "--wait=false"]).await;
+    kind_is("RecordsRemain", "remain: 1").await;
+    site.delete("lobby").await;
+    site.ns.kubectl(&["wait", "recordkind", &site.kind, "--for=delete", "--timeout=2m"]).await;
 }

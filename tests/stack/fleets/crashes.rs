@@ -135,3 +135,32 @@ async fn a_member_whose_key_names_no_revision_is_not_overwritten_by_a_fleet_that
     site.is("hall", "Conflict").await;
     site.version_reaches(2, &[]).await;
 }
+
+#[tokio::test]
+async fn a_new_leader_takes_a_ping_after_the_soak_from_a_status_unless_its_time_is_an_estimate() {
+    let rollout = json!({"steps": [merged(canaries(), &json!({"soak": "1h"}))]});
+    let (site, operator) = Site::with_fleet_and_own_operator(rollout, &BOTH).await;
+    site.release(2).await;
+    site.version_reaches(2, &["canary"]).await;
+    site.answer("canary", ready()).await;
+    let confirmed = site.until("canary", "confirms", |it| it.fleet_revision == Some(2) && it.spec_confirmed).await;
+    operator.terminate().await;
+    site.edit_fleet(json!({"rollout": {"steps": [merged(canaries(), &json!({"soak": "1s"}))]}})).await;
+
+    let mut conditions = confirmed.observation.conditions.clone();
+    let offline = json!({"type": "Online", "status": "False", "reason": "PingsMissed"});
+    conditions.push(serde_json::from_value(merged(json!(conditions[0]), &offline)).unwrap());
+    let last_seen = confirmed.last_confirmed_at.unwrap().0 + Duration::from_mins(1);
+    let show = async |is_estimate: bool| {
+        let status =
+            json!({"conditions": conditions, "lastSeenAt": last_seen.to_string(), "lastSeenIsEstimate": is_estimate});
+        let patch = Patch::Merge(json!({"status": status}));
+        site.records().patch_status("canary", &PatchParams::default(), &patch).await.unwrap();
+        operator.restart().await;
+    };
+    show(true).await;
+    site.fleet_says("AwaitingMembers", &["heard"]).await;
+    operator.terminate().await;
+    show(false).await;
+    site.version_reaches(2, &BOTH).await;
+}

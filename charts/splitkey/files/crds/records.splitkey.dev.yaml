@@ -463,6 +463,11 @@ spec:
                   the operator began to listen.
                 format: date-time
                 type: string
+              lastSeenIsEstimate:
+                description: >-
+                  The worker stopped while no operator was listening, at some time before
+                  `lastSeenAt`.
+                type: boolean
               lifecycle:
                 description: Where a key or a bucket is in its life.
                 enum:
