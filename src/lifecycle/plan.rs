@@ -37,6 +37,11 @@ fn in_progress(step: Step, location: &KeyLocation) -> Decision {
     (step, Err(Problem::new(Reason::Progressing, format!("{} is being written", location.key))))
 }
 
+/// Whether the key is older than the instance's last write: the view lags, or NATS has lost that write.
+fn is_behind(pair: &KeyPair, instance: &Instance) -> bool {
+    instance.last_write().is_some_and(|write| write.bucket == pair.bucket && pair.spec_revision() < write.revision)
+}
+
 impl Planner<'_> {
     fn converge(&mut self, desired: &Desired) -> Result<Decision, Problem> {
         self.drop_taken_claims();
@@ -49,9 +54,7 @@ impl Planner<'_> {
 
         // Ownership is settled first, so that no old key is given up for one that cannot be had.
         let pair = self.observed.at(&target.location)?;
-        let behind =
-            |last_write: &LastWrite| last_write.bucket == pair.bucket && pair.spec_revision() < last_write.revision;
-        if target.last_write().is_some_and(behind) && !pair.verified {
+        if is_behind(pair, &target) && !pair.verified {
             return Ok(in_progress(Step::Verify(target.location.clone()), &target.location));
         }
         let ownership = self.ownership(&target.location, pair);
@@ -142,7 +145,7 @@ impl Planner<'_> {
 
     /// A key that enters service is written even with an equal value if it is an old instance's (A -> B -> A), or
     /// if its removal had begun: with the status deleted, only a new revision makes the worker answer again.
-    /// Any key is written again if it lacks a signature.
+    /// Any key is written again if it lacks a signature, or if a later write is lost: its device may hold that one.
     fn rewrite_if_needed(
         &self,
         chosen: Resolution,
@@ -157,7 +160,9 @@ impl Planner<'_> {
         match chosen {
             Resolution::Keep | Resolution::Reclaim(_) if requested => Resolution::Write(Cause::Update),
             _ if desired.rewrite == Rewrite::Never => chosen,
-            Resolution::Keep | Resolution::Reclaim(_) if pair.lacks_signature => Resolution::Write(Cause::Update),
+            Resolution::Keep | Resolution::Reclaim(_) if pair.lacks_signature || is_behind(pair, target) => {
+                Resolution::Write(Cause::Update)
+            }
             Resolution::Adopt if pair.lacks_signature => Resolution::Write(Cause::Adopt),
             _ if target.last_write().is_some() => chosen,
             Resolution::Keep if another_instance || status_deleted => Resolution::Write(Cause::Update),
@@ -206,6 +211,9 @@ impl Planner<'_> {
         let cause = if cause == Cause::Update && !routine { Cause::Repair } else { cause };
         if !pair.verified && !routine {
             return in_progress(Step::Verify(location.clone()), &location);
+        }
+        if is_behind(pair, &target) {
+            target.renumber_lost_write(pair.spec_revision());
         }
         if cause == Cause::Adopt {
             target.progress = Progress::Adopting;

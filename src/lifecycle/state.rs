@@ -83,6 +83,14 @@ impl Instance {
         }
     }
 
+    /// Takes a lost write to have come just after `survivor`. NATS gives its revision out again, so only then is
+    /// the next write to the key sure to count as later.
+    pub(super) fn renumber_lost_write(&mut self, survivor: Revision) {
+        if let Progress::Created(lost) | Progress::Updated(lost) = &mut self.progress {
+            lost.revision = Revision::new(survivor.get().saturating_add(1));
+        }
+    }
+
     /// Notes that the spec in `last_write` is this instance's.
     pub(super) fn hold(&mut self, mut last_write: LastWrite) {
         let earlier = self.last_write();

@@ -5,6 +5,7 @@
 //! always earlier.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
@@ -46,13 +47,15 @@ pub(super) struct LeaderElector {
     name: String,
     identity: String,
     leadership: Leadership,
+    /// The `resourceVersion` of its last write of the Lease.
+    written: AtomicU64,
 }
 
 impl LeaderElector {
     pub(super) fn new(client: Client, name: String, leadership: Leadership) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "splitkey".to_owned());
         let identity = format!("{host}_{:016x}", rand::random::<u64>());
-        Self { api: Api::default_namespaced(client), name, identity, leadership }
+        Self { api: Api::default_namespaced(client), name, identity, leadership, written: AtomicU64::new(0) }
     }
 
     /// Returns once this process leads.
@@ -110,7 +113,14 @@ impl LeaderElector {
         if lease.as_ref().is_some_and(|lease| holder(lease) != Some(&self.identity)) {
             return Ok(false);
         }
-        self.write_holder(lease).await.map(|()| true)
+        let (before, read) = (self.written.load(Ordering::Relaxed), lease.as_ref().and_then(version));
+        self.write_holder(lease).await?;
+        // After a restore a watch waits for a revision that is in the future again, and reports nothing before that.
+        let is_restored = read.unwrap_or_else(|| self.written.load(Ordering::Relaxed)) < before;
+        if is_restored {
+            warn!(lease = self.name, "the lease has gone back, so etcd was restored and every cache is out of date");
+        }
+        Ok(!is_restored)
     }
 
     /// Writes this process as the holder, on condition that the Lease is still as it was read.
@@ -129,11 +139,12 @@ impl LeaderElector {
         }
         spec.renew_time = Some(now);
         spec.lease_duration_seconds = Some(LEASE_DURATION_SECONDS);
-        if exists {
-            self.api.replace(&self.name, &PostParams::default(), &lease).await?;
+        let written = if exists {
+            self.api.replace(&self.name, &PostParams::default(), &lease).await?
         } else {
-            self.api.create(&PostParams::default(), &lease).await?;
-        }
+            self.api.create(&PostParams::default(), &lease).await?
+        };
+        self.written.store(version(&written).unwrap_or_default(), Ordering::Relaxed);
         self.leadership.expire_at(began + RENEW_DEADLINE);
         Ok(())
     }
@@ -157,4 +168,8 @@ impl LeaderElector {
 
 fn holder(lease: &Lease) -> Option<&str> {
     lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+}
+
+fn version(lease: &Lease) -> Option<u64> {
+    lease.metadata.resource_version.as_ref()?.parse().ok()
 }

@@ -16,6 +16,7 @@ mod device;
 pub(crate) mod enrollment;
 mod error;
 mod issuer;
+pub(crate) mod newest;
 pub(crate) mod sealed;
 pub(crate) mod signature;
 #[cfg(test)]

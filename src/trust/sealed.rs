@@ -3,6 +3,8 @@
 //! Sealing the same secret twice gives two ciphertexts and one MAC. So values are compared by the [`marker`], which is
 //! the string without its ciphertext. The MAC is keyed by the Space's signing key, and lets nobody else test a guess.
 
+use std::convert::Infallible;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::Value;
@@ -10,7 +12,7 @@ use serde_json::Value;
 use super::device::{DeviceIdentity, DeviceKey};
 use super::error::TrustError;
 use super::signature::Signer;
-use crate::contract::{BucketName, RecordKey};
+use crate::contract::{BucketName, RecordKey, parse_json};
 use crate::crypto::{Sealed, framed};
 
 const PREFIX: &str = "splitkey-sealed-v1:";
@@ -53,6 +55,17 @@ pub(crate) fn marker_of(mac: &str) -> String {
 pub(crate) fn marker(text: &str) -> Option<&str> {
     let (mac, _) = text.strip_prefix(PREFIX)?.split_at_checked(MAC_DIGITS).filter(|(_, rest)| rest.starts_with(':'))?;
     Some(&text[..PREFIX.len() + mac.len()])
+}
+
+/// A spec with each sealed string cut to its marker. `None` if it has none.
+pub(super) fn without_ciphertexts(spec: &[u8]) -> Option<String> {
+    let mut value = parse_json(spec).ok()?;
+    first_in(&mut value)?;
+    let Ok(()) = for_each(&mut value, "", &mut |_, text| {
+        text.truncate(PREFIX.len() + MAC_DIGITS);
+        Ok::<_, Infallible>(())
+    });
+    Some(value.to_string())
 }
 
 /// The JSON pointer of a value's first sealed string.

@@ -30,7 +30,7 @@ pub(crate) struct Content<'a> {
 
 impl Content<'_> {
     /// The SHA-256 of the value, or nothing for a tombstone.
-    fn digest(&self) -> Vec<u8> {
+    pub(super) fn digest(&self) -> Vec<u8> {
         self.value.map(|value| Sha256::digest(value).to_vec()).unwrap_or_default()
     }
 
@@ -125,36 +125,4 @@ fn parse(header: &str) -> Option<(Stamp, [u8; 64])> {
     let ["v1", signer, counter, signature] = header.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
     let stamp = Stamp { signer: KeyId(hex::FromHex::from_hex(signer).ok()?), counter: counter.parse().ok()? };
     Some((stamp, BASE64.decode(signature).ok()?.try_into().ok()?))
-}
-
-/// The newest signed entry that a worker has accepted for one key.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Newest {
-    #[serde(flatten)]
-    stamp: Stamp,
-    #[serde(with = "hex")]
-    digest: Vec<u8>,
-}
-
-impl Newest {
-    /// What is newest once a verified entry has been accepted, or why it is not.
-    ///
-    /// An older entry with the same value changes nothing, so it passes: NATS may have been restored. The counter of a
-    /// key that is no longer trusted is dropped, since a thief of that key may have set it to any height.
-    pub(crate) fn after(
-        known: Option<&Self>,
-        trusted: &[TrustedKey],
-        content: Content<'_>,
-        stamp: Stamp,
-    ) -> Result<Self, TrustError> {
-        let digest = content.digest();
-        match known.filter(|known| trusted.iter().any(|key| key.0.id() == known.stamp.signer)) {
-            Some(known) if stamp.counter <= known.stamp.counter && digest == known.digest => Ok(known.clone()),
-            Some(known) if stamp.counter <= known.stamp.counter => Err(TrustError::new(format!(
-                "is older than one that was accepted before: its counter is {}, and not above {}",
-                stamp.counter, known.stamp.counter
-            ))),
-            _ => Ok(Self { stamp, digest }),
-        }
-    }
 }

@@ -7,8 +7,9 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::{Value, json};
 
 use super::enrollment::{Message, Nonce, Reply, Request};
+use super::newest::Newest;
 use super::sealed::{self, Location};
-use super::signature::{Content, HEADER, HEADER_BYTES, Newest, verify};
+use super::signature::{Content, HEADER, HEADER_BYTES, verify};
 use super::*;
 use crate::contract::{BucketName, Form, RecordKey};
 use crate::fuzz;

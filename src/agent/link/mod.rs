@@ -8,6 +8,7 @@ use std::future;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::sync::watch;
 
 use self::downloads::Downloads;
@@ -27,6 +28,9 @@ const LOGIN_RETRY: Duration = Duration::from_secs(3);
 
 /// How long the client may reconnect in vain before it is replaced, in case its certificate has been renewed.
 const RECONNECT_PATIENCE: Duration = Duration::from_mins(1);
+
+const OLDER_SPEC: &str = "the device keeps its files, as this spec is older than one that it has accepted: \
+    after a restore, apply the current manifests, or for a Fleet run `splitkey rollout retry`";
 
 /// The link's ends of its channels to the driver.
 pub(super) struct Channels {
@@ -89,19 +93,20 @@ impl Link {
         let qualifiers: Vec<_> = key.base().split('.').skip(1).collect();
         let mut worker = Worker::for_record(bucket, kind.clone(), &qualifiers)?.reporting_every_deletion();
         if !trust.is_empty() {
-            worker = worker.trusting(trust.iter().copied()).counting_in(state_dir.join(COUNTERS));
+            worker =
+                worker.trusting(trust.iter().copied()).counting_in(state_dir.join(COUNTERS)).answering_older_specs();
         }
         Ok(presence.iter().copied().fold(worker, Worker::with_presence))
     }
 
     /// Returns when the login is refused, since its files may have been replaced by then.
     async fn serve(&mut self, mut worker: Worker) -> anyhow::Error {
-        let (mut spec, mut unstored) = (None, None);
+        let (mut spec, mut unstored, mut is_refusing) = (None, None, false);
         loop {
             // An answer that was withdrawn must not be written, so that comes first.
             let step = tokio::select! {
                 biased;
-                Ok(()) = self.answers.changed() => {
+                Ok(()) = self.answers.changed(), if !is_refusing => {
                     unstored = self.offer(&mut worker, spec.as_ref()).await;
                     Ok(None)
                 }
@@ -114,13 +119,20 @@ impl Link {
             }
             match step {
                 Ok(None) => {}
+                // Without an answer its Record would stay Ready by the one that was restored along with the spec.
+                Ok(Some(WorkerEvent::Spec(older))) if worker.is_older(&older) => {
+                    (spec, unstored, is_refusing) = (None, None, true);
+                    if let Err(error) = worker.answer(&older, &json!({"state": "failed", "error": OLDER_SPEC})).await {
+                        self.log_trouble(&error);
+                    }
+                }
                 Ok(Some(WorkerEvent::Spec(latest))) => {
                     self.news.send_modify(|news| news.record = Record::Live(latest.clone()));
                     self.answers.mark_changed();
-                    (spec, unstored) = (Some(latest), None);
+                    (spec, unstored, is_refusing) = (Some(latest), None, false);
                 }
                 Ok(Some(WorkerEvent::Deleted(_))) => {
-                    (spec, unstored) = (None, None);
+                    (spec, unstored, is_refusing) = (None, None, false);
                     self.news.send_modify(|news| news.record = Record::Deleted);
                     self.news.subscribe().wait_for(|news| news.record != Record::Deleted).await.ok();
                 }

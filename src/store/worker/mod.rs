@@ -82,6 +82,9 @@ pub struct Worker {
     verifier: Verifier,
     /// The latest refusal of a spec, until the program has been told.
     refusal: Option<Error>,
+    hands_over_older_specs: bool,
+    /// The revision of the last spec that was seen, if that is only to be answered.
+    older_spec: Option<Revision>,
     state: WorkerState,
     watch: Watch,
     /// Failures since the worker was last idle, which set the pause before the next watch.
@@ -138,6 +141,8 @@ impl Worker {
             cache: None,
             verifier: Verifier::default(),
             refusal: None,
+            hands_over_older_specs: false,
+            older_spec: None,
             state: WorkerState::new(source),
             failures: 0,
             reported: None,
@@ -371,14 +376,25 @@ impl Worker {
         Ok(())
     }
 
+    fn apply_spec(&mut self, key: RecordKey, entry: Entry) {
+        let refusal = self.verifier.check(self.bucket.name(), &entry).err();
+        let is_older = refusal.as_ref().is_some_and(|it| it.is_only_older && entry.value.is_some());
+        if refusal.is_none() || (is_older && self.hands_over_older_specs) {
+            if is_older {
+                // It is handed over under each new watch, since another restore may have undone the answer.
+                self.state.forget(&key);
+            }
+            self.older_spec = is_older.then_some(entry.revision);
+            self.state.saw_spec(key, entry.revision, entry.value);
+        }
+        self.refusal = refusal.map(|refusal| refusal.error).or(self.refusal.take());
+    }
+
     fn apply_event(&mut self, event: FeedEvent) {
         match event {
             FeedEvent::Entry(entry) => match self.locate(&entry.key) {
                 Some((key, Part::Status)) => self.state.saw_status(key, entry.revision, entry.value.as_deref()),
-                Some((key, _)) => match self.verifier.check(self.bucket.name(), &entry) {
-                    Ok(()) => self.state.saw_spec(key, entry.revision, entry.value),
-                    Err(refusal) => self.refusal = Some(refusal),
-                },
+                Some((key, _)) => self.apply_spec(key, entry),
                 None => {}
             },
             FeedEvent::CaughtUp => {
@@ -427,6 +443,16 @@ impl Worker {
     pub(crate) fn counting_in(mut self, directory: PathBuf) -> Self {
         self.verifier.directory = Some(directory);
         self
+    }
+
+    /// For a worker of one record. It is also handed a signed spec that is older than one that it has accepted, so
+    /// that it can answer with a refusal. It must ask [`is_older`](Self::is_older) before it acts on any spec.
+    pub(crate) fn answering_older_specs(self) -> Self {
+        Self { hands_over_older_specs: true, ..self }
+    }
+
+    pub(crate) fn is_older(&self, spec: &Spec) -> bool {
+        self.older_spec == Some(spec.revision)
     }
 
     /// Whether the bucket holds the record's last answer.

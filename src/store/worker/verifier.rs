@@ -12,7 +12,8 @@ use super::cache::replace;
 use crate::contract::BucketName;
 use crate::store::{Entry, Error, ErrorKind};
 use crate::trust::TrustedKey;
-use crate::trust::signature::{self, Content, Newest};
+use crate::trust::newest::Newest;
+use crate::trust::signature::{self, Content};
 
 const VERSION: u32 = 1;
 
@@ -21,6 +22,13 @@ struct CounterFile {
     version: u32,
     #[serde(flatten)]
     newest: Newest,
+}
+
+/// Why an entry is not accepted.
+pub(super) struct Refusal {
+    pub(super) error: Error,
+    /// A trusted key did sign it for this key, before one that has been accepted.
+    pub(super) is_only_older: bool,
 }
 
 #[derive(Debug, Default)]
@@ -33,16 +41,16 @@ pub(super) struct Verifier {
 
 impl Verifier {
     /// Accepts a spec or its tombstone, or says why not.
-    pub(super) fn check(&mut self, bucket: &BucketName, entry: &Entry) -> Result<(), Error> {
+    pub(super) fn check(&mut self, bucket: &BucketName, entry: &Entry) -> Result<(), Refusal> {
         let Some(trusted) = &self.trusted else { return Ok(()) };
         let known = self.newest.get(&entry.key).cloned().or_else(|| load(&self.path_of(bucket, &entry.key)?));
         let content = Content { bucket, key: &entry.key, value: entry.value.as_deref() };
-        let newest = signature::verify(trusted, content, entry.signature())
-            .and_then(|stamp| Newest::after(known.as_ref(), trusted, content, stamp))
-            .map_err(|why| {
-                let message = format!("revision {} of {} is refused, as it {why}", entry.revision, entry.key);
-                Error::new(ErrorKind::FailedPrecondition, message)
-            })?;
+        let refusal = |why, is_only_older| {
+            let message = format!("revision {} of {} is refused, as it {why}", entry.revision, entry.key);
+            Refusal { error: Error::new(ErrorKind::FailedPrecondition, message), is_only_older }
+        };
+        let stamp = signature::verify(trusted, content, entry.signature()).map_err(|why| refusal(why, false))?;
+        let newest = Newest::after(known.as_ref(), trusted, content, stamp).map_err(|why| refusal(why, true))?;
         self.newest.insert(entry.key.clone(), newest);
         Ok(())
     }

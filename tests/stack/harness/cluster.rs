@@ -20,12 +20,15 @@ use super::{Cmd, Namespace, Process, User, eventually, repo_path, scratch_dir, u
 
 /// How a private cluster differs from a shared one.
 #[derive(Clone, Copy, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is an independent option")]
 pub(crate) struct ClusterOptions {
     /// Leaves the files of crds/ out.
     pub(crate) without_crds: bool,
     /// Adds namespace deletion, garbage collection and the aggregation of ClusterRoles.
     pub(crate) controller_manager: bool,
     pub(crate) mutating_admission_policy: bool,
+    /// Has the servers collect garbage as they do in production, and not trade memory for speed.
+    pub(crate) default_gc: bool,
 }
 
 /// A handle to a cluster, which stops when the last handle, [`Namespace`] and [`User`] are gone.
@@ -77,7 +80,12 @@ impl Cluster {
 
     /// Applies the files of crds/ and waits until they are served.
     pub(crate) async fn install_crds(&self) {
-        for file in fs::read_dir(repo_path("crds")).into_iter().flatten() {
+        self.install_crds_of("crds").await;
+    }
+
+    /// The same for another folder of the repository.
+    pub(crate) async fn install_crds_of(&self, folder: &str) {
+        for file in fs::read_dir(repo_path(folder)).into_iter().flatten() {
             self.apply(&fs::read_to_string(file.unwrap().path()).unwrap()).await;
         }
         self.wait_for_crds().await;
@@ -101,7 +109,16 @@ impl Cluster {
     /// A copy of etcd's data as it is now.
     pub(crate) async fn snapshot(&self) -> PathBuf {
         let copy = scratch_dir("snapshot").join("etcd");
-        self.with_etcd_stopped(Cmd::new("cp").arg("-R").arg(self.plane.dir.join("etcd")).arg(&copy)).await;
+        self.with_etcd_stopped(Cmd::new("cp").arg("-R").arg(self.etcd_dir()).arg(&copy)).await;
+        copy
+    }
+
+    /// The same with no restart, as a snapshot of its disk would be.
+    pub(crate) async fn live_snapshot(&self) -> PathBuf {
+        let copy = scratch_dir("snapshot").join("etcd");
+        self.plane.etcd.pause();
+        Cmd::new("cp").args(["-R", "--sparse=always"]).arg(self.etcd_dir()).arg(&copy).run().await;
+        self.plane.etcd.resume();
         copy
     }
 
@@ -126,6 +143,10 @@ impl Cluster {
 
     pub(crate) fn addr(&self) -> SocketAddr {
         self.plane.port.addr()
+    }
+
+    fn etcd_dir(&self) -> PathBuf {
+        self.plane.dir.join("etcd")
     }
 
     pub(crate) fn etcd_addr(&self) -> SocketAddr {

@@ -36,8 +36,9 @@ impl ControlPlane {
         fs::write(dir.join("audit.yaml"), AUDIT_POLICY).unwrap();
         let (port, etcd_ports) = (Port::reserve(), [Port::reserve(), Port::reserve()]);
         let [client_url, peer_url] = etcd_ports.each_ref().map(|port| format!("http://{}", port.addr()));
-        let etcd = etcd(&client_url, &peer_url).current_dir(&dir).spawn();
-        let api_server = api_server(&client_url, &port, options).current_dir(&dir).spawn();
+        let spawn = |cmd: Cmd| if options.default_gc { cmd.env("GOGC", "100") } else { cmd }.current_dir(&dir).spawn();
+        let etcd = spawn(etcd(&client_url, &peer_url));
+        let api_server = spawn(api_server(&client_url, &port, options));
         Self { api_server, etcd, dir, port, etcd_ports }
     }
 
@@ -71,6 +72,7 @@ fn go_server(name: &str) -> Cmd {
 fn etcd(client_url: &str, peer_url: &str) -> Cmd {
     go_server("etcd")
         .args(["--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap", "--log-level=error"])
+        .arg("--quota-backend-bytes=8589934592")
         .args(["--listen-client-urls", client_url, "--advertise-client-urls", client_url])
         .args(["--listen-peer-urls", peer_url, "--initial-advertise-peer-urls", peer_url])
         .arg(format!("--initial-cluster=default={peer_url}"))

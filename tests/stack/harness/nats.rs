@@ -162,7 +162,9 @@ impl Deref for Nats {
 #[derive(Debug)]
 pub(crate) struct NatsCluster {
     pub(crate) nodes: [Nats; 3],
-    _route_ports: [Port; 3],
+    /// From one node to another, if the routes pass through proxies.
+    routes: Vec<([usize; 2], Proxy)>,
+    _ports: Vec<Port>,
 }
 
 impl NatsCluster {
@@ -181,9 +183,32 @@ impl NatsCluster {
             );
             Nats::spawn(&NatsOptions { config, ..NatsOptions::default() })
         });
-        let cluster = Self { nodes, _route_ports: ports };
+        let cluster = Self { nodes, routes: Vec::new(), _ports: ports.into() };
         cluster.wait_until_ready().await;
         cluster
+    }
+
+    /// With a [`Proxy`] in each route. The nodes advertise a closed port, so that none finds a way around those.
+    pub(crate) async fn with_proxied_routes() -> Self {
+        let (ports, mut routes) = ([(); 4].map(|()| Port::reserve()), Vec::new());
+        for [from, to] in [[0, 1], [0, 2], [1, 0], [1, 2], [2, 0], [2, 1]] {
+            routes.push(([from, to], Proxy::start(ports[to].addr()).await));
+        }
+        let nodes = [0, 1, 2].map(|node| {
+            let own = routes.iter().filter(|([from, _], _)| *from == node);
+            let urls: Vec<_> = own.map(|(_, proxy)| proxy.nats_url()).collect();
+            let addresses = format!(r#"listen: "{}", advertise: "{}""#, ports[node].addr(), ports[3].addr());
+            let config = format!("cluster {{ name: test, {addresses}, routes: {urls:?}, no_advertise: true }}");
+            Nats::spawn(&NatsOptions { config, ..NatsOptions::default() })
+        });
+        let cluster = Self { nodes, routes, _ports: ports.into() };
+        cluster.wait_until_ready().await;
+        cluster
+    }
+
+    /// The proxies between one node and the other two.
+    pub(crate) fn routes_of(&self, node: usize) -> impl Iterator<Item = &Proxy> {
+        self.routes.iter().filter(move |(ends, _)| ends.contains(&node)).map(|(_, proxy)| proxy)
     }
 
     /// Waits until the leader has all three nodes to place streams on.

@@ -1,10 +1,12 @@
 //! etcd or NATS goes back to an older copy of itself.
 
+use anyhow::Context;
+use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::{Value, json};
 
 use crate::cli::{config_map, value_from};
 use crate::fixture::{Site, merged, message};
-use crate::harness::{Cluster, ClusterOptions, Nats};
+use crate::harness::{Cluster, ClusterOptions, Nats, eventually};
 
 fn target(target: u8) -> Value {
     json!({"value": {"target": target}})
@@ -77,4 +79,27 @@ async fn a_restore_of_nats_is_repaired_for_records_that_were_recreated_or_rename
     all_delivered().await;
     site.nats.restore(&backup).await;
     all_delivered().await;
+}
+
+#[tokio::test]
+async fn a_leader_that_outlasts_a_restore_of_etcd_ends_so_that_no_edit_is_missed() {
+    let cluster = Cluster::start(ClusterOptions::default()).await;
+    let site = Site::on(&cluster, Nats::start().await).await;
+    site.apply_kind(json!({})).await;
+    site.apply_space(json!({})).await;
+    let operator = site.operator().args(["--leader-elect"]).start().await;
+    site.space_is("Connected").await;
+    let leases = site.ns.api::<Lease>();
+    let renewed = async || anyhow::Ok(leases.get("splitkey-operator").await?.metadata.resource_version);
+
+    let snapshot = cluster.live_snapshot().await;
+    let at_snapshot = renewed().await.unwrap();
+    eventually("the Lease is renewed", async || (renewed().await? != at_snapshot).then_some(()).context("not yet"))
+        .await;
+    cluster.restore(&snapshot).await;
+    assert_eq!(operator.wait_for_exit().await.code(), Some(1));
+
+    operator.restart().await;
+    site.apply("lobby", target(2)).await;
+    site.holds("lobby", Some(json!({"target": 2}))).await;
 }

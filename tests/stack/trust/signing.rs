@@ -7,6 +7,17 @@ use super::*;
 use crate::harness::{Cluster, ClusterOptions};
 
 impl Site {
+    /// Waits until the bucket holds an answer to the present spec of `lobby` with this state.
+    async fn answered(&self, state: &str) -> Value {
+        eventually(&format!("the agent answers {state}"), async || {
+            let (spec, status) = (self.entry("lobby", "spec").await, self.entry("lobby", "status").await);
+            let answer: Value = serde_json::from_slice(&status.and_then(|it| it.value).unwrap_or_default())?;
+            ensure!(answer["state"] == state && answer["observedSpecRevision"] == json!(spec.map(|it| it.revision)));
+            Ok(answer)
+        })
+        .await
+    }
+
     /// Writes an entry's value and signature under `lobby`, as someone with a NATS login could. Returns the revision.
     async fn plant(&self, value: Option<bytes::Bytes>, signed_as: Option<&Entry>) -> u64 {
         let (bucket, last) = (self.bucket().await, self.entry("lobby", "spec").await.unwrap());
@@ -128,4 +139,60 @@ async fn a_rebuilt_cluster_with_the_same_secrets_and_enrollments_writes_no_key()
     let _operator = twin.operator().start().await;
     twin.is("lobby", "Confirmed").await;
     assert_eq!(twin.last_revision().await, before);
+}
+
+#[tokio::test]
+async fn after_a_restore_of_nats_a_secret_that_was_sealed_again_since_is_still_accepted() {
+    let (site, key) = Site::signing_with(json!({})).await;
+    let device = site.device(site.bucket().await, &site.nats.url(), &key, &json!({}));
+    site.declare("lobby", "lobby", &device.identity().await.0).await;
+    let _agent = device.start();
+    let deliver = async |psk: &str| {
+        site.put_secret("wifi", psk).await;
+        device.comes_to_hold(psk).await;
+        site.answered("ready").await;
+    };
+    site.apply("lobby", secret_from("wifi")).await;
+    deliver("first").await;
+    let backup = site.nats.backup().await;
+    deliver("second").await;
+    deliver("first").await;
+
+    site.nats.restore(&backup).await;
+    device.write("sick", "");
+    let answer = site.answered("failed").await;
+    assert!(answer["error"].as_str().unwrap().starts_with("check"), "{answer}");
+}
+
+#[tokio::test]
+async fn a_device_that_is_ahead_of_a_restored_bucket_keeps_its_files_and_says_so() {
+    let (site, operator) = Site::with_own_operator().await;
+    let key = site.sign(json!({})).await;
+    let device = site.device(site.bucket().await, &site.nats.url(), &key, &json!({}));
+    let _agent = device.start();
+    let deliver = async |v: &str| {
+        site.apply("lobby", json!({"value": {"v": v}})).await;
+        device.comes_to_hold(v).await;
+        site.answered("ready").await;
+    };
+    deliver("old").await;
+    let backup = site.nats.backup().await;
+    deliver("new").await;
+
+    operator.terminate().await;
+    site.nats.restore(&backup).await;
+    let answer = site.answered("failed").await;
+    assert!(answer["error"].as_str().unwrap().contains("older than one that it has accepted"), "{answer}");
+    operator.restart().await;
+    site.answered("ready").await;
+    assert_eq!(device.journal(), ["old+old", "new+new"]);
+
+    // Going back to the value that the restored bucket holds takes a write too.
+    site.is("lobby", "Confirmed").await;
+    operator.terminate().await;
+    site.nats.restore(&backup).await;
+    site.apply("lobby", json!({"value": {"v": "old"}})).await;
+    operator.restart().await;
+    device.comes_to_hold("old").await;
+    site.answered("ready").await;
 }
