@@ -78,12 +78,7 @@ impl BaselineSecret {
 
     /// Writes only if something changed. Returns a warning if the Secret will not outlive its watch as it should.
     pub(super) async fn save(mut self, baseline: &Baseline) -> Result<Option<String>, Problem> {
-        let bytes = baseline.encode_within(MAX_BYTES);
-        if bytes.len() > MAX_BYTES {
-            let remedy = "watch the nested stacks singly, or ignore some resources";
-            let message = format!("the baseline takes {} bytes, and a Secret holds {MAX_BYTES}: {remedy}", bytes.len());
-            return Err(Problem::new(Reason::BaselineTooLarge, message));
-        }
+        let bytes = encode(baseline)?;
         let earlier = self.secret.data.get_or_insert_default().insert(KEY.to_owned(), ByteString(bytes.clone()));
         let mut warning = None;
         if self.is_to_be_released {
@@ -101,5 +96,30 @@ impl BaselineSecret {
             status::save(&self.secrets, &self.secret).await.map_err(|error| status::api_problem(&error))?;
         }
         Ok(warning)
+    }
+}
+
+fn encode(baseline: &Baseline) -> Result<Vec<u8>, Problem> {
+    let bytes = baseline.encode_within(MAX_BYTES);
+    if bytes.len() > MAX_BYTES {
+        let remedy = "watch the nested stacks singly, or ignore some resources";
+        let message = format!("the baseline takes {} bytes, and a Secret holds {MAX_BYTES}: {remedy}", bytes.len());
+        return Err(Problem::new(Reason::BaselineTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_baseline_is_stored_up_to_the_limit_and_refused_with_its_size_beyond_it() {
+        let overhead = Baseline::new("").encode().len();
+        let of_size = |bytes: usize| encode(&Baseline::new(&"s".repeat(bytes - overhead)));
+        assert_eq!(of_size(MAX_BYTES).unwrap().len(), MAX_BYTES);
+        let refusal = of_size(MAX_BYTES + 1).unwrap_err();
+        assert_eq!(refusal.reason, Reason::BaselineTooLarge);
+        assert!(refusal.message.contains("takes 1000001 bytes"), "{refusal}");
     }
 }

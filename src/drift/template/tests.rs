@@ -127,3 +127,16 @@ fn a_document_that_is_no_template_is_refused() {
     let long = format!("Resources: {{{}: {{Type: T}}}}", "A".repeat(256));
     assert_eq!(Template::parse(&long).unwrap_err(), TemplateError::NameTooLong);
 }
+
+#[test]
+fn a_chain_of_conditions_is_followed_up_to_the_limit_on_depth_and_is_unknown_beyond_it() {
+    let holds = |links: usize| {
+        let link = |n: usize| (format!("C{n}"), json!({"Condition": format!("C{}", n + 1)}));
+        let last = (format!("C{links}"), json!({"Fn::Equals": ["a", "a"]}));
+        let conditions: Value = (0..links).map(link).chain([last]).collect();
+        let template = Template::parse(&json!({"Conditions": conditions, "Resources": {}}).to_string()).unwrap();
+        Resolver::new(&template, &Deployment::default(), &Attributes::default()).condition("C0")
+    };
+    // The comparison and its operands take the last two of the hundred levels.
+    assert_eq!([holds(98), holds(99), holds(20_000)], [Some(true), None, None]);
+}
