@@ -8,8 +8,8 @@ use clap_complete::Shell;
 
 use super::exit::Exit;
 use super::{
-    answer, artifact, diff, enrollment, explain, export, get, grants, history, key, kinds, output, rollout, status,
-    tree, wait, watch,
+    answer, artifact, diff, doctor, enrollment, explain, export, get, grants, history, key, kinds, output, rollout,
+    status, tree, wait, watch,
 };
 
 #[derive(Subcommand)]
@@ -20,6 +20,8 @@ pub(super) enum Command {
     Watch(watch::Args),
     /// Show each Space with its Records' states, and why some are not ready
     Status(status::Args),
+    /// Check the install and each Space, and name the remedy for what is wrong
+    Doctor(doctor::Args),
     /// Wait until workers have confirmed the value that Records ask for now
     Wait(wait::Args),
     /// Follow or steer the rollout of a Fleet
@@ -76,6 +78,7 @@ impl Command {
             Self::Get(args) => get::run(args).await,
             Self::Watch(args) => watch::run(args).await.map(yes),
             Self::Status(args) => Box::pin(status::run(args)).await.map(yes),
+            Self::Doctor(args) => Box::pin(doctor::run(args)).await,
             Self::Wait(args) => wait::run(args).await,
             Self::Rollout(command) => rollout::run(command).await,
             Self::Enrollment(command) => Box::pin(enrollment::run(command)).await.map(yes),

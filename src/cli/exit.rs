@@ -9,7 +9,7 @@ pub(super) const COULD_NOT_TELL: u8 = 2;
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) enum Exit {
     Yes = 0,
-    /// The record is absent, the files differ from what is live, or the wait ran out.
+    /// The record is absent, the files differ from what is live, the wait ran out, or a check failed.
     No = 1,
     Error = 2,
     /// Time will not mend it: workers have failed, or applying would stall.

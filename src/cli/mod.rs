@@ -9,6 +9,7 @@ mod cluster;
 mod commands;
 mod crds;
 mod diff;
+mod doctor;
 mod drift;
 mod enrollment;
 mod exit;

@@ -20,6 +20,8 @@ mod feed;
 mod link;
 #[cfg(feature = "kubernetes")]
 mod pings;
+#[cfg(feature = "kubernetes")]
+mod probe;
 mod records;
 mod settings;
 #[cfg(feature = "kubernetes")]

@@ -3,6 +3,7 @@
 #[cfg(feature = "aws")]
 mod all_roles;
 mod chart;
+mod doctor;
 mod first_space;
 mod jobs;
 mod manual;
