@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import tools
-from common import BIN, CACHE, REPO, StepError, capture, run_main, step
+from common import BIN, CACHE, REPO, StepError, capture, run_main, step, unpack
 from stack import LEAN
 
 RELEASE = "b38488b"
@@ -37,15 +37,19 @@ def describe_api(checkout: Path, scratch: Path, output: Path) -> None:
     shutil.move(target / "doc/splitkey.json", output)
 
 
+def release_checkout(scratch: Path) -> Path:
+    capture("git", "archive", f"--output={scratch}/release.tar", RELEASE, cwd=REPO)
+    unpack(scratch / "release.tar", scratch / "release")
+    return scratch / "release"
+
+
 def released_api(scratch: Path) -> Path:
     """The release's JSON, which is kept in the cache folder for each version of Rust."""
     toolchain = hashlib.sha256(capture("rustdoc", "--version").encode()).hexdigest()[:12]
     cached = CACHE / f"api-{RELEASE}-{toolchain}.json"
     if not cached.exists():
         with step(f"Reading the API of the release, commit {RELEASE}"):
-            capture("git", "archive", "--prefix=release/", f"--output={scratch}/release.tar", RELEASE, cwd=REPO)
-            shutil.unpack_archive(scratch / "release.tar", scratch, filter="data")
-            describe_api(scratch / "release", scratch, cached)
+            describe_api(release_checkout(scratch), scratch, cached)
     return cached
 
 

@@ -50,6 +50,12 @@ def capture(*command: str | Path, cwd: Path | None = None, stdin: str = "") -> s
     return result.stdout
 
 
+def unpack(archive: Path, folder: Path) -> None:
+    """Unpacks a tar file. Python's own safe way to do that came only with 3.11.4, and Debian 12 has 3.11.2."""
+    folder.mkdir(parents=True, exist_ok=True)
+    capture("tar", "--extract", "--no-same-owner", f"--file={archive}", f"--directory={folder}")
+
+
 def run_main(main: Callable[[], None]) -> None:
     try:
         main()

@@ -158,9 +158,11 @@ class NatsRelease(Source):
         if [hashlib.sha256(archive).hexdigest(), f"{name}.tar.gz"] not in listed:
             raise StepError(f"{name}.tar.gz does not match its published checksum: try again")
         with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-            member = tar.getmember(f"{name}/nats-server")
-            member.name = "nats-server"
-            tar.extract(member, folder, filter="data")
+            program = tar.extractfile(f"{name}/nats-server")
+            if program is None:
+                raise StepError(f"{name}.tar.gz holds no nats-server")
+            (folder / "nats-server").write_bytes(program.read())
+        (folder / "nats-server").chmod(0o755)
 
     def fetch(self, file: str) -> bytes:
         url = f"{self.releases}/v{self.version}/{file}"

@@ -13,8 +13,12 @@ use crate::harness::{
     Cluster, ClusterOptions, Cmd, Namespace, Nats, eventually, eventually_eq, repo_path, scratch_dir,
 };
 
-const EMPTY: ClusterOptions =
-    ClusterOptions { without_crds: true, controller_manager: false, mutating_admission_policy: false };
+pub(super) const EMPTY: ClusterOptions = ClusterOptions {
+    without_crds: true,
+    controller_manager: false,
+    mutating_admission_policy: false,
+    default_gc: false,
+};
 
 /// The chart as an earlier version might have been: its Records lack the field `suspend`.
 async fn earlier_chart() -> PathBuf {

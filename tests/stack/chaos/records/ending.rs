@@ -9,9 +9,9 @@ use tokio::time::sleep;
 
 use super::check::{disagreements, growth};
 use super::history::{Event, History, Resources, State};
-use super::stage::Stage;
 use super::witness::{content, shown};
 use super::workload::{KINDS, keys};
+use crate::chaos::stage::Stage;
 use crate::harness::{DEADLINE, eventually};
 
 const PAUSE: Duration = Duration::from_millis(500);

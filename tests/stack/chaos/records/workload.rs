@@ -18,8 +18,9 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::history::{Event, History, Serial, Verdict};
-use super::stage::{Stage, open_bucket};
 use super::witness::{desired_key, shown};
+use crate::chaos::log::StageEvent;
+use crate::chaos::stage::{Stage, open_bucket};
 use crate::harness::Proxy;
 
 /// Few Records and few keys for each, so that changes collide and keys come back into use.
@@ -159,8 +160,15 @@ async fn write_as_a_stranger(stage: &Stage, record: &Record) -> Result<()> {
     Ok(connection.client().publish(subject, json!({"foreign": true}).to_string().into()).await?)
 }
 
+pub(super) async fn overtake_when_asked(stage: &Stage) -> ! {
+    loop {
+        stage.writes_are_held.notified().await;
+        drop(overtake(stage).await);
+    }
+}
+
 /// Writes as a stranger to each Record whose last change the operator has yet to report on.
-pub(super) async fn overtake(stage: &Stage) -> Result<()> {
+async fn overtake(stage: &Stage) -> Result<()> {
     let records = stage.records().list(&ListParams::default()).await?;
     for record in records.iter().filter(|record| shown(record).verdict == Verdict::Outdated) {
         write_as_a_stranger(stage, record).await?;
@@ -173,14 +181,14 @@ pub(super) async fn workers(stage: &Stage, history: &History) -> ! {
     loop {
         let workers = KINDS.map(|kind| Box::pin(serve(kind, stage, history)));
         tokio::select! {
-            (error, ..) = select_all(workers) => history.push(Event::Crashed(format!("a worker failed: {error:?}"))),
+            (error, ..) = select_all(workers) => history.push(StageEvent::Crashed(format!("a worker failed: {error:?}"))),
             () = stage.restart_workers.notified() => {}
         }
     }
 }
 
 async fn serve(kind: &str, stage: &Stage, history: &History) -> Result<()> {
-    let urls: Vec<_> = stage.worker_links.iter().map(Proxy::nats_url).collect();
+    let urls: Vec<_> = stage.worker_links[0].iter().map(Proxy::nats_url).collect();
     let bucket = open_bucket(&urls, ConnectOptions::new()).await;
     let mut worker = Worker::for_kind(bucket, Kind::split(kind, &["device", "slot"])?)?;
     loop {

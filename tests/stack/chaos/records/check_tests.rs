@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::check::{Claim, violations};
 use super::history::{Content, Event, Resources, Shown, State, Verdict};
+use crate::chaos::log::StageEvent;
 
 const HALT: &str = "kind.halt-0.a";
 const REVERT: &str = "kind.revert-1.a";
@@ -119,5 +120,5 @@ fn any_growth_but_that_of_the_connection_pool_is_a_pile() {
 fn a_second_identity_and_a_crash_are_reported() {
     let renamed = Shown { bucket: Some("bucket@2".into()), ..ready() };
     assert_eq!(broken_by([Event::Shown(renamed)]), [Claim::ABucketKeepsItsIdentity]);
-    assert_eq!(broken_by([Event::Crashed("panicked".into())]), [Claim::NothingCrashes]);
+    assert_eq!(broken_by([StageEvent::Crashed("panicked".into()).into()]), [Claim::NothingCrashes]);
 }

@@ -1,16 +1,11 @@
 //! What happened in a run, as seen from outside the operator.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
-use parking_lot::Mutex;
+use crate::chaos::log::{Log, StageEvent};
 
-use super::schedule::Fault;
-use crate::harness::scratch_dir;
+pub(super) type History = Log<Event>;
 
 /// Each apply, edit and rename sets a value that holds the next serial number. So a later generation of a Record, or
 /// a later Record of the same name, always has a higher one.
@@ -18,8 +13,7 @@ pub(super) type Serial = u64;
 
 #[derive(Clone, Debug)]
 pub(super) enum Event {
-    Began(#[expect(dead_code, reason = "for whoever reads the history")] Fault),
-    Healed(#[expect(dead_code, reason = "for whoever reads the history")] Fault),
+    Stage(StageEvent),
     /// The bucket's entries come in the order of their revisions, which rise across a lost bucket too.
     Stored {
         key: String,
@@ -35,7 +29,6 @@ pub(super) enum Event {
         serial: Serial,
     },
     Shown(Shown),
-    Crashed(String),
     /// The end of a round: agreement and how long it took from the last fault, or else the state when the wait ran out.
     Ended {
         state: State,
@@ -100,34 +93,9 @@ pub(super) struct Resources {
     pub(super) consumers: u64,
 }
 
-pub(super) struct History {
-    events: Mutex<Vec<Event>>,
-    /// The same events, with times that match the logs'.
-    file: File,
-    path: PathBuf,
-}
-
-impl History {
-    pub(super) fn new() -> Self {
-        let path = scratch_dir("history").join("log");
-        Self { events: Mutex::default(), file: File::create(&path).unwrap(), path }
-    }
-
-    pub(super) fn push(&self, event: Event) {
-        (&self.file).write_all(format!("{:.6} {event:?}\n", Timestamp::now()).as_bytes()).unwrap();
-        self.events.lock().push(event);
-    }
-
-    pub(super) fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub(super) fn events(&self) -> Vec<Event> {
-        self.events.lock().clone()
-    }
-
-    pub(super) fn operator_writes(&self) -> usize {
-        self.events.lock().iter().filter(|event| event.is_operator_write()).count()
+impl From<StageEvent> for Event {
+    fn from(event: StageEvent) -> Self {
+        Self::Stage(event)
     }
 }
 

@@ -13,8 +13,8 @@ use splitkey::store::Entry;
 use tokio::time::sleep;
 
 use super::history::{Content, Event, History, Shown, Verdict};
-use super::stage::Stage;
 use super::workload;
+use crate::chaos::stage::Stage;
 
 const PAUSE: Duration = Duration::from_millis(150);
 

@@ -1,11 +1,11 @@
 //! The claims, as pure functions of a history.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::time::Duration;
 
 use super::history::{Content, Event, Resources, Shown, State, Verdict};
 use super::workload::{NAMES, halts, is_refused};
+use crate::chaos::log::{StageEvent, Violation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Claim {
@@ -18,19 +18,7 @@ pub(super) enum Claim {
     NothingCrashes,
 }
 
-#[derive(Debug)]
-pub(super) struct Violation {
-    pub(super) claim: Claim,
-    evidence: String,
-}
-
-impl fmt::Display for Violation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {}", self.claim, self.evidence)
-    }
-}
-
-pub(super) fn violations(events: &[Event], agree_within: Duration) -> Vec<Violation> {
+pub(super) fn violations(events: &[Event], agree_within: Duration) -> Vec<Violation<Claim>> {
     let findings = [
         (Claim::NoKeyGoesBack, steps_back(events)),
         (Claim::ForeignWritesStayUnderHalt, overwritten_foreign_writes(events)),
@@ -40,9 +28,7 @@ pub(super) fn violations(events: &[Event], agree_within: Duration) -> Vec<Violat
         (Claim::ABucketKeepsItsIdentity, changes_of_identity(events)),
         (Claim::NothingCrashes, crashes(events)),
     ];
-    let each =
-        |(claim, found): (Claim, Vec<String>)| found.into_iter().map(move |evidence| Violation { claim, evidence });
-    findings.into_iter().flat_map(each).collect()
+    Violation::all(findings)
 }
 
 fn specs(events: &[Event]) -> impl Iterator<Item = (&str, u64, &Content)> {
@@ -212,13 +198,16 @@ fn changes_of_identity(events: &[Event]) -> Vec<String> {
 }
 
 fn crashes(events: &[Event]) -> Vec<String> {
-    events.iter().filter_map(|event| if let Event::Crashed(how) = event { Some(how.clone()) } else { None }).collect()
+    events
+        .iter()
+        .filter_map(|event| if let Event::Stage(StageEvent::Crashed(how)) = event { Some(how.clone()) } else { None })
+        .collect()
 }
 
 /// How much the claims had to go on.
 pub(super) fn summary(events: &[Event]) -> String {
     let count = |test: fn(&Event) -> bool| events.iter().filter(|event| test(event)).count();
-    let faults = count(|event| matches!(event, Event::Began(_)));
+    let faults = count(|event| matches!(event, Event::Stage(StageEvent::Began(_))));
     let writes = count(Event::is_operator_write);
     let foreign = count(|event| matches!(event, Event::Stored { content: Content::Foreign, .. }));
     let ready = shown(events).filter(|record| record.verdict == Verdict::Ready).count();
