@@ -14,7 +14,8 @@ THINGS_TO_TRY = """\
   2. Read the worker's answer, the conditions and the Events:
        kubectl describe record lobby
   3. Delete a Record, which takes its keys out of NATS:
-       kubectl delete record kitchen"""
+       kubectl delete record kitchen
+  4. Go on to a Fleet of agents, with a secret and a rollback: docs/tutorial.md"""
 
 
 def apply_samples(cluster: Cluster, nats_url: str) -> None:
@@ -40,7 +41,7 @@ def confirm_samples(stack: Stack, cluster: Cluster, nats_url: str, worker: Path)
 
 def main() -> None:
     tools.install(tools.for_running())
-    programs = build(*LEAN, "--bin=splitkey", "--example=thermostat")
+    programs = build(*LEAN, "--bin=splitkey", "--bin=splitkey-agent", "--example=thermostat")
 
     def demo(stack: Stack) -> None:
         nats_url, cluster = stack.start_nats(), stack.start_cluster()
@@ -49,7 +50,7 @@ def main() -> None:
         confirm_samples(stack, cluster, nats_url, programs["thermostat"])
         path = shlex.quote(f"{BIN}:{programs['splitkey'].parent}")
         say(f"\nNATS is at {nats_url}, and the metrics are at {metrics}. In another terminal:\n")
-        say(f'  export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))} PATH={path}:"$PATH"\n')
+        say(f'  export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))} NATS_URL={nats_url} PATH={path}:"$PATH"\n')
         say(THINGS_TO_TRY)
 
     run_demo(demo)

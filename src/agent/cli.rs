@@ -42,6 +42,9 @@ enum Command {
         /// The configuration file
         #[arg(long, value_name = "FILE")]
         config: PathBuf,
+        /// Print only the fingerprint, which `splitkey enrollment approve` takes
+        #[arg(long)]
+        fingerprint: bool,
     },
 }
 
@@ -108,14 +111,18 @@ impl From<QuickTry> for raw::Config {
 /// Runs the agent as the process's arguments say.
 pub fn main() -> ExitCode {
     let Cli { command, config, quick_try } = Cli::parse();
-    let path =
-        command.as_ref().map(|(Command::Check { config } | Command::Identity { config })| config).or(config.as_ref());
+    let path = command
+        .as_ref()
+        .map(|(Command::Check { config } | Command::Identity { config, .. })| config)
+        .or(config.as_ref());
     let source = path.map_or_else(|| "the flags".to_owned(), |path| path.display().to_string());
     let outcome = path.map_or_else(|| Ok(quick_try.into()), |path| config::read(path)).and_then(|raw| {
         let base = base_of(path.map(PathBuf::as_path))?;
         match command {
             None => return config::validate(raw, &base).map(|config| exit_code(serve(config))),
-            Some(Command::Identity { .. }) => return config::validate(raw, &base).map(|it| exit_code(identify(&it))),
+            Some(Command::Identity { fingerprint, .. }) => {
+                return config::validate(raw, &base).map(|it| exit_code(identify(&it, fingerprint)));
+            }
             Some(Command::Check { .. }) => {}
         }
         let mistakes = config::check(raw, &base, disk::obstacle);
@@ -139,8 +146,11 @@ fn base_of(config: Option<&Path>) -> Result<PathBuf, Mistakes> {
     Path::new(".").join(directory).canonicalize().map_err(|error| vec![format!("cannot find its directory: {error}")])
 }
 
-fn identify(config: &config::Config) -> anyhow::Result<()> {
+fn identify(config: &config::Config, only_fingerprint: bool) -> anyhow::Result<()> {
     let key = *disk::identity(&config.state_dir)?.public_key();
+    if only_fingerprint {
+        return Ok(writeln!(io::stdout(), "{}", key.fingerprint())?);
+    }
     writeln!(io::stdout(), "{key}")?;
     Ok(writeln!(io::stderr(), "fingerprint: {}", key.fingerprint())?)
 }

@@ -26,3 +26,4 @@ mod release;
 mod replication;
 mod spaces;
 mod trust;
+mod tutorial;
