@@ -10,13 +10,14 @@ CONTAINER_TOOL ?= docker
 TEST_THREADS ?= 4
 # An operator written with Kopf, which the benchmark compares with if the file exists.
 KOPF_PEER ?= ../shared/peers/kopf_records.py
-SEEDS ?= 1 2 3 4
+SEEDS ?= 1 2 3 4 5 6 7 8
 FAULTS ?= 125
-FUZZ_SECONDS ?= 180
+FUZZ_SECONDS ?= 60
+CHAOS = CHAOS_SEED=$$seed CHAOS_FAULTS=$(FAULTS) CHAOS_SABOTAGE=$(SABOTAGE) cargo test --locked $(LEAN) --test stack
 GENERATED := crds charts/splitkey/files/crds manifests/install.yaml manifests/finalizer-policy*.yaml src/drift/types.tsv
 
 .DEFAULT_GOAL := help
-.PHONY: agent-deb bench chaos fuzz image check-api check-image check-install
+.PHONY: agent-deb bench chaos chaos-fleet chaos-records fuzz image picture check-api check-image check-install
 .PHONY: help run run-rollout run-replication run-fleet run-drift tools test lint lint-rust lint-scripts lint-chart generate check-generated
 
 help: ## List the targets
@@ -42,15 +43,20 @@ tools: ## Install the pinned servers, clients and linters into the cache folder
 test: tools ## Run every test, against real servers on loopback
 	cargo test --locked -- --test-threads $(TEST_THREADS)
 
-chaos: ## Inflict FAULTS faults for each of SEEDS, and check the history. With UNPINNED=1 the check must fail
+chaos: chaos-fleet chaos-records ## Inflict FAULTS faults for each of SEEDS, and check the histories
+
+chaos-fleet: ## The same on a signed Fleet of agents. With SABOTAGE=answers, rollback, pings or secrets it must fail
 	@python3 hack/tools.py run
-	for seed in $(SEEDS); do \
-		CHAOS_SEED=$$seed CHAOS_FAULTS=$(FAULTS) CHAOS_AGREE_WITHIN=30 CHAOS_UNPINNED=$(UNPINNED) \
-		cargo test --locked $(LEAN) --test stack chaos::nothing_is_lost -- --nocapture || exit; \
+	for seed in $(SEEDS); do $(CHAOS) a_fleet_keeps_its_promises -- --nocapture || exit; done
+
+chaos-records: ## The same on plain Records, upgrading from the last release. With SABOTAGE=pins it must fail
+	@python3 hack/tools.py run
+	release=$$(python3 hack/release_binary.py) && for seed in $(SEEDS); do \
+		CHAOS_RELEASE=$$release CHAOS_AGREE_WITHIN=30 $(CHAOS) nothing_is_lost -- --nocapture || exit; \
 	done
 
-fuzz: ## Feed each parser new mutations of valid input for FUZZ_SECONDS
-	SPLITKEY_FUZZ_SECONDS=$(FUZZ_SECONDS) cargo test --locked $(LEAN) --lib fuzzed_ -- --show-output
+fuzz: ## Fuzz each parser, or those that ONLY names a part of, under libFuzzer for FUZZ_SECONDS
+	@python3 hack/fuzz.py $(FUZZ_SECONDS) $(ONLY)
 
 # A fleet's workers need three file descriptors each.
 bench: ## Measure the operator beside its peers (ARGS=--help lists the scenarios)
@@ -69,6 +75,7 @@ lint-rust:
 	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --lib
 
 lint-scripts: tools
+	$(BIN)/actionlint -shellcheck $(BIN)/shellcheck .github/workflows/*.yaml
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy --strict $$(git ls-files '*.py')
@@ -81,6 +88,9 @@ generate: tools ## Rewrite the CRDs, the chart's copy of them, the Helm-free man
 	cargo run --locked $(LEAN) -- crds --out-dir crds
 	python3 hack/generate.py
 	$(BIN)/python-cfn-lint hack/drift_types.py > src/drift/types.tsv
+
+picture: ## Record the README's picture from the demo of a rollout
+	@python3 hack/record_rollout.py
 
 check-generated: generate ## Fail if that changes or adds a file
 	git diff --exit-code -- $(GENERATED)

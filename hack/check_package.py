@@ -7,16 +7,27 @@ import argparse
 import json
 import re
 import shutil
-import tarfile
 import tempfile
 from pathlib import Path
 
 import tools
-from common import REPO, StepError, capture, run_main, say, step
+from common import REPO, StepError, capture, run_main, say, step, unpack
 from run import confirm_samples
-from stack import LEAN, Cluster, build, running_stack
+from stack import LEAN, Cluster, Stack, build, running_stack
 
 SERVICE_ACCOUNT_MOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+
+def confirm_kiosk(stack: Stack, cluster: Cluster, nats_url: str, agent: Path) -> None:
+    """The same with the agent, which writes the sample kiosk's value to a file."""
+    say("\n==> Starting the agent, for manifests/samples/agent")
+    cluster.kubectl("apply", "--filename", REPO / "manifests/samples/agent")
+    file = stack.folder.resolve() / "kiosk.json"
+    flags = [f"--server={nats_url}", "--space=demo", "--key=com_example_kiosk.berlin.lobby", f"--file={file}"]
+    stack.spawn("agent", [agent, *flags])
+    wait = ["wait", "record/lobby-kiosk", "--for=condition=Ready", "--timeout=5s"]
+    stack.wait_for("the kiosk to be Ready", lambda: cluster.kubectl(*wait))
+    say(f"\n$ cat kiosk.json\n{file.read_text().rstrip()}")
 
 
 def check_install(scratch: Path, worker: Path) -> None:
@@ -24,8 +35,7 @@ def check_install(scratch: Path, worker: Path) -> None:
     with step("Packaging the crate"):
         capture("cargo", "package", "--locked", "--no-verify", "--target-dir", scratch, cwd=REPO)
         [crate] = scratch.glob("package/*.crate")
-        with tarfile.open(crate) as archive:
-            archive.extractall(scratch, filter="data")
+        unpack(crate, scratch)
         # A package's files are dated long ago, so cargo would take the checkout's build for theirs.
         for file in (scratch / crate.stem).rglob("*.rs"):
             file.touch()
@@ -43,9 +53,10 @@ def check_install(scratch: Path, worker: Path) -> None:
             nats_url, cluster = stack.start_nats(), stack.start_cluster()
             stack.start_role("operator", [root / "bin/splitkey", "operator"], {"KUBECONFIG": str(cluster.kubeconfig)})
             confirm_samples(stack, cluster, nats_url, worker)
+            confirm_kiosk(stack, cluster, nats_url, root / "bin/splitkey-agent")
 
 
-def check_image(scratch: Path, binary: Path, worker: Path) -> None:
+def check_image(scratch: Path, binary: Path, worker: Path, agent: Path) -> None:
     if shutil.which("buildah") is None:
         raise StepError("buildah is not on PATH: install it with the system's package manager")
     buildah = ["buildah", "--storage-driver=vfs", f"--root={scratch / 'storage'}", f"--runroot={scratch / 'run'}"]
@@ -71,6 +82,8 @@ def check_image(scratch: Path, binary: Path, worker: Path) -> None:
         stack.start_role("operator", [*run, "operator", "--leader-elect"], {})
         # By name, to show that the image has the libraries that look names up.
         confirm_samples(stack, cluster, nats_url.replace("127.0.0.1", "localhost"), worker)
+        confirm_kiosk(stack, cluster, nats_url, agent)
+        say(f"\n$ splitkey doctor\n{capture(binary, 'doctor', '--kubeconfig', cluster.kubeconfig).rstrip()}")
     say(f"\nThe image ran as {config['User']}, with the rights of manifests/install.yaml.")
 
 
@@ -90,10 +103,10 @@ def main() -> None:
     parser.add_argument("form", choices=["image", "install"])
     form = parser.parse_args().form
     tools.install(tools.for_running())
-    programs = build(*LEAN, "--bin=splitkey", "--example=thermostat")
+    programs = build(*LEAN, "--bin=splitkey", "--bin=splitkey-agent", "--example=thermostat")
     with tempfile.TemporaryDirectory(prefix="splitkey-package-") as scratch:
         if form == "image":
-            check_image(Path(scratch), programs["splitkey"], programs["thermostat"])
+            check_image(Path(scratch), programs["splitkey"], programs["thermostat"], programs["splitkey-agent"])
         else:
             check_install(Path(scratch), programs["thermostat"])
 

@@ -32,6 +32,7 @@ def for_running() -> list[Source]:
 def for_testing() -> list[Source]:
     everywhere: list[Source] = [
         Conda("clients", ["kubernetes-helm==4.2.0", "lua==5.4.8", "shellcheck==0.11.0"], ["helm", "lua", "shellcheck"]),
+        Conda("actionlint", ["actionlint==1.7.12"], ["actionlint"]),
         Conda("jq", ["jq==1.8.1"], ["jq"]),
         NodePackage("@nats-io/transport-node@3.5.0", "nats-node-modules", Conda("node", ["nodejs==22.22.3"], ["node"])),
         for_aws(),
@@ -59,6 +60,10 @@ def for_aws() -> Source:
 
 def for_kopf() -> Source:
     return PyPI("kopf", ["kopf==1.45.2", "kubernetes==37.0.3", "nats-py==2.17.0"], ["kopf"])
+
+
+def for_recording() -> Source:
+    return PyPI("termtosvg", ["termtosvg==1.1.0", "setuptools<81"], ["termtosvg"])
 
 
 def for_api_check() -> Source:
