@@ -2,6 +2,7 @@
 
 use async_nats::HeaderMap;
 use futures::{FutureExt, StreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use splitkey::store::{DeviceLogin, ErrorKind};
 
@@ -104,6 +105,22 @@ async fn a_key_that_is_not_one_whole_key_of_a_kind_is_never_approved() {
         site.ns.apply(&manifest(&key)).await;
         site.enrollment_is("odd", reason).await;
     }
+}
+
+#[tokio::test]
+async fn the_command_line_agrees_that_the_older_enrollment_holds_a_key_whatever_its_name() {
+    let (site, _) = Site::signing_with(json!({})).await;
+    let [older, newer] = [(); 2].map(|()| *DeviceIdentity::generate().unwrap().public_key());
+    site.declare("z", "lobby", &older.to_string()).await;
+    let second = Timestamp::now().as_second();
+    eventually_eq("a creation time would be later", true, async || Ok(Timestamp::now().as_second() > second)).await;
+    site.declare("a", "lobby", &newer.to_string()).await;
+    site.enrollment_is("a", "Conflict").await;
+
+    let listed: Value = serde_json::from_str(&site.run("enrollment list -o json").await).unwrap();
+    assert_eq!(each(&listed, "fingerprint"), json!([older.fingerprint(), newer.fingerprint()]));
+    assert_eq!(each(&listed, "state"), json!(["Approved", "Conflict"]));
+    assert!(listed[0]["createdAt"].is_string(), "{listed}");
 }
 
 #[tokio::test]
