@@ -145,6 +145,12 @@ impl Progress {
         held.attempt > self.stable_attempt
     }
 
+    /// Whether a member that fails on what it holds is written again, as a later attempt has begun.
+    pub(crate) fn retries(&self, held: &HeldRevision) -> bool {
+        held.attempt < self.attempt
+            && if self.stage == Stage::Running { self.is_unfinished(held) } else { self.retrying }
+    }
+
     pub(crate) fn is_rolled_back(&self, held: &HeldRevision) -> bool {
         self.is_unfinished(held) && held.attempt <= self.rolled_back_through
     }

@@ -202,10 +202,8 @@ impl<'a> Waiter<'a> {
             let Some(fleet) = LiveFleet::get(&self.cluster, name).await? else { continue };
             let newest = fleet.newest(&self.cluster).await?;
             sources.fleets.insert(name.clone(), newest.content.clone());
-            fleets.insert(
-                name.clone(),
-                FleetState { newest, has_outdated_statuses: fleet.status.outdated_statuses.is_some() },
-            );
+            let has_outdated_statuses = fleet.status.outdated_statuses.is_some();
+            fleets.insert(name.clone(), FleetState { newest, progress: fleet.progress, has_outdated_statuses });
         }
         (self.sources, self.fleets) = (sources, fleets);
         Ok(())

@@ -10,7 +10,8 @@ use serde_json::Value;
 use crate::api::{Problem, Reason, STALLED};
 use crate::cli::fleets::Newest;
 use crate::cli::records::{ListedRecord, NOT_SEEN};
-use crate::lifecycle::Digest;
+use crate::fleet::Progress;
+use crate::lifecycle::{Digest, HeldRevision};
 use crate::record::{Summary, describes_sources};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -32,7 +33,16 @@ pub(super) struct Verdict {
 /// The Fleet of some of the Records. They are waited for until they hold its newest revision.
 pub(super) struct FleetState {
     pub(super) newest: Newest,
+    pub(super) progress: Option<Progress>,
     pub(super) has_outdated_statuses: bool,
+}
+
+impl FleetState {
+    /// Whether the member's worker may yet be given another try.
+    fn may_retry(&self, member: &ListedRecord) -> bool {
+        let held = member.status.fleet_revision_id.as_deref().and_then(HeldRevision::parse);
+        !self.newest.is_reported || self.progress.as_ref().zip(held).is_some_and(|(it, held)| it.retries(&held))
+    }
 }
 
 impl Verdict {
@@ -67,6 +77,8 @@ impl Verdict {
             && [Reason::InvalidValue, Reason::InvalidSource].map(Reason::as_str).contains(&member.why().0);
         let may_be_outdated = fleet.is_some_and(|fleet| !fleet.newest.is_reported || fleet.has_outdated_statuses);
         let awaits_turn = of_another_value || member.why().0 == Reason::AwaitingRollout.as_str();
+        let awaits_retry =
+            member.why().0 == Reason::WorkerFailed.as_str() && fleet.is_some_and(|it| it.may_retry(member));
         match member.summary() {
             _ if let Some(FleetState { newest, .. }) = fleet.filter(|_| member.is_seen() && awaits_turn) => {
                 let message = format!("it lacks the newest revision of its Fleet: {}", newest.message);
@@ -81,7 +93,9 @@ impl Verdict {
                 verdict(State::Ready, member.why())
             }
             Summary::Ready => verdict(State::Waiting, NOT_SEEN),
-            _ if status.observation.holds(STALLED) && !may_be_mended => verdict(State::Failed, member.why()),
+            _ if status.observation.holds(STALLED) && !may_be_mended && !awaits_retry => {
+                verdict(State::Failed, member.why())
+            }
             _ => verdict(State::Waiting, member.why()),
         }
     }
@@ -95,6 +109,17 @@ mod tests {
 
     /// A Record at generation 2, whose status is about `{"v": about}`, judged when it asks for `{"v": 2}`.
     fn judge(seen: i64, about: Option<i64>, holds: &str, reason: &str) -> (State, String) {
+        judge_in(None, seen, about, holds, reason)
+    }
+
+    /// The same for a member that holds its Fleet's attempt 5.
+    fn judge_in(
+        fleet: Option<&FleetState>,
+        seen: i64,
+        about: Option<i64>,
+        holds: &str,
+        reason: &str,
+    ) -> (State, String) {
         let condition = |type_: &str| {
             let status = if type_ == holds { "True" } else { "False" };
             json!({"type": type_, "status": status, "reason": reason, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"})
@@ -104,10 +129,13 @@ mod tests {
         let object = json!({
             "metadata": {"name": "a", "generation": 2},
             "spec": {"spaceRef": {"name": "demo"}, "kind": "a.b"},
-            "status": {"observedGeneration": seen, "desiredDigest": digest, "confirmedDigest": digest, "conditions": conditions},
+            "status": {
+                "observedGeneration": seen, "desiredDigest": digest, "confirmedDigest": digest, "conditions": conditions,
+                "fleetRevisionId": format!("kiosks/{}/5", "ab".repeat(16)),
+            },
         });
         let member = ListedRecord::decode(serde_json::from_str(&object.to_string()).unwrap(), "Record").unwrap();
-        let verdict = Verdict::of(&member, Ok(json!({"v": 2})), None, None);
+        let verdict = Verdict::of(&member, Ok(json!({"v": 2})), None, fleet);
         (verdict.state, verdict.reason)
     }
 
@@ -124,6 +152,27 @@ mod tests {
     #[test]
     fn a_value_that_was_confirmed_before_a_rollout_must_be_confirmed_again_after_its_rollback() {
         assert_eq!(judge(2, Some(2), "", "AwaitingWorker"), (State::Waiting, "AwaitingWorker".into()));
+    }
+
+    #[test]
+    fn a_failure_from_before_a_retry_does_not_count() {
+        let failed_in = |is_reported: bool, stage: &str, attempt: i64, stable_attempt: i64, retrying: bool| {
+            let rollout = json!({
+                "format": 1, "stage": stage, "updateDigest": "ab".repeat(16), "attempt": attempt,
+                "stableAttempt": stable_attempt, "rolledBackThrough": 0, "historyStartsAt": 1, "retrying": retrying,
+            });
+            let status = serde_json::from_value(json!({"updateRevision": 2, "rollout": rollout})).unwrap();
+            let (content, reason, message) = (Err(Problem::new(Reason::InvalidSpec, "")), String::new(), String::new());
+            let newest = Newest { content, is_reported, is_stalled: false, reason, message };
+            let fleet = FleetState { newest, progress: Progress::read(&status), has_outdated_statuses: false };
+            judge_in(Some(&fleet), 2, Some(2), "Stalled", "WorkerFailed").0
+        };
+        assert_eq!(failed_in(true, "Complete", 5, 5, false), State::Failed);
+        assert_eq!(failed_in(false, "Complete", 5, 5, false), State::Waiting);
+        assert_eq!(failed_in(true, "Complete", 6, 6, true), State::Waiting);
+        assert_eq!(failed_in(true, "Complete", 5, 5, true), State::Failed);
+        assert_eq!(failed_in(true, "Running", 6, 1, false), State::Waiting);
+        assert_eq!(failed_in(true, "Running", 6, 5, false), State::Failed);
     }
 
     #[test]

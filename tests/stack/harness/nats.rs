@@ -129,7 +129,7 @@ impl Nats {
     pub(crate) async fn restore(&self, backup: &Path) {
         self.stop().await;
         fs::remove_dir_all(self.store_dir()).unwrap();
-        fs::rename(backup, self.store_dir()).unwrap();
+        Cmd::new("cp").arg("-R").arg(backup).arg(self.store_dir()).run().await;
         self.restart().await;
     }
 
