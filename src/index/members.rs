@@ -1,5 +1,6 @@
 //! What the index knows of a Fleet's members: the revision that each holds, and the one that it is to hold.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -91,15 +92,19 @@ impl Index {
         Some(Spec { key, entry: spec })
     }
 
+    /// How a spec's revision compares with the one in the status. `None` if that is of another key or bucket.
+    fn against_status(&self, entry: &RecordEntry, spec: &Spec<'_>) -> Option<Ordering> {
+        let (current, bucket) =
+            (&entry.latest.current, self.view(entry.object.space(), Live).map(|view| &*view.id().0));
+        let is_claimed = (current.bucket(), current.key.as_deref()) == (bucket, Some(spec.key.base()));
+        is_claimed.then(|| stored_revision(spec.entry.revision()).cmp(&current.spec_revision))
+    }
+
     /// The status says which revision a member holds, since one that leaves its value alone is not written. The key's
     /// header counts only if the status has yet to catch up with it, as after a crash or in a cluster that was rebuilt.
     fn held_revision(&self, entry: &RecordEntry, spec: Option<&Spec<'_>>) -> Held {
-        let (object, current) = (&entry.object, &entry.latest.current);
-        let is_unknown = |spec: &&Spec<'_>| {
-            let bucket = self.view(object.space(), Live).map(|view| &*view.id().0);
-            let is_claimed = (current.bucket(), current.key.as_deref()) == (bucket, Some(spec.key.base()));
-            !is_claimed || current.spec_revision < stored_revision(spec.entry.revision())
-        };
+        let object = &entry.object;
+        let is_unknown = |spec: &&Spec<'_>| self.against_status(entry, spec).is_none_or(Ordering::is_gt);
         let author = spec.filter(is_unknown).and_then(|spec| Some(&spec.entry.writer()?.author));
         let author = author.filter(|author| author.record.namespace() == object.id.namespace());
         let in_status = || entry.latest.fleet_revision_id.clone();
@@ -133,7 +138,8 @@ impl Index {
             let view = self.view(space, Live)?;
             let answer = spec.key.status().and_then(|key| view.get(&key));
             let status = answer.and_then(|answer| Some((answer.revision(), answer.status.clone()?)));
-            Some(KeyFacts { key: spec.key, revision: spec.entry.revision(), value, status, was_ready })
+            let is_behind = !is_shown(&spec) && self.against_status(entry, &spec).is_some_and(Ordering::is_lt);
+            Some(KeyFacts { key: spec.key, revision: spec.entry.revision(), value, status, was_ready, is_behind })
         };
         MemberFacts {
             object: object.clone(),

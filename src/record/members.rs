@@ -46,6 +46,8 @@ pub(crate) struct KeyFacts {
     /// Its worker's status, and the revision of that.
     pub(crate) status: Option<(Revision, Status)>,
     pub(crate) was_ready: bool,
+    /// NATS has lost a later write, so the worker's status says nothing of the revision that the member holds.
+    pub(crate) is_behind: bool,
 }
 
 /// The two revisions that a member's value is made under.
@@ -144,6 +146,10 @@ impl Cached {
             (self.health, self.judged) = (Health::NeverAnswered, None);
             return;
         };
+        if key.is_behind {
+            (self.health, self.judged) = (Health::Unconfirmed, None);
+            return;
+        }
         if self.judged.as_ref().is_some_and(|(spec, judged)| *spec == key.revision && Arc::ptr_eq(judged, status)) {
             return;
         }

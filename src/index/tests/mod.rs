@@ -8,6 +8,7 @@ mod shards;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
+use serde_json::json;
 
 use self::operator::Operator;
 use super::Work;
@@ -52,20 +53,51 @@ fn a_lost_wake_up_is_found() {
     }
 }
 
+fn join(operator: &mut Operator, name: &str) -> RecordId {
+    let id = RecordId::new(RecordObject::GENERIC, operator::NAMESPACE, name);
+    let spec = json!({
+        "spaceRef": {"name": "demo"}, "kind": "test.lamp", "qualifiers": {"device": name}, "fleetRef": {"name": "lamps"},
+    });
+    events::apply(operator, &id, spec);
+    id
+}
+
 #[test]
 fn a_fleet_waits_while_members_whose_keys_it_sees_have_yet_to_be_listed() {
     let (rng, mut operator) = (&mut StdRng::seed_from_u64(0), Operator::new(|_| false));
-    let id = RecordId::new(RecordObject::GENERIC, operator::NAMESPACE, "a");
     events::set_kind(&mut operator, Some(3));
     operator.set_fleet(Some(1));
-    let spec = serde_json::json!({
-        "spaceRef": {"name": "demo"}, "kind": "test.lamp", "qualifiers": {"device": "a"}, "fleetRef": {"name": "lamps"},
-    });
-    events::apply(&mut operator, &id, spec);
+    let id = join(&mut operator, "a");
     while !operator.do_some_work(rng) {}
 
     operator.update(|index| index.pause_resource(id.resource(), true));
     assert!(operator.index.fleet_bucket(&fleet::fleet_name()).is_ok());
     operator.update(|index| index.remove_record(&id));
     assert!(operator.index.fleet_bucket(&fleet::fleet_name()).unwrap_err().message.contains("cannot be listed"));
+}
+
+#[test]
+fn an_answer_that_a_restore_of_nats_brings_back_does_not_pass_a_step() {
+    let (rng, mut operator) = (&mut StdRng::seed_from_u64(0), Operator::new(|_| false));
+    events::set_kind(&mut operator, Some(3));
+    operator.set_fleet(Some(1));
+    for name in ["a", "b"] {
+        join(&mut operator, name);
+        while !operator.do_some_work(rng) {}
+        let revision = operator.keys[&format!("test_lamp.{name}.spec")].revision().get();
+        let answer = json!({"observedSpecRevision": revision, "state": "ready"});
+        operator.put(&format!("test_lamp.{name}.status"), Some(&answer));
+    }
+    while !operator.do_some_work(rng) {}
+    let backup = operator.keys.clone();
+    operator.set_fleet(Some(2));
+    operator.reconcile_fleet();
+    while !operator.do_some_work(rng) {}
+    let phase_and_step = |operator: &Operator| json!([operator.fleet.shown[0], operator.fleet.shown[1]]);
+    assert_eq!(phase_and_step(&operator), json!(["Progressing", 0]));
+
+    operator.keys = backup;
+    operator.open_bucket();
+    operator.reconcile_fleet();
+    assert_eq!(phase_and_step(&operator), json!(["Progressing", 0]));
 }

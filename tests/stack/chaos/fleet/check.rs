@@ -151,5 +151,9 @@ pub(super) fn summary(events: &[Event]) -> String {
     }
     let faults = events.iter().filter(|event| matches!(event, Event::Stage(StageEvent::Began(_)))).count();
     let (specs, offline) = (writes(events).count(), longest_wrongly_offline(events).into_values().max());
-    format!("{faults} faults, {specs} specs, {outcomes:?}, wrongly offline for {:.1?}", offline.unwrap_or_default())
+    let (ahead, offline) =
+        (events.iter().filter(|it| matches!(it, Event::DevicesAhead)).count(), offline.unwrap_or_default());
+    format!(
+        "{faults} faults, {specs} specs, {outcomes:?}, devices ahead {ahead} times, wrongly offline for {offline:.1?}"
+    )
 }

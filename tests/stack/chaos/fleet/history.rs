@@ -75,6 +75,8 @@ pub(super) enum Event {
     Written(Write),
     /// A device has answered a version that does it no harm with a failure.
     FailedOnGood(DeviceId),
+    /// After a restore, Records say that their devices hold a later spec than any that the cluster knows of.
+    DevicesAhead,
     /// A device's files have changed.
     Holds(DeviceId, Version),
     /// Whether its version keeps the device from pinging from this time on.

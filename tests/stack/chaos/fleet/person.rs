@@ -86,7 +86,9 @@ impl<'a> Person<'a> {
             }
         };
         // With etcd and NATS both restored, the Fleet knows only a version that the devices have left, and refuse.
-        if let Some(stable) = stable.filter(|stable| *stable == self.good) {
+        if let Some(stable) = stable.filter(|stable| *stable == self.good)
+            && !self.are_devices_ahead().await
+        {
             if !self.await_rest(stable).await {
                 return false;
             }
@@ -102,7 +104,9 @@ impl<'a> Person<'a> {
                 None => return false,
                 Some(Outcome::Complete { .. }) => {
                     self.good = wanted;
-                    self.retry_for_devices_ahead().await;
+                    if self.are_devices_ahead().await {
+                        self.say("retry").await;
+                    }
                     return self.await_rest(wanted).await;
                 }
                 Some(Outcome::NobodyAvailable) => {}
@@ -114,12 +118,12 @@ impl<'a> Person<'a> {
         false
     }
 
-    /// With etcd restored as well as NATS, only a device knows that it had a later spec. Its Record names the remedy.
-    async fn retry_for_devices_ahead(&self) {
+    /// If NATS has lost a write that no status shows, only the device knows of it. Its Record then asks for a retry.
+    async fn are_devices_ahead(&self) -> bool {
         let events = self.history.events();
         let mut since_rest = events.iter().rev().take_while(|event| !matches!(event, Event::AtRest(..)));
-        if !since_rest.any(|event| matches!(event, Event::Stage(StageEvent::Began(Fault::EtcdRestored)))) {
-            return;
+        if !since_rest.any(|event| matches!(event, Event::Stage(StageEvent::Began(Fault::NatsRestored)))) {
+            return false;
         }
         let messages = async || {
             let records = self.stage.records().list(&ListParams::default()).await?;
@@ -128,9 +132,12 @@ impl<'a> Person<'a> {
             Ok(unready.map(|ready| ready.map(|ready| ready.message).unwrap_or_default()).collect::<Vec<_>>())
         };
         let all_ask = |messages: &Vec<String>| messages.iter().all(|message| message.contains("rollout retry"));
-        if poll(messages, all_ask).await.is_some_and(|messages| !messages.is_empty()) {
-            self.say("retry").await;
+        let are_ahead =
+            poll(messages, all_ask).await.is_some_and(|messages| !messages.is_empty() && all_ask(&messages));
+        if are_ahead {
+            self.history.push(Event::DevicesAhead);
         }
+        are_ahead
     }
 
     /// Returns once the Fleet has acted on it.
