@@ -35,7 +35,9 @@ def main() -> None:
         env = {"PATH": path, "KUBECONFIG": str(cluster.kubeconfig), "HOME": str(stack.folder), "TERM": "xterm"}
         script = shlex.join(["sh", "-c", "; ".join(scenes)])
         flags = ["--screen-geometry=100x16", "--template=gjm8", "--loop-delay=4000", f"--command={script}"]
-        subprocess.run([BIN / "termtosvg", REPO / "docs/rollout.svg", *flags], env=env, check=True)
+        # The recording ends with its input, so it gets one that stays open.
+        silent_input, _ = os.pipe()
+        subprocess.run([BIN / "termtosvg", REPO / "docs/rollout.svg", *flags], env=env, stdin=silent_input, check=True)
 
 
 if __name__ == "__main__":
