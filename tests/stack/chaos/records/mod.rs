@@ -56,11 +56,11 @@ async fn nothing_is_lost_under_faults() {
 }
 
 async fn run(bursts: &[Vec<Planned>], mut workload: Workload, stage: &Stage, history: &History) {
-    let warm_up = async {
-        progress(history, 0).await;
+    let warm_up = async || {
+        progress(history, history.count(Event::is_operator_write)).await;
         ending::resources(stage).await
     };
-    let before = workload.during(warm_up, stage, history).await;
+    let mut before = workload.during(warm_up(), stage, history).await;
     for round in bursts.chunks(BURSTS_IN_A_ROUND) {
         let faults = async {
             for burst in round {
@@ -69,6 +69,10 @@ async fn run(bursts: &[Vec<Planned>], mut workload: Workload, stage: &Stage, his
             }
         };
         workload.during(faults, stage, history).await;
+        // Another release has other tasks.
+        if round.iter().flatten().any(|planned| *planned == Planned::UPGRADE) {
+            before = workload.during(warm_up(), stage, history).await;
+        }
         ending::await_agreement(stage, history).await;
     }
     ending::count_again(stage, history, before).await;
