@@ -1,7 +1,7 @@
 //! What the operator and each server need for a Fleet with presence, through one change to all and its rollback.
 
 use std::io::Write;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::json;
 use splitkey::api::v1alpha1::FleetPhase;
