@@ -1,5 +1,6 @@
 //! `splitkey doctor`: checks an install, and names the remedy for each fault. It changes nothing.
 
+mod args;
 mod clock;
 mod crds;
 mod finding;
@@ -11,27 +12,14 @@ mod workloads;
 
 use anyhow::{Context, Result};
 
+pub(super) use self::args::Args;
 use self::clock::ClusterClock;
 use self::finding::{Check, Finding, Verdict};
-use super::cluster::{Cluster, ClusterArgs, request};
+use super::cluster::{Cluster, request};
 use super::exit::Exit;
-use super::output::{Output, counted, sections, table};
+use super::output::{counted, sections, table};
 
 const OLDEST_KUBERNETES: (u32, u32) = (1, 31);
-
-#[derive(clap::Args)]
-pub(super) struct Args {
-    /// Check only this Space, as NAME or NAMESPACE/NAME [default: all, or those of the namespace that -n names]
-    #[arg(long, env = "SPLITKEY_SPACE")]
-    space: Option<String>,
-    /// Use that Space's login at this address, such as that of a port-forward
-    #[arg(long, env = "SPLITKEY_VIA", value_name = "URL", requires = "space")]
-    via: Option<String>,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    cluster: ClusterArgs,
-}
 
 pub(super) async fn run(args: Args) -> Result<Exit> {
     let cluster = args.cluster.connect().await?;

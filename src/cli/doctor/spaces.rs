@@ -7,7 +7,7 @@ use futures::{FutureExt, StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 
-use super::Args;
+use super::args::Args;
 use super::clock::{ClusterClock, Lead};
 use super::finding::{Check, Finding};
 use super::limits::Stream;
