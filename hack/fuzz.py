@@ -12,6 +12,7 @@ from stack import LEAN
 
 # Coverage needs only stable flags. Sanitizers need nightly, and have little to find in a crate without `unsafe`.
 RUSTFLAGS = [
+    "--cfg=fuzzing",
     "--cfg=fuzzing_libfuzzer",
     "-Cpasses=sancov-module",
     "-Cllvm-args=-sanitizer-coverage-level=3",
