@@ -90,7 +90,7 @@ pub(crate) fn cases(count: u64, mut case: impl FnMut(&mut Choices) -> bool) {
     #[cfg(fuzzing_libfuzzer)]
     {
         let mut run = AssertUnwindSafe(run);
-        bolero::check!().for_each(move |given: &[u8]| drop((*run)(given, 0)));
+        bolero::check!().for_each(move |given: &[u8]| _ = (*run)(given, 0));
     }
 }
 
