@@ -4,15 +4,16 @@
 use std::fmt;
 use std::time::Duration;
 
-use async_nats::{Message, StatusCode, Subscriber};
+use async_nats::{Message, StatusCode};
 use bytes::Bytes;
+use futures::FutureExt;
 use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::inbox::Inbox;
 use super::{Connection, Entry, Error, ErrorKind, Link, link};
 use crate::contract::{BucketName, Revision};
 
@@ -54,7 +55,7 @@ pub enum FeedEvent {
 pub struct Feed {
     connection: Connection,
     bucket: BucketName,
-    messages: Subscriber,
+    messages: Inbox,
     link: watch::Receiver<Link>,
     losses: u64,
     silence_limit: Duration,
@@ -78,7 +79,7 @@ impl Feed {
         connection.check_link()?;
         connection.check_version()?;
         let inbox = connection.client().new_inbox();
-        let messages = connection.client().subscribe(inbox.clone()).await.map_err(broken)?;
+        let messages = Inbox::new(connection.client().subscribe(inbox.clone()).await.map_err(broken)?);
         let snapshot_size = create_consumer(connection, bucket, filter, pace, &inbox).await?;
         Ok(Self {
             connection: connection.clone(),
@@ -118,8 +119,7 @@ impl Feed {
                 Some(delivery) => {
                     self.progress.deliver(delivery)?;
                     let Message { subject, headers, payload, .. } = message;
-                    // A slice of the client's read buffer would keep all of it alive for as long as the entry is held.
-                    let (headers, payload) = (headers.unwrap_or_default(), Bytes::copy_from_slice(&payload));
+                    let headers = headers.unwrap_or_default();
                     return Entry::from_message(&self.bucket, &subject, delivery.revision, headers, payload)
                         .map(FeedEvent::Entry);
                 }

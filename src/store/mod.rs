@@ -17,6 +17,7 @@ mod enrollment;
 mod entry;
 mod error;
 mod feed;
+mod inbox;
 mod link;
 #[cfg(feature = "kubernetes")]
 mod pings;
