@@ -20,7 +20,7 @@ pub(crate) fn bucket_id(bucket: &BucketStatus) -> BucketId {
 }
 
 /// A key's last entry, reduced to what decisions need. Of a spec's value that is only a digest.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct KeyEntry {
     pub(super) entry: SpecEntry,
     pub(super) size: usize,
@@ -134,7 +134,8 @@ pub(crate) struct BucketReport {
 pub(crate) struct BucketView {
     id: BucketId,
     pub(super) report: BucketReport,
-    entries: HashMap<Box<str>, KeyEntry>,
+    /// While a bucket is read again, the old view and the new one share what has not changed.
+    entries: HashMap<Arc<str>, Arc<KeyEntry>>,
     /// The live specs whose headers name each Record, in whichever cluster and with whichever UID.
     by_author: HashMap<RecordId, Vec<RecordKey>>,
 }
@@ -153,7 +154,7 @@ impl BucketView {
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&KeyEntry> {
-        self.entries.get(key)
+        self.entries.get(key).map(Arc::as_ref)
     }
 
     pub(crate) fn revision(&self, key: &str) -> Revision {
@@ -179,18 +180,41 @@ impl BucketView {
         })
     }
 
-    /// Takes the entry unless a later one is known, and says whether it did.
-    pub(crate) fn advance(&mut self, key: &str, entry: KeyEntry) -> bool {
-        let later = entry.revision() > self.revision(key);
-        if later {
-            self.replace(key, Some(entry));
+    /// Takes the entry unless a later one is known.
+    pub(crate) fn advance(&mut self, key: &str, entry: KeyEntry) {
+        self.advance_after(None, key, entry);
+    }
+
+    /// The same, in a view that is to replace `previous`.
+    pub(super) fn advance_after(&mut self, previous: Option<&Self>, key: &str, entry: KeyEntry) {
+        if entry.revision() <= self.revision(key) {
+            return;
         }
-        later
+        self.remove(key);
+        let known = previous.and_then(|view| view.entries.get_key_value(key)).filter(|(_, known)| ***known == entry);
+        match known {
+            Some((key, entry)) => self.insert(key.clone(), entry.clone()),
+            None => self.insert(key.into(), entry.into()),
+        }
     }
 
     pub(super) fn replace(&mut self, key: &str, entry: Option<KeyEntry>) {
-        if let Some(before) = self.entries.remove(key)
-            && let Some((writer, written)) = before.spec_writer(key)
+        let known = self.remove(key);
+        if let Some(entry) = entry {
+            self.insert(known.unwrap_or_else(|| key.into()), entry.into());
+        }
+    }
+
+    fn insert(&mut self, key: Arc<str>, entry: Arc<KeyEntry>) {
+        if let Some((writer, written)) = entry.spec_writer(&key) {
+            self.by_author.entry(writer.author.record.clone()).or_insert_with(|| Vec::with_capacity(1)).push(written);
+        }
+        self.entries.insert(key, entry);
+    }
+
+    fn remove(&mut self, key: &str) -> Option<Arc<str>> {
+        let (key, before) = self.entries.remove_entry(key)?;
+        if let Some((writer, written)) = before.spec_writer(&key)
             && let Some(keys) = self.by_author.get_mut(&writer.author.record)
         {
             keys.retain(|key| *key != written);
@@ -198,10 +222,25 @@ impl BucketView {
                 self.by_author.remove(&writer.author.record);
             }
         }
-        let Some(entry) = entry else { return };
-        if let Some((writer, written)) = entry.spec_writer(key) {
-            self.by_author.entry(writer.author.record.clone()).or_insert_with(|| Vec::with_capacity(1)).push(written);
+        Some(key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_reading_shares_only_the_entries_that_are_the_same_in_every_way() {
+        let entry = |revision, value: &str| KeyEntry::new("k", Revision::new(revision), Some(value.as_bytes()), None);
+        let view = || BucketView::new(BucketId("b@1".into()), BucketReport::default());
+        let mut first = view();
+        first.advance("k", entry(1, "1"));
+        for (revision, value, is_shared) in [(1, "1", true), (2, "1", false), (1, "2", false)] {
+            let mut second = view();
+            second.advance_after(Some(&first), "k", entry(revision, value));
+            assert!(second.get("k") == Some(&entry(revision, value)));
+            assert_eq!(Arc::ptr_eq(&first.entries["k"], &second.entries["k"]), is_shared);
         }
-        self.entries.insert(key.into(), entry);
     }
 }

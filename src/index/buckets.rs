@@ -14,7 +14,7 @@ use super::wake::{Wake, Work};
 use crate::api::ObjectName;
 use crate::api::v1alpha1::{ProviderMode, Space};
 use crate::contract::Revision;
-use crate::lifecycle::{BucketId, KeyLocation, RecordId};
+use crate::lifecycle::{BucketId, KeyLocation, RecordId, WriterHeaders};
 
 impl Index {
     /// Starts a session in place of any other. A hold on deletions outlasts that.
@@ -93,10 +93,30 @@ impl Index {
         wake
     }
 
-    /// Drops a status that concerns no Record. A shared bucket may hold any number of those.
-    pub(crate) fn trimmed(&self, space: &ObjectName, key: &str, mut entry: KeyEntry) -> KeyEntry {
+    /// Adds an entry of a snapshot to the view that is being made from it.
+    pub(crate) fn add_to_view(
+        &self,
+        view: &mut BucketView,
+        (space, mode): (&ObjectName, ProviderMode),
+        key: &str,
+        entry: KeyEntry,
+    ) {
+        view.advance_after(self.view(space, mode), key, self.trimmed(space, key, entry));
+    }
+
+    /// Drops a status that concerns no Record, as a shared bucket may hold any number of those. Names in the headers
+    /// that the index holds already are shared with it.
+    fn trimmed(&self, space: &ObjectName, key: &str, mut entry: KeyEntry) -> KeyEntry {
         let is_wanted = |base| self.subscribers(Topic::Key(space, base)).next().is_some();
         entry.status.take_if(|_| !key.strip_suffix(".status").is_some_and(is_wanted));
+        if let Some(WriterHeaders { author, .. }) = entry.entry.writer.as_mut().and_then(Arc::get_mut) {
+            let uid = self.uid_of(&author.record);
+            for (read, held) in [(&mut author.cluster, Some(&self.config.cluster)), (&mut author.uid, uid)] {
+                if let Some(held) = held.filter(|held| **held == *read) {
+                    *read = held.clone();
+                }
+            }
+        }
         entry
     }
 

@@ -164,7 +164,7 @@ impl Operator {
     pub(super) fn open_bucket(&mut self) {
         let mut view = BucketView::new(bucket(), BucketReport { max_message: usize::MAX, ..BucketReport::default() });
         for (key, entry) in &self.keys {
-            view.advance(key, self.index.trimmed(&space_name(), key, entry.clone()));
+            self.index.add_to_view(&mut view, (&space_name(), ProviderMode::Live), key, entry.clone());
         }
         self.set_bucket_state(BucketState::Open(view));
     }

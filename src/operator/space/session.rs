@@ -264,7 +264,7 @@ impl Session {
         let mut view = BucketView::new(id.clone(), report);
         let take = |entry: &Entry| {
             let seen = KeyEntry::verified(entry, bucket.name(), self.settings.signer.as_deref());
-            view.advance(&entry.key, self.operator.read(|index| index.trimmed(&self.id.space, &entry.key, seen)));
+            self.operator.read(|index| index.add_to_view(&mut view, (&self.id.space, mode), &entry.key, seen));
         };
         let read_to = snapshot(&mut tail, &info, take).await?;
 
