@@ -23,7 +23,7 @@ use crate::record::{KeyFacts, MemberFacts, Membership, NumberedRevision, Presenc
 /// A member's status is held back this long for each member of its Fleet. That lets all keys of a step go first, and
 /// lets one write show both the new spec and a prompt answer.
 const STATUS_HOLD_PER_MEMBER: Duration = Duration::from_micros(500);
-const STATUS_HOLD: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(30);
+const STATUS_HOLD: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_mins(1);
 
 /// A member's place in its Fleet, and the content that its value is made from.
 type Place = (Membership, Result<Arc<Content>, Problem>);
