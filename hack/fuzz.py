@@ -10,10 +10,10 @@ from pathlib import Path
 from common import CACHE, REPO, StepError, capture, run_main, say
 from stack import LEAN
 
+RUSTFLAGS = "--cfg=fuzzing --cfg=fuzzing_libfuzzer"
+# For this crate alone, since libFuzzer reads every counter after each case.
 # Coverage needs only stable flags. Sanitizers need nightly, and have little to find in a crate without `unsafe`.
-RUSTFLAGS = [
-    "--cfg=fuzzing",
-    "--cfg=fuzzing_libfuzzer",
+COVERAGE = [
     "-Cpasses=sancov-module",
     "-Cllvm-args=-sanitizer-coverage-level=3",
     "-Cllvm-args=-sanitizer-coverage-inline-8bit-counters",
@@ -28,11 +28,10 @@ def build_tests() -> Path:
     say("==> Building the tests with coverage counters (some minutes the first time)")
     # With a target named, the flags do not reach build scripts and macros.
     target = capture("rustc", "--print=host-tuple").strip()
-    command = ["cargo", "test", "--locked", *LEAN, "--lib", "--no-run", f"--target={target}"]
-    env = os.environ | {"RUSTFLAGS": " ".join(RUSTFLAGS)}
-    built = subprocess.run(
-        [*command, "--message-format=json-render-diagnostics"], cwd=REPO, env=env, stdout=subprocess.PIPE, check=False
-    )
+    command = ["cargo", "rustc", "--locked", *LEAN, "--lib", "--profile=test", f"--target={target}"]
+    command += ["--message-format=json-render-diagnostics", "--", *COVERAGE]
+    env = os.environ | {"RUSTFLAGS": RUSTFLAGS}
+    built = subprocess.run(command, cwd=REPO, env=env, stdout=subprocess.PIPE, check=False)
     if built.returncode != 0:
         raise StepError("the build failed")
     return next(Path(it["executable"]) for it in map(json.loads, built.stdout.splitlines()) if it.get("executable"))
