@@ -155,8 +155,9 @@ impl Feed {
         Ok(())
     }
 
+    /// Only once the backlog is read. The server asks with half its window unread, so an earlier reply would double that.
     async fn send_flow_control_reply(&mut self) -> Result<(), Error> {
-        if let Some(subject) = self.flow_control_reply.clone() {
+        if let Some(subject) = self.flow_control_reply.as_ref().filter(|_| self.messages.is_read()).cloned() {
             let connection = &self.connection;
             self.reply_denial = connection.denial_of(&subject).boxed();
             connection.client().publish(subject, Bytes::new()).await.map_err(broken)?;

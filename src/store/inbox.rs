@@ -27,6 +27,11 @@ impl<S: Stream<Item = Message> + Unpin> Inbox<S> {
         Self { subscription, unread: VecDeque::new() }
     }
 
+    /// Whether all that had arrived at the last call of [`Self::next`] has been read.
+    pub(super) fn is_read(&self) -> bool {
+        self.unread.is_empty()
+    }
+
     /// `None` once the subscription has ended. Dropping the future loses nothing.
     pub(super) async fn next(&mut self) -> Option<Message> {
         coop::consume_budget().await;
