@@ -162,10 +162,10 @@ impl Index {
         let (senders, status) = (self.sessions.get(space)?.senders(Live), &entry.latest);
         let presence = senders.presence(base).or_else(|| Presence::from_status(status))?;
         let last_ping = status.last_seen_at.filter(|_| !status.last_seen_is_estimate);
-        let times = status.last_confirmed_at.as_ref().zip(last_ping).filter(|_| was_ready);
+        let times = status.last_confirmed_at.zip(last_ping).filter(|_| was_ready);
         // Both are stored in whole seconds, so their difference may be a second too long.
         let pinged_for = times.and_then(|(confirmed, seen)| {
-            Duration::try_from(confirmed.0.duration_until(seen)).ok()?.checked_sub(Duration::from_secs(1))
+            Duration::try_from(confirmed.expand().0.duration_until(seen)).ok()?.checked_sub(Duration::from_secs(1))
         });
         Some(Contact { is_offline: presence.is_offline(), last_ping: senders.last_ping(base), pinged_for })
     }

@@ -27,6 +27,7 @@ mod sources;
 mod status;
 pub(crate) mod stored;
 mod summary;
+mod time;
 pub(crate) mod value;
 mod value_cache;
 mod value_inputs;

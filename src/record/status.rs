@@ -11,6 +11,7 @@ use serde::{Serialize, Serializer};
 
 use super::claim::CompactClaim;
 use super::observation::CompactObservation;
+use super::time::CompactTime;
 use crate::api::v1alpha1::{BoundValue, Lifecycle, Observation, RecordStatus, SealedSecret};
 use crate::json::JsonText;
 use crate::lifecycle::{Digest, HeldRevision};
@@ -20,8 +21,8 @@ use crate::lifecycle::{Digest, HeldRevision};
 pub(crate) struct CompactStatus {
     pub(super) observation: CompactObservation,
     pub(crate) current: CompactClaim,
-    pub(crate) spec_written_at: Option<Time>,
-    pub(crate) last_confirmed_at: Option<Time>,
+    pub(crate) spec_written_at: Option<CompactTime>,
+    pub(crate) last_confirmed_at: Option<CompactTime>,
     pub(crate) observed_spec_revision: Option<i64>,
     pub(crate) value: Option<JsonText>,
     pub(crate) desired_digest: Option<Digest>,
@@ -93,8 +94,8 @@ impl From<RecordStatus> for CompactStatus {
         Self {
             observation: status.observation.into(),
             current: status.current.into(),
-            spec_written_at: status.spec_written_at,
-            last_confirmed_at: status.last_confirmed_at,
+            spec_written_at: status.spec_written_at.and_then(CompactTime::new),
+            last_confirmed_at: status.last_confirmed_at.and_then(CompactTime::new),
             observed_spec_revision: status.observed_spec_revision,
             value: status.value.map(JsonText::as_stored),
             desired_digest: status.desired_digest.and_then(|digest| digest.parse().ok()),
@@ -127,7 +128,7 @@ impl Serialize for CompactStatus {
             retained_through: self.retained_through,
             provider_version: self.provider_version,
             adopting: self.adopting,
-            spec_written_at: self.spec_written_at.clone(),
+            spec_written_at: self.spec_written_at.map(CompactTime::expand),
             spec_confirmed: self.spec_confirmed,
             unanswered_since: self.unanswered_since.map(Time),
             observed_spec_revision: self.observed_spec_revision,
@@ -138,7 +139,7 @@ impl Serialize for CompactStatus {
             observed_source_version: self.observed_source_version.clone(),
             spec_fingerprint: self.spec_fingerprint.clone(),
             confirmed_digest: self.confirmed_digest.map(|digest| digest.to_string()),
-            last_confirmed_at: self.last_confirmed_at.clone(),
+            last_confirmed_at: self.last_confirmed_at.map(CompactTime::expand),
             last_seen_at: self.last_seen_at.map(Time),
             last_seen_is_estimate: self.last_seen_is_estimate,
             presence_interval_seconds: self.presence_interval_seconds,
@@ -170,6 +171,11 @@ mod tests {
 
     use super::*;
     use crate::api::v1alpha1::Record;
+
+    #[test]
+    fn a_status_with_its_reference_counts_fits_an_allocation_of_256_bytes() {
+        assert!(size_of::<CompactStatus>() + 2 * size_of::<usize>() <= 256);
+    }
 
     #[test]
     fn every_field_of_the_crd_comes_back_as_it_went_in() {

@@ -49,7 +49,7 @@ impl Summary {
 
     /// When the spec was written, if it is in the bucket and its Record is not Ready.
     pub(crate) fn unconfirmed_since(self, status: &CompactStatus) -> Option<Timestamp> {
-        let written = status.spec_written_at.as_ref()?;
+        let written = status.spec_written_at?.expand();
         (self != Self::Ready && status.observation().holds(SYNCED)).then_some(written.0)
     }
 }

@@ -12,6 +12,7 @@ use crate::record::object::RecordObject;
 use crate::record::prepared::Prepared;
 use crate::record::status::{CommonFields, CompactStatus, describes_sources};
 use crate::record::stored::{FORMAT, StateFields, stored_revision};
+use crate::record::time::CompactTime;
 
 /// Present, and false, while the key of an old instance is due for removal and cannot be removed.
 const CLEANED_UP: &str = "CleanedUp";
@@ -107,8 +108,8 @@ impl Report<'_> {
         let mut status = CompactStatus {
             observation: observation.keeping(presence.and(previous.condition(ONLINE))).into(),
             current: state.current,
-            spec_written_at: progress.written_at,
-            last_confirmed_at: progress.last_confirmed_at,
+            spec_written_at: progress.written_at.and_then(CompactTime::new),
+            last_confirmed_at: progress.last_confirmed_at.and_then(CompactTime::new),
             observed_spec_revision: mirror.observed_spec_revision,
             value: mirror.value,
             desired_digest: progress.desired_digest,

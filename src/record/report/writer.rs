@@ -12,6 +12,7 @@ use crate::lifecycle::{Confirmation, Goal, Instance, Observed, Plan, Step};
 use crate::record::claim::CompactClaim;
 use crate::record::status::CompactStatus;
 use crate::record::stored::write_state;
+use crate::record::time::CompactTime;
 
 /// A plan, and what it was made from.
 #[derive(Clone, Copy)]
@@ -46,14 +47,15 @@ impl Report<'_> {
         let mirror = self.mirror(confirmation.as_ref(), plan.state.current.as_ref(), &state.current);
 
         let same_spec = spec_of(&previous.current) == spec_of(&state.current);
-        let written_at = previous.spec_written_at.clone().filter(|_| same_spec).unwrap_or(stored_time(self.now));
+        let written_at =
+            previous.spec_written_at.map(CompactTime::expand).filter(|_| same_spec).unwrap_or(stored_time(self.now));
         let mut progress = SpecProgress {
             lifecycle: Some(goal.lifecycle(&plan.state)),
             desired_digest: desired.map(|it| it.digest).or(self.prepared.refused_digest),
             written_at: state.current.spec_revision.map(|_| written_at),
             confirmed: same_spec && previous.spec_confirmed,
             confirmed_digest: previous.confirmed_digest,
-            last_confirmed_at: previous.last_confirmed_at.clone(),
+            last_confirmed_at: previous.last_confirmed_at.map(CompactTime::expand),
             unanswered_since: self.unanswered_since(&state.current, &mirror),
         };
 
@@ -112,7 +114,10 @@ impl Report<'_> {
     fn unanswered_since(&self, claim: &CompactClaim, mirror: &Mirror) -> Option<Time> {
         let (object, previous) = (&self.prepared.object, self.previous);
         let was_overdue = previous.observation().has_reason(READY, Reason::ConfirmationOverdue);
-        let since = previous.unanswered_since.map(Time).or(previous.spec_written_at.clone().filter(|_| was_overdue))?;
+        let since = previous
+            .unanswered_since
+            .map(Time)
+            .or(previous.spec_written_at.map(CompactTime::expand).filter(|_| was_overdue))?;
         let still_silent = (&claim.space, &claim.key) == (&previous.current.space, &previous.current.key)
             && mirror.observed_spec_revision <= previous.observed_spec_revision;
         (still_silent && object.spec.confirm_within.is_some() && !object.is_terminating()).then_some(since)
