@@ -193,20 +193,22 @@ impl BucketView {
         self.remove(key);
         let known = previous.and_then(|view| view.entries.get_key_value(key)).filter(|(_, known)| ***known == entry);
         match known {
-            Some((key, entry)) => self.insert(key.clone(), entry.clone()),
-            None => self.insert(key.into(), entry.into()),
+            Some((key, entry)) => self.insert(key.clone(), entry.clone(), previous),
+            None => self.insert(key.into(), entry.into(), previous),
         }
     }
 
     pub(super) fn replace(&mut self, key: &str, entry: Option<KeyEntry>) {
         let known = self.remove(key);
         if let Some(entry) = entry {
-            self.insert(known.unwrap_or_else(|| key.into()), entry.into());
+            self.insert(known.unwrap_or_else(|| key.into()), entry.into(), None);
         }
     }
 
-    fn insert(&mut self, key: Arc<str>, entry: Arc<KeyEntry>) {
+    fn insert(&mut self, key: Arc<str>, entry: Arc<KeyEntry>, previous: Option<&Self>) {
         if let Some((writer, written)) = entry.spec_writer(&key) {
+            let mut known = previous.into_iter().flat_map(|view| view.keys_written_by(&writer.author.record));
+            let written = known.find(|known| **known == written).cloned().unwrap_or(written);
             self.by_author.entry(writer.author.record.clone()).or_insert_with(|| Vec::with_capacity(1)).push(written);
         }
         self.entries.insert(key, entry);

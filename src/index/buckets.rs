@@ -65,9 +65,10 @@ impl Index {
         wake.push(Work::ReconcileSpace(id.space.clone()));
         self.wake_space_records(&id.space, &mut wake);
         // A Record that has since moved to another Space may have left a key here.
-        for (_, writer) in self.view(&id.space, mode).into_iter().flat_map(BucketView::operator_specs) {
-            self.wake_record(&writer.author.record, &mut wake);
-        }
+        let specs = self.view(&id.space, mode).into_iter().flat_map(BucketView::operator_specs);
+        let writers = specs.filter_map(|(_, writer)| self.records.get(&writer.author.record));
+        let moved = writers.filter(|entry| *entry.object.space() != id.space);
+        wake.extend(moved.map(|entry| Work::Reconcile(entry.target())));
         wake
     }
 

@@ -23,6 +23,8 @@ use super::metrics::Metrics;
 use super::panic::{contain_panic, propagate_panic};
 use crate::api::Problem;
 
+const USUAL_BACKLOG: usize = 1024;
+
 /// When a key whose work succeeded should run again.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Next {
@@ -251,6 +253,10 @@ impl<K: Clone + Hash + Ord, Lane: Clone + Eq + Hash> State<K, Lane> {
             (Some(KeyState::RunningAndDueAgain(lane)), _) => self.push(lane, key),
             (_, Some(delay)) => self.push_after(lane, key, delay),
             (_, None) => {}
+        }
+        if self.keys.is_empty() {
+            // A backlog may have left room for a whole fleet.
+            self.keys.shrink_to(USUAL_BACKLOG);
         }
     }
 }
