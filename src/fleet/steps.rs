@@ -39,7 +39,7 @@ pub(crate) fn rollout_order<'a, T>(
     for (round, _, site, _) in &mut places {
         *round = *seen.entry(*site).and_modify(|count| *count += 1).or_default();
     }
-    places.sort_by_key(|(round, ..)| *round);
+    places.sort_unstable_by_key(|(round, rank, ..)| (*round, *rank));
     places.into_iter().map(|(.., member)| member).collect()
 }
 

@@ -18,7 +18,7 @@ use crate::fleet::{self, Content, Decision, Permit, Policy, Progress, Report, Re
 use crate::index::{FleetHistory, FleetRefs};
 use crate::lifecycle::RecordId;
 use crate::operator::shared::Operator;
-use crate::record::{self, FoundSecrets, MemberCache, MemberFacts, ValueSources};
+use crate::record::{self, FoundSecrets, MemberCache, MemberFacts, RecordObject, ValueSources};
 use crate::runtime::Next;
 
 /// How often running timers are looked at, and the least time between two status writes that record no progress.
@@ -136,15 +136,15 @@ impl Memory {
         let Some(facts) = read_members(operator, &name, &named).await? else { return Ok(Next::OnChange) };
         let inputs = Inputs { refs, spec, policy, newest: &newest, facts: &facts, secrets, max_message };
         let (progress, report, permits) = self.run_gate(&history, &inputs)?;
+        let idle_override =
+            content.ok().and_then(|content| content.idle_override(&facts.iter().map(|it| &*it.object.labels)));
+        let outdated = operator.read(|index| index.outdated_statuses(&name, &progress));
         let is_busy = progress.is_under_way() || report.phase == FleetPhase::RollingBack;
         self.pace = Pace { worked: began.elapsed(), is_busy };
         let mut next = report.is_waiting.then_some(self.pace.rest().max(TICK));
 
-        let idle_override =
-            content.ok().and_then(|content| content.idle_override(&facts.iter().map(|it| &*it.object.labels)));
         let previous = (&self.fleet.metadata, &self.fleet.status);
         let mut status = report.into_status(&progress, previous, idle_override.as_deref(), Timestamp::now());
-        let outdated = operator.read(|index| index.outdated_statuses(&name, &progress));
         status.outdated_statuses = i64::try_from(outdated).ok().filter(|count| *count > 0);
         status.observed_source_version = self.source_version.map(|version| version.to_string());
 
@@ -160,11 +160,10 @@ impl Memory {
         let mut in_use: HashSet<_> = [progress.update].into_iter().chain(progress.stable).map(|id| id.digest).collect();
         history.progress = Some(progress);
         self.publish(operator, &history);
-        let objects: HashMap<_, _> =
-            facts.iter().filter(|_| !permits.is_empty()).map(|it| (&it.object.id, &it.object)).collect();
-        let permits =
-            permits.into_iter().filter_map(|(id, permit)| Some((Arc::clone(objects.get(&id)?), permit))).collect();
+        let began = Instant::now();
+        let permits = with_objects(permits, &facts);
         operator.update(|index| index.permit(&name, permits));
+        self.pace.worked += began.elapsed();
 
         let limit = usize::try_from(spec.revision_history_limit).unwrap_or_default();
         if history.revisions.len() > limit + in_use.len() {
@@ -296,6 +295,13 @@ impl Memory {
         };
         operator.context.events.publish(self.fleet.reference(), reason, &message);
     }
+}
+
+/// Each permit with the version of its member that the gate has seen.
+fn with_objects(permits: Permits, facts: &[MemberFacts]) -> Vec<(Arc<RecordObject>, Permit)> {
+    let objects: HashMap<_, _> =
+        facts.iter().filter(|_| !permits.is_empty()).map(|it| (&it.object.id, &it.object)).collect();
+    permits.into_iter().filter_map(|(id, permit)| Some((Arc::clone(objects.get(&id)?), permit))).collect()
 }
 
 async fn read_members(
