@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use kube::api::ObjectMeta;
 
 use super::subscriptions::TopicId;
-use super::wake::{Lane, Target};
+use super::wake::{Lane, Target, Work};
 use crate::api::v1alpha1::ProviderMode;
 use crate::api::{ObjectName, SYNCED};
 use crate::record::{CompactClaim, CompactStatus, RecordObject};
@@ -145,17 +145,34 @@ impl RecordEntry {
         [&self.latest.current].into_iter().chain(&self.latest.old).any(|claim| claim.key.as_deref() == Some(key))
     }
 
+    /// The work of writing its status.
+    pub(super) fn status_work(&self, now: Instant) -> Work {
+        match self.member_hold_left(now) {
+            Some(hold) => Work::WriteHeldStatus(self.target(), hold),
+            None => Work::WriteStatus(self.target()),
+        }
+    }
+
+    fn member_hold_left(&self, now: Instant) -> Option<Duration> {
+        self.times.status_due?.checked_duration_since(now).filter(|_| !self.has_unreported_edit())
+    }
+
+    /// A new instance counts as an edit.
+    fn has_unreported_edit(&self) -> bool {
+        let (latest, stored) = (&self.latest, &self.stored);
+        latest.observation().observed_generation != stored.observation().observed_generation
+            || latest.current.instance_id != stored.current.instance_id
+    }
+
     /// Notes a status write, or says how long to hold it back. An edit, a new instance and the first answer to a spec
     /// are never held.
     pub(super) fn pace_status_write(&mut self, now: Instant) -> Option<Duration> {
-        let (latest, stored, times) = (&self.latest, &self.stored, &mut self.times);
-        let edited = latest.observation().observed_generation != stored.observation().observed_generation
-            || latest.current.instance_id != stored.current.instance_id;
-        let new_spec = latest.current.spec_revision != stored.current.spec_revision;
+        if let Some(wait) = self.member_hold_left(now) {
+            return Some(wait);
+        }
+        let new_spec = self.latest.current.spec_revision != self.stored.current.spec_revision;
+        let (edited, times) = (self.has_unreported_edit(), &mut self.times);
         if !edited {
-            if let Some(wait) = times.status_due.and_then(|due| due.checked_duration_since(now)) {
-                return Some(wait);
-            }
             let last = if new_spec { &mut times.source_reported } else { &mut times.answer_reported };
             if let Some(wait) = last.and_then(|at| REPEAT_INTERVAL.checked_sub(now.duration_since(at))) {
                 return Some(wait);

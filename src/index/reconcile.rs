@@ -171,7 +171,7 @@ impl Index {
         let entry = self.records.get(id)?;
         let outcome = match decision {
             Some(decision) => {
-                wake.push(Work::WriteStatusIfSlow(entry.target()));
+                wake.push(Work::WriteStatusIfSlow(entry.target(), self.status_hold(entry)));
                 paced(entry, decision, now).into()
             }
             None => self.come_to_rest(id, deadline.into_iter().chain(release).min(), now, wake)?,
@@ -317,7 +317,7 @@ impl Index {
         let (ready, synced) = (entry.shows_ready(), entry.is_synced());
         entry.times.changed.take_if(|_| synced);
         let confirmed_after = entry.times.written.take_if(|_| ready).map(|written| now.instant.duration_since(written));
-        wake.extend((entry.latest != entry.stored).then(|| Work::WriteStatus(entry.target())));
+        wake.extend((entry.latest != entry.stored).then(|| entry.status_work(now.instant)));
         if entry.freshness == Freshness::Updating {
             entry.freshness = Freshness::Current;
             if ready {

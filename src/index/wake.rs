@@ -1,7 +1,7 @@
 //! The work that a change to the index makes due.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::api::ObjectName;
 use crate::lifecycle::RecordId;
@@ -30,8 +30,10 @@ pub(crate) enum Work {
     ReconcileSoon(Target),
     WriteFinalizer(Target),
     WriteStatus(Target),
-    /// Write the status if the step that was just decided turns out to be slow.
-    WriteStatusIfSlow(Target),
+    /// The same, for a member's status that is held back for this long.
+    WriteHeldStatus(Target, Duration),
+    /// Write the status if the step that was just decided turns out to be slow. A member's has its hold too.
+    WriteStatusIfSlow(Target, Option<Duration>),
     /// Show that a Record's worker has come or gone, once no other API write waits.
     UpdatePresence(Target),
     /// Someone has edited a Record, and will probably edit another.

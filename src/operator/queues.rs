@@ -10,7 +10,7 @@ use crate::runtime::{Metrics, Queue};
 
 /// The delay of work that may wait, which folds a burst of causes into one run.
 pub(super) const SOON: Duration = Duration::from_secs(1);
-/// A step that takes longer than this is shown in the status. No status trails its key by more.
+/// A step that takes longer than this is shown in the status. Only a member's status trails its key by more.
 pub(super) const SLOW_STEP: Duration = Duration::from_secs(2);
 /// Roughly what each of a backlog's deliveries takes, and each of its finalizers.
 const ONE_DELIVERY: Duration = Duration::from_micros(100);

@@ -93,7 +93,10 @@ impl Operator {
             Work::ReconcileSoon(Target { lane, id }) => queues.deliveries.push_after(lane, id, SOON),
             Work::WriteFinalizer(Target { lane, id }) => queues.finalizers.push_in(lane, id),
             Work::WriteStatus(target) => queues.push_status(target),
-            Work::WriteStatusIfSlow(Target { lane, id }) => queues.statuses.push_after(lane, id, SLOW_STEP),
+            Work::WriteHeldStatus(Target { lane, id }, hold) => queues.statuses.push_after(lane, id, hold),
+            Work::WriteStatusIfSlow(Target { lane, id }, hold) => {
+                queues.statuses.push_after(lane, id, hold.unwrap_or_default().max(SLOW_STEP));
+            }
             Work::UpdatePresence(Target { lane, id }) => queues.presence.push_in(lane, id),
             Work::ThrottleApiWrites => queues.throttle_api_writes(),
             Work::ReconcileSpace(name) => queues.spaces.push(name),

@@ -118,7 +118,7 @@ impl Operator {
         self.due.extend(wake.into_iter().filter(|work| !is_lost(work)).filter_map(|work| match work {
             Work::Reconcile(target) | Work::ReconcileSoon(target) => Some((Queue::Deliveries, target.id)),
             Work::WriteFinalizer(target) => Some((Queue::Finalizers, target.id)),
-            Work::WriteStatus(target) => Some((Queue::Statuses, target.id)),
+            Work::WriteStatus(target) | Work::WriteHeldStatus(target, _) => Some((Queue::Statuses, target.id)),
             Work::UpdatePresence(target) => Some((Queue::Presence, target.id)),
             Work::ReconcileFleet(..) => Some(the_fleet()),
             _ => None,
