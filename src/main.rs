@@ -1,6 +1,6 @@
 //! The `splitkey` binary: the three roles and the command line.
 
-/// glibc's allocator keeps what a large Fleet's gate has freed, once for each thread that has run the gate.
+/// A large Fleet's gate allocates tens of MiB at each run. glibc's allocator would keep those in each thread's arena.
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
