@@ -55,7 +55,7 @@ pub enum FeedEvent {
 pub struct Feed {
     connection: Connection,
     bucket: BucketName,
-    messages: Inbox,
+    messages: Box<Inbox>,
     link: watch::Receiver<Link>,
     losses: u64,
     silence_limit: Duration,
@@ -79,12 +79,12 @@ impl Feed {
         connection.check_link()?;
         connection.check_version()?;
         let inbox = connection.client().new_inbox();
-        let messages = Inbox::new(connection.client().subscribe(inbox.clone()).await.map_err(broken)?);
+        let messages = connection.client().subscribe(inbox.clone()).await.map_err(broken)?;
         let snapshot_size = create_consumer(connection, bucket, filter, pace, &inbox).await?;
         Ok(Self {
             connection: connection.clone(),
             bucket: bucket.clone(),
-            messages,
+            messages: Box::new(Inbox::new(messages)),
             link,
             losses,
             silence_limit: pace.heartbeat.saturating_mul(MISSED_HEARTBEATS),

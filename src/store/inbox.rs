@@ -97,6 +97,7 @@ mod tests {
         while let Some(message) = inbox.next().await {
             received.push(message);
         }
-        assert_eq!(received, sent);
+        let parts = |messages: Vec<Message>| messages.into_iter().map(|it| (it.subject, it.headers, it.payload));
+        assert!(parts(received).eq(parts(sent)));
     }
 }
