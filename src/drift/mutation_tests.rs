@@ -8,7 +8,7 @@ use serde_json::json;
 use super::baseline::{Baseline, PinContext, Review};
 use super::compare::{Difference, Kind};
 use super::offline::Case;
-use super::path::{Glob, Path, Pattern, Step};
+use super::path::{Glob, Path, Pattern, PatternError, Step};
 use super::template::{Attributes, Deployment, Resolver, Template};
 use crate::fuzz;
 
@@ -69,7 +69,8 @@ fn fuzzed_paths_break_no_parser_and_any_text_can_be_a_step() {
         let text = fuzz::mutated_text(valid, &["**"], rng);
         let path = Path::from_iter([Step::Key(format!("k{text}")), Step::Item(text.clone())]);
         let written = path.to_string();
-        assert!(written.parse::<Pattern>().unwrap().matches(&path), "{text:?}");
+        let matches = written.parse::<Pattern>().map(|pattern| pattern.matches(&path));
+        assert!(matches!(matches, Ok(true) | Err(PatternError::TooLong)), "{text:?}");
         assert_eq!(written.parse().as_ref(), Ok(&path));
         text.parse::<Pattern>().inspect(|pattern| assert!(!pattern.matches(&path) || pattern.covers(&path))).is_ok()
     });

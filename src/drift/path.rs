@@ -61,7 +61,8 @@ impl FromStr for Path {
             Selector::Item(glob) => Step::Item(glob.0.join("*")),
             Selector::AnyStep | Selector::AnyDepth => Step::Key("**".to_owned()),
         };
-        Ok(written.parse::<Pattern>()?.0.into_iter().map(step).collect())
+        // An element may be labelled by its whole content, so a path can be longer than a pattern may be.
+        Ok(read_selectors(written)?.into_iter().map(step).collect())
     }
 }
 
@@ -210,26 +211,30 @@ impl FromStr for Pattern {
         if text.len() > MAX_PATTERN_BYTES {
             return Err(PatternError::TooLong);
         }
-        let mut letters = text.chars();
-        let mut selectors = Vec::new();
-        loop {
-            let (key, mut end) = read_glob(&mut letters, ".[]")?;
-            selectors.push(match key.0.as_slice() {
-                [only] if only.is_empty() => return Err(PatternError::EmptyKey),
-                _ if key == Glob::new("**") => Selector::AnyDepth,
-                _ => Selector::Key(key),
-            });
-            while end == Some('[') {
-                let (label, close) = read_glob(&mut letters, "]")?;
-                close.ok_or(PatternError::Unclosed)?;
-                selectors.push(Selector::Item(label));
-                end = letters.next();
-            }
-            match end {
-                None => return Ok(Self(selectors)),
-                Some('.') => {}
-                Some(other) => return Err(PatternError::Unexpected(other)),
-            }
+        read_selectors(text).map(Self)
+    }
+}
+
+fn read_selectors(text: &str) -> Result<Vec<Selector>, PatternError> {
+    let mut letters = text.chars();
+    let mut selectors = Vec::new();
+    loop {
+        let (key, mut end) = read_glob(&mut letters, ".[]")?;
+        selectors.push(match key.0.as_slice() {
+            [only] if only.is_empty() => return Err(PatternError::EmptyKey),
+            _ if key == Glob::new("**") => Selector::AnyDepth,
+            _ => Selector::Key(key),
+        });
+        while end == Some('[') {
+            let (label, close) = read_glob(&mut letters, "]")?;
+            close.ok_or(PatternError::Unclosed)?;
+            selectors.push(Selector::Item(label));
+            end = letters.next();
+        }
+        match end {
+            None => return Ok(selectors),
+            Some('.') => {}
+            Some(other) => return Err(PatternError::Unexpected(other)),
         }
     }
 }
@@ -311,6 +316,12 @@ mod tests {
         assert!(pattern.matches(&path));
         assert_eq!(path.to_string().parse(), Ok(path));
         assert!(!pattern.matches(&Path::default().key("Variables").key("a.bc").item("x]*\\")));
+    }
+
+    #[test]
+    fn a_path_that_is_too_long_for_a_pattern_still_reads_back() {
+        let path = Path::default().key("Statement").item(&"x".repeat(MAX_PATTERN_BYTES));
+        assert_eq!(path.to_string().parse(), Ok(path));
     }
 
     #[test]
