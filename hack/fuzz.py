@@ -42,7 +42,8 @@ def fuzz(tests: Path, name: str, seconds: int) -> None:
     corpus.mkdir(parents=True, exist_ok=True)
     # A failing input goes in the corpus, so the next run starts with it.
     flags = f"{corpus} -max_total_time={seconds} -timeout=20 -max_len=1024 -len_control=0 -artifact_prefix={corpus}/"
-    env = os.environ | {"BOLERO_LIBFUZZER_ARGS": flags}
+    # A backtrace would push the message out of the lines that are shown.
+    env = os.environ | {"BOLERO_LIBFUZZER_ARGS": flags, "RUST_BACKTRACE": "0"}
     run = subprocess.run(
         [tests, "--exact", name, "--nocapture"],
         cwd=REPO,
