@@ -24,7 +24,7 @@ impl Index {
     }
 
     /// The statuses that a Record's value is bound to.
-    pub(super) fn bound_statuses(&self, object: &RecordObject) -> ValueSources {
+    pub(crate) fn bound_statuses(&self, object: &RecordObject) -> ValueSources {
         let status = |id: RecordId| self.records.get(&id)?.latest.value.clone().map(|value| (id, value));
         ValueSources { statuses: object.bound_records().filter_map(status).collect(), ..ValueSources::default() }
     }

@@ -66,6 +66,13 @@ impl FleetHistory {
         alike.max_by_key(|revision| (Some(revision.id()) == stable, revision.number))
     }
 
+    /// Those that a member may still be given: the stable one, and the update while it is under way.
+    pub(crate) fn deliverable(&self) -> Vec<Revision> {
+        let Some(progress) = &self.progress else { return Vec::new() };
+        let ids = progress.stable.into_iter().chain(progress.is_under_way().then_some(progress.update));
+        ids.filter_map(|id| self.revision(id.digest)).cloned().collect()
+    }
+
     /// The secrets of the stable and the update revision, and those of the spec, which may be about to be one.
     pub(crate) fn secrets_in_use(&self, of_spec: &[SecretBinding]) -> Vec<SecretBinding> {
         let ids = self.progress.iter().flat_map(|progress| progress.stable.into_iter().chain([progress.update]));

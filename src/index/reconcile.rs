@@ -75,7 +75,7 @@ impl Index {
     }
 
     /// What a Record's value is made from, less the ConfigMaps. `None` while its Fleet has yet to be read.
-    pub(crate) fn sources_of(&self, object: &RecordObject) -> Option<ValueSources> {
+    fn sources_of(&self, object: &RecordObject) -> Option<ValueSources> {
         let mut sources = self.bound_statuses(object);
         if let Some(fleet) = object.fleet().filter(|_| !object.is_terminating()) {
             let content;

@@ -1,5 +1,6 @@
 //! Whether an edit of a RecordKind may be accepted while it has Records.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -10,7 +11,8 @@ use super::object::RecordObject;
 use super::sources::ValueSources;
 use super::value::compose;
 use crate::api::v1alpha1::RecordKindSpec;
-use crate::api::{Problem, Reason, annotation};
+use crate::api::{ObjectName, Problem, Reason, annotation};
+use crate::fleet::revision::Revision;
 use crate::lifecycle::RecordId;
 use crate::schema::breaking_edit;
 
@@ -58,15 +60,33 @@ impl KindEdit<'_> {
         Ok(())
     }
 
-    /// Refuses a schema that one of these Records' values would no longer fit.
-    pub(crate) fn check_values(&self, records: &[Arc<RecordObject>], sources: &ValueSources) -> Result<(), Problem> {
+    /// Refuses a schema that one of these Records' values would no longer fit. A member has a value under each of its
+    /// Fleet's `revisions`, whichever it holds: one that no longer fitted the stable revision could not be rolled back.
+    pub(crate) fn check_values(
+        &self,
+        records: &[Arc<RecordObject>],
+        revisions: &HashMap<ObjectName, Vec<Revision>>,
+        sources: &mut ValueSources,
+    ) -> Result<(), Problem> {
         let old = self.old.and_then(|old| Definition::accepted(self.name, old).ok());
         let (new, checks_values) = (Definition::new(self.name, self.new)?, self.checks_values());
-        for record in records.iter().filter(|record| !record.spec.observe_only && checks_values) {
-            let Ok(value) = compose(record, sources).map(|composed| composed.value) else { continue };
+        let new_misfit = |record: &RecordObject, sources: &ValueSources| {
+            let value = compose(record, sources).ok()?.value;
             let fits = |kind| admit(kind, record, &mut value.clone(), sources, &sources.secrets)?.verdict;
-            if let (Ok(()), Err(misfit)) = (fits(old.as_ref()), fits(Some(&new))) {
-                return Err(self.refusal(&format!("for {} {misfit}", record.id)));
+            fits(Some(&new)).err().filter(|_| fits(old.as_ref()).is_ok())
+        };
+        for record in records.iter().filter(|record| !record.spec.observe_only && checks_values) {
+            let id = &record.id;
+            let harm = match record.fleet() {
+                None => new_misfit(record, sources).map(|misfit| format!("for {id} {misfit}")),
+                Some(fleet) => revisions.get(fleet).into_iter().flatten().find_map(|Revision { number, content }| {
+                    sources.fleets.insert(fleet.clone(), Ok(content.clone()));
+                    let misfit = new_misfit(record, sources)?;
+                    Some(format!("for {id}, under revision {number} of the Fleet {}, {misfit}", fleet.name))
+                }),
+            };
+            if let Some(harm) = harm {
+                return Err(self.refusal(&harm));
             }
         }
         Ok(())

@@ -191,6 +191,12 @@ impl Site {
         self.until(name, "is Synced", |status| status.observation.holds("Synced")).await
     }
 
+    /// Waits until the default shard knows all Records so far. It sees them in order, and reports on one more.
+    pub(crate) async fn default_shard_catches_up(&self) {
+        self.apply("marker", json!({"spaceRef": {"name": "absent"}, "kind": "no.such"})).await;
+        self.until("marker", "has a status", |status| !status.observation.conditions.is_empty()).await;
+    }
+
     pub(crate) async fn is_gone(&self, name: &str) {
         eventually(&format!("the Record {name} is gone"), async || {
             let left = self.records().get_opt(name).await?;

@@ -147,10 +147,10 @@ impl<'a> Applied<'a> {
         for record in records.iter_mut().filter(|record| !self.merged.contains(&record.id)) {
             keep_annotations(record, &live);
         }
-        let fleets = Fleets::read(self.cluster, &self.fleets, &self.config_maps, &records).await?;
         for edit in std::mem::take(&mut self.edited_kinds) {
-            self.judge_kind_edit(edit, &records, &live, &fleets).await?;
+            self.judge_kind_edit(edit, &records, &live).await?;
         }
+        let fleets = Fleets::read(self.cluster, &self.fleets, &self.config_maps, &records).await?;
         let members = fleets.members(&records, &live);
 
         // An edit of a ConfigMap changes Records that are in no file.
@@ -209,7 +209,6 @@ impl<'a> Applied<'a> {
         edit: EditedKind,
         in_files: &[RecordObject],
         live: &Live,
-        fleets: &Fleets,
     ) -> Result<()> {
         let Some((cluster, new)) = self.cluster.zip(self.catalog.declared(&edit.name).cloned()) else { return Ok(()) };
         let by_name = ListParams::default().fields(&format!("metadata.name={}", edit.name));
@@ -237,13 +236,14 @@ impl<'a> Applied<'a> {
             forced: edit.forced.as_deref().or(kind.annotations().get(annotation::FORCE_SCHEMA).map(String::as_str)),
             records: &records.iter().map(|record| record.id.clone()).collect::<Vec<_>>(),
         };
-        let read = records.iter().filter(|_| check.checks_values()).flat_map(|record| record.config_maps());
+        let checked = records.iter().map(|record| &**record).filter(|_| check.checks_values());
+        let read = checked.clone().flat_map(RecordObject::config_maps);
         let config_maps =
             self.live_config_maps(read.collect()).await?.into_iter().chain(self.config_maps.values().cloned());
-        let sources = ValueSources { fleets: fleets.stable_contents(), ..value_sources(config_maps, members) };
-        let Err(refusal) =
-            check.check().and_then(|()| check.check_values(&records, &sources)).and_then(|()| check.check_schema())
-        else {
+        let mut sources = value_sources(config_maps, members);
+        let fleets = Fleets::read(self.cluster, &self.fleets, &self.config_maps, checked).await?;
+        let check_values = |()| check.check_values(&records, &fleets.deliverable_revisions(), &mut sources);
+        let Err(refusal) = check.check().and_then(check_values).and_then(|()| check.check_schema()) else {
             return Ok(());
         };
         if let Some(change) = self.changes.iter_mut().find(|it| it.kind == "RecordKind" && it.name == edit.name) {

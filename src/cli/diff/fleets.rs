@@ -61,13 +61,13 @@ fn history_of_only(content: Option<Arc<Content>>) -> FleetHistory {
 }
 
 impl Fleets {
-    pub(super) async fn read(
+    pub(super) async fn read<'a>(
         cluster: Option<&Cluster>,
         in_files: &BTreeMap<ObjectName, FleetSpec>,
         config_maps: &BTreeMap<ObjectName, ConfigMap>,
-        records: &[RecordObject],
+        records: impl IntoIterator<Item = &'a RecordObject>,
     ) -> Result<Self> {
-        let joined: BTreeSet<_> = records.iter().filter_map(RecordObject::fleet).cloned().collect();
+        let joined: BTreeSet<_> = records.into_iter().filter_map(RecordObject::fleet).cloned().collect();
         let mut live = BTreeMap::new();
         let names = in_files.keys().chain(config_maps.keys()).chain(&joined);
         for (cluster, namespace) in
@@ -115,6 +115,10 @@ impl Fleets {
 
     pub(super) fn stable_contents(&self) -> HashMap<ObjectName, Result<Arc<Content>, Problem>> {
         self.0.iter().filter_map(|(name, fleet)| Some((name.clone(), Ok(fleet.stable()?.clone())))).collect()
+    }
+
+    pub(super) fn deliverable_revisions(&self) -> HashMap<ObjectName, Vec<Revision>> {
+        self.0.iter().map(|(name, fleet)| (name.clone(), fleet.history.deliverable())).collect()
     }
 
     /// An edit of a member goes out at once, under the revision that it holds.

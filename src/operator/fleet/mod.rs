@@ -15,11 +15,13 @@ use tokio::task::JoinSet;
 
 use self::controller::Controller;
 pub(super) use self::gauges::Gauges;
-use self::stored::{reference, resource};
+use self::revisions::Revisions;
+use self::stored::{reference, resource, status_of};
 use super::shared::Operator;
 use crate::api::v1alpha1::{FleetSpec, SpaceRef};
 use crate::api::{Decoded, EventReason, Fields, ObjectName, Problem};
-use crate::index::{FleetRefs, Index};
+use crate::fleet::Progress;
+use crate::index::{FleetHistory, FleetRefs, Index};
 use crate::runtime::Health;
 use crate::runtime::watch::changes;
 
@@ -52,6 +54,13 @@ pub(super) fn serve(operator: &Arc<Operator>, tasks: &mut JoinSet<()>) {
         }
     };
     tasks.spawn(queue.run(CONCURRENCY, CONCURRENCY, move |name| controller.clone().reconcile(name), on_panic));
+}
+
+/// What the API server holds of a Fleet's rollouts, whichever shard serves it.
+pub(super) async fn read_history(operator: &Operator, name: &ObjectName) -> Result<FleetHistory, Problem> {
+    let Some(fleet) = stored::read(operator, name).await? else { return Ok(FleetHistory::default()) };
+    let revisions = Revisions { operator, fleet: &fleet.metadata }.list().await?;
+    Ok(FleetHistory { progress: Progress::read(&status_of(&fleet)), revisions })
 }
 
 /// `None` for a Fleet that is being deleted, whose revisions may go before it does.

@@ -25,6 +25,14 @@ pub(super) fn status_of(fleet: &Decoded) -> FleetStatus {
     fleet.status().and_then(Fields::parse).unwrap_or_default()
 }
 
+fn api(operator: &Operator, name: &ObjectName) -> Api<Decoded> {
+    Api::namespaced_with(operator.context.client.clone(), &name.namespace, &resource())
+}
+
+pub(super) async fn read(operator: &Operator, name: &ObjectName) -> Result<Option<Decoded>, Problem> {
+    status::read(&api(operator, name), &name.name).await
+}
+
 pub(super) struct StoredFleet {
     /// What the watch last reported.
     watched: Arc<Decoded>,
@@ -59,10 +67,6 @@ impl StoredFleet {
         reference(&self.watched)
     }
 
-    fn api(&self, operator: &Operator) -> Api<Decoded> {
-        Api::namespaced_with(operator.context.client.clone(), &self.name().namespace, &resource())
-    }
-
     /// Takes what the watch reports. If that is older than the last write, either the watch trails or etcd has been
     /// restored, and the API server is asked which.
     pub(super) async fn follow(&mut self, operator: &Operator, watched: Arc<Decoded>) -> Result<(), Problem> {
@@ -71,7 +75,7 @@ impl StoredFleet {
         }
         if version(&watched.metadata) >= version(&self.metadata) {
             self.take(&watched);
-        } else if let Some(fresh) = status::read(&self.api(operator), &self.name().name).await? {
+        } else if let Some(fresh) = read(operator, &self.name()).await? {
             self.take(&fresh);
         }
         self.watched = watched;
@@ -90,7 +94,7 @@ impl StoredFleet {
 
     /// False if the Fleet has changed meanwhile, which its watch will report.
     pub(super) async fn write_status(&mut self, operator: &Operator, next: FleetStatus) -> Result<bool, Problem> {
-        let Some(version) = status::write(&self.api(operator), &resource(), &self.metadata, &next).await? else {
+        let Some(version) = status::write(&api(operator, &self.name()), &resource(), &self.metadata, &next).await? else {
             return Ok(false);
         };
         operator.context.events.transition(|| self.reference(), &self.status.observation, &next.observation);

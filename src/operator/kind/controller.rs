@@ -1,7 +1,7 @@
 //! Reconciles one RecordKind: accepts or refuses its spec, keeps its typed CRD, and holds it while it has Records.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ApiResource;
@@ -17,8 +17,11 @@ use crate::record::kind::{spec_of, status_of};
 use crate::record::{Definition, KindEdit};
 use crate::runtime::{Next, status};
 
-/// Someone else's CRD is not watched, so this is how often one that is in the way is looked for.
-const RECHECK_CONFLICT: Duration = Duration::from_secs(10);
+/// How often a refusal is looked at again whose end no watch reports. Someone else's CRD is not watched, and a value
+/// may come to fit through a ConfigMap, a binding or a rollout, in any shard.
+const RECHECK: Duration = Duration::from_secs(10);
+/// A kind with many Records waits this many times as long as it took to check them.
+const REST_FACTOR: u32 = 20;
 
 pub(super) fn api(operator: &Operator) -> Api<Decoded> {
     Api::all_with(operator.context.client.clone(), &ApiResource::erase::<RecordKind>(&()))
@@ -48,6 +51,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
         accepted: previous.accepted.clone(),
     };
 
+    let began = Instant::now();
     let outcome = match spec {
         _ if terminating && !kind.records.is_empty() => {
             let count = kind.records.len();
@@ -87,7 +91,9 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
         operator.context.events.transition(|| object.object_ref(&resource), &previous.observation, &next.observation);
     }
     match outcome {
-        Err(problem) if problem.reason == Reason::CrdConflict => Ok(Next::After(RECHECK_CONFLICT)),
+        Err(problem) if [Reason::CrdConflict, Reason::BreakingSchema].contains(&problem.reason) => {
+            Ok(Next::After(RECHECK.max(began.elapsed() * REST_FACTOR)))
+        }
         Err(problem) if problem.reason == Reason::CrdRefused => Err(problem),
         _ => Ok(Next::OnChange),
     }

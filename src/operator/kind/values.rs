@@ -1,14 +1,16 @@
 //! Checks an edit of a kind's schema against its Records' values. Those of other shards are read from the API server.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::pin::pin;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
 use kube::Api;
 
-use crate::api::{Decoded, Problem, Reason};
+use crate::api::{Decoded, ObjectName, Problem, Reason};
+use crate::fleet::revision::Revision;
 use crate::lifecycle::RecordId;
+use crate::operator::fleet::read_history;
 use crate::operator::pages::pages;
 use crate::operator::shared::Operator;
 use crate::operator::typed_crd::RecordResource;
@@ -16,8 +18,8 @@ use crate::record::{CompactStatus, KindEdit, RecordObject, ValueSources};
 use crate::runtime::status;
 
 pub(super) async fn check(operator: &Operator, edit: &KindEdit<'_>) -> Result<(), Problem> {
-    let sources = &mut ValueSources::default();
-    check_records(operator, edit, &operator.read(|index| index.records_of_kind(edit.name)), sources).await?;
+    let mut checker = Checker { operator, edit, sources: ValueSources::default(), revisions: HashMap::new() };
+    checker.check(&operator.read(|index| index.records_of_kind(edit.name))).await?;
     let places: BTreeSet<_> = operator.read(|index| {
         edit.records.iter().filter(|id| index.is_stub(id)).map(|id| (id.resource(), id.namespace())).collect()
     });
@@ -29,33 +31,44 @@ pub(super) async fn check(operator: &Operator, edit: &KindEdit<'_>) -> Result<()
         while let Some(page) = pages.try_next().await? {
             let records = page.into_iter().filter_map(|object| Some(Arc::new(decode(&resource, object)?.0)));
             let records: Vec<_> = records.filter(|record| record.spec.kind == edit.name).collect();
-            check_records(operator, edit, &records, sources).await?;
+            checker.check(&records).await?;
         }
     }
     Ok(())
 }
 
-/// `sources` keeps what has been read for earlier Records.
-async fn check_records(
-    operator: &Operator,
-    edit: &KindEdit<'_>,
-    records: &[Arc<RecordObject>],
-    sources: &mut ValueSources,
-) -> Result<(), Problem> {
-    for record in records {
-        let own = operator.read(|index| index.sources_of(record)).unwrap_or_default();
-        sources.statuses.extend(own.statuses);
-        sources.fleets.extend(own.fleets);
+/// Keeps what has been read for earlier Records.
+struct Checker<'a> {
+    operator: &'a Operator,
+    edit: &'a KindEdit<'a>,
+    sources: ValueSources,
+    revisions: HashMap<ObjectName, Vec<Revision>>,
+}
+
+impl Checker<'_> {
+    async fn check(&mut self, records: &[Arc<RecordObject>]) -> Result<(), Problem> {
+        for record in records {
+            self.read_sources(record).await?;
+        }
+        self.edit.check_values(records, &self.revisions, &mut self.sources)
+    }
+
+    async fn read_sources(&mut self, record: &RecordObject) -> Result<(), Problem> {
+        let Self { operator, sources, revisions, .. } = self;
+        if let Some(fleet) = record.fleet().filter(|fleet| !revisions.contains_key(fleet)) {
+            revisions.insert(fleet.clone(), read_history(operator, fleet).await?.deliverable());
+        }
         let unread: Vec<_> = record.config_maps().filter(|name| !sources.config_maps.contains_key(name)).collect();
         operator.read_config_maps(unread, sources).await?;
+        sources.statuses.extend(operator.read(|index| index.bound_statuses(record)).statuses);
         for id in record.bound_records().collect::<Vec<_>>() {
             if !sources.statuses.contains_key(&id) && operator.read(|index| index.is_stub(&id)) {
                 let value = read_status(operator, &id).await?.and_then(|status| status.value);
                 sources.statuses.extend(value.map(|value| (id, value)));
             }
         }
+        Ok(())
     }
-    edit.check_values(records, sources)
 }
 
 async fn read_status(operator: &Operator, id: &RecordId) -> Result<Option<CompactStatus>, Problem> {

@@ -1,11 +1,8 @@
 //! Operators that split the Spaces between them.
 
-use anyhow::Context;
-use kube::Api;
-use splitkey::api::v1alpha1::RecordKind;
-
 use super::*;
-use crate::fixture::{SPACE, merged};
+use crate::fixture::{SPACE, merged, message};
+use crate::spaces::assert_mentions;
 
 #[tokio::test]
 async fn moving_a_space_between_shards_rewrites_nothing() {
@@ -76,27 +73,16 @@ async fn the_default_shard_guards_a_kind_whose_records_are_all_in_another_shard(
     let (site, _shard) = Site::with_own_operator().await;
     let schema =
         |least: u8| json!({"schema": {"spec": {"type": "object", "properties": {"target": {"minimum": least}}}}});
-    let kind_is = async |reason: &str, message: &str| {
-        eventually(&format!("the kind is {reason}"), async || {
-            let status = Api::<RecordKind>::all(site.ns.cluster().client()).get(&site.kind).await?.status;
-            let observation = status.unwrap_or_default().observation;
-            let ready = observation.condition("Ready").filter(|it| it.reason == reason && it.message.contains(message));
-            ready.map(drop).with_context(|| format!("{observation:?}"))
-        })
-        .await;
-    };
     site.apply("lobby", json!({})).await;
     site.confirm("lobby").await;
-    // The default shard sees Records in order, so once it has reported on this one it knows the other.
-    site.apply("marker", json!({"spaceRef": {"name": "absent"}, "kind": "no.such"})).await;
-    site.until("marker", "has a status", |status| !status.observation.conditions.is_empty()).await;
+    site.default_shard_catches_up().await;
+    site.kind_is("Accepted").await;
 
-    site.apply_kind(schema(30)).await;
-    kind_is("BreakingSchema", "lobby").await;
+    assert_mentions(&site.edit_kind(schema(30), "BreakingSchema").await, &["lobby"]);
     site.apply("lobby", json!({"value": {"target": 30}})).await;
-    kind_is("Accepted", "").await;
+    site.kind_is("Accepted").await;
     site.ns.kubectl(&["delete", "recordkind", &site.kind, "--wait=false"]).await;
-    kind_is("RecordsRemain", "remain: 1").await;
+    assert_mentions(message(&site.kind_is("RecordsRemain").await.observation), &["remain: 1"]);
     site.delete("lobby").await;
     site.ns.kubectl(&["wait", "recordkind", &site.kind, "--for=delete", "--timeout=2m"]).await;
 }

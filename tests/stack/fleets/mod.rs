@@ -5,6 +5,7 @@ mod commands;
 mod crashes;
 mod members;
 mod rollouts;
+mod schemas;
 mod secrets;
 mod verbs;
 
@@ -102,14 +103,6 @@ impl Site {
 
     pub(crate) async fn release(&self, version: u8) {
         self.edit_fleet(json!({"value": {"version": version}})).await;
-    }
-
-    /// Tightens the kind's schema, and waits until that is in force.
-    async fn require_version(&self, least: u8) {
-        let schema = json!({"type": "object", "properties": {"version": {"type": "integer", "minimum": least}}});
-        self.apply_kind(merged(gateable(), &json!({"schema": {"spec": schema}}))).await;
-        self.apply("probe", json!({"value": {"version": 0}, "suspend": true})).await;
-        self.is("probe", "InvalidValue").await;
     }
 
     async fn rollout(&self, verb: &str) -> String {

@@ -143,26 +143,3 @@ async fn members_that_only_return_to_the_stable_value_pass_no_step_for_a_second_
     site.writes_no_key().await;
     assert_eq!(site.fleet_is("AwaitingMembers").await.step, Some(1));
 }
-
-#[tokio::test]
-async fn a_rollback_names_the_members_whose_stable_value_no_longer_fits() {
-    let site = Site::with_fleet(json!({"steps": []}), &["hall"]).await;
-    site.release(2).await;
-    site.version_reaches(2, &["hall"]).await;
-    site.require_version(2).await;
-    site.answer("hall", failed()).await;
-    site.fleet_says("RolledBack", &["1 that cannot be written, such as", "hall"]).await;
-}
-
-#[tokio::test]
-async fn correcting_a_value_that_never_fitted_needs_no_answer_from_members_that_have_no_key() {
-    let site = Site::with_kind(gateable()).await;
-    site.require_version(2).await;
-    site.found_fleet(json!({}), &[]).await;
-    site.join("hall", json!({})).await;
-    site.is("hall", "InvalidValue").await;
-    site.join("lobby", json!({"value": {"version": 3}})).await;
-    site.confirm("lobby").await;
-    site.release(2).await;
-    site.version_reaches(2, &["hall"]).await;
-}

@@ -1,6 +1,7 @@
 //! Changing and deleting a kind that has Records.
 
 use super::*;
+use crate::cli::config_map;
 
 #[tokio::test]
 async fn a_schema_edit_that_would_harm_records_waits_for_an_override() {
@@ -24,12 +25,23 @@ async fn a_schema_edit_that_would_harm_records_waits_for_an_override() {
     site.apply("hall", json!({"value": {"target": 25}})).await;
     site.is_synced("hall").await;
 
-    let generation = site.kinds().get(&site.kind).await.unwrap().metadata.generation.unwrap();
-    site.ns.kubectl(&["annotate", "recordkind", &site.kind, &format!("splitkey.dev/force-schema={generation}")]).await;
-    site.kind_is("Accepted").await;
+    site.force_schema().await;
     site.is("lobby", "InvalidValue").await;
     assert_eq!(site.spec("lobby").await, Some(json!({"target": 21})));
     site.edit_kind(edited(json!({"note": null})), "BreakingSchema").await;
+}
+
+#[tokio::test]
+async fn a_refused_schema_is_accepted_once_a_config_map_has_mended_the_value() {
+    let site = Site::start().await;
+    site.kind_is("Accepted").await;
+    site.ns.apply(&config_map("settings", "target: 21").to_string()).await;
+    let from = json!({"configMapKeyRef": {"name": "settings", "key": "value"}});
+    site.apply("lobby", json!({"value": null, "valueFrom": from})).await;
+    site.is_synced("lobby").await;
+    site.edit_kind(with_schema(&json!({"target": {"maximum": 20}})), "BreakingSchema").await;
+    site.ns.apply(&config_map("settings", "target: 20").to_string()).await;
+    site.kind_is("Accepted").await;
 }
 
 #[tokio::test]

@@ -33,7 +33,7 @@ impl Site {
     }
 
     /// Waits until the kind's `Ready` has this reason: `Accepted` when it is true.
-    async fn kind_is(&self, reason: &str) -> RecordKindStatus {
+    pub(crate) async fn kind_is(&self, reason: &str) -> RecordKindStatus {
         eventually(&format!("the kind is {reason}"), async || {
             let kind = self.kinds().get(&self.kind).await?;
             let status = kind.status.unwrap_or_default();
@@ -49,9 +49,16 @@ impl Site {
     }
 
     /// Applies the kind with these changes, and returns the message that comes with the expected reason.
-    async fn edit_kind(&self, changes: Value, reason: &str) -> String {
+    pub(crate) async fn edit_kind(&self, changes: Value, reason: &str) -> String {
         self.apply_kind(changes).await;
         message(&self.kind_is(reason).await.observation).to_owned()
+    }
+
+    pub(crate) async fn force_schema(&self) {
+        let generation = self.kinds().get(&self.kind).await.unwrap().metadata.generation.unwrap();
+        let annotation = format!("splitkey.dev/force-schema={generation}");
+        self.ns.kubectl(&["annotate", "recordkind", &self.kind, &annotation]).await;
+        self.kind_is("Accepted").await;
     }
 
     async fn delete_kind(&self) {

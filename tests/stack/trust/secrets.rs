@@ -9,7 +9,7 @@ use crate::fixture::message;
 async fn a_secret_is_plain_only_in_the_configured_files() {
     let (site, operator) = Site::with_own_operator().await;
     let schema = json!({"type": "object", "properties": {"v": {"type": "string", "maxLength": 30}}});
-    site.apply_kind(merged(gateable(), &json!({"schema": {"spec": schema}}))).await;
+    site.edit_kind(merged(gateable(), &json!({"schema": {"spec": schema}})), "Accepted").await;
     let key = site.sign(json!({})).await;
     let prints = json!({
         "apply": {"run": sh("cat etc/a etc/.a.splitkey-old; ! grep -q bad etc/a")},
