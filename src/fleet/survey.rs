@@ -156,8 +156,7 @@ impl Surveyor<'_> {
             return differs || !((is_on_stable && progress.stable.is_some()) || member.holds_update_value());
         }
         let Some(held) = member.held.filter(|_| progress.stage != Stage::NoHistory) else { return false };
-        let is_retried =
-            progress.retrying && held.attempt < progress.stable_attempt && matches!(member.health(), Health::Failed(_));
+        let is_retried = progress.retries(held) && matches!(member.health(), Health::Failed(_));
         let is_behind = !is_on_stable && !member.holds_stable_value() && !progress.is_rolled_back(held);
         (is_behind || is_retried) && member.values.stable.is_some()
     }

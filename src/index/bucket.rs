@@ -134,6 +134,8 @@ pub(crate) struct BucketReport {
 pub(crate) struct BucketView {
     id: BucketId,
     pub(super) report: BucketReport,
+    /// Its feed is not read meanwhile, so it lacks what workers have written since that began.
+    pub(super) is_resyncing: bool,
     /// While a bucket is read again, the old view and the new one share what has not changed.
     entries: HashMap<Arc<str>, Arc<KeyEntry>>,
     /// The live specs whose headers name each Record, in whichever cluster and with whichever UID.
@@ -142,7 +144,7 @@ pub(crate) struct BucketView {
 
 impl BucketView {
     pub(crate) fn new(id: BucketId, report: BucketReport) -> Self {
-        Self { id, report, entries: HashMap::default(), by_author: HashMap::default() }
+        Self { id, report, is_resyncing: false, entries: HashMap::default(), by_author: HashMap::default() }
     }
 
     pub(crate) fn id(&self) -> &BucketId {

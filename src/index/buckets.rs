@@ -14,7 +14,7 @@ use super::wake::{Wake, Work};
 use crate::api::ObjectName;
 use crate::api::v1alpha1::{ProviderMode, Space};
 use crate::contract::Revision;
-use crate::lifecycle::{BucketId, KeyLocation, RecordId, WriterHeaders};
+use crate::lifecycle::{Author, BucketId, KeyLocation, RecordId};
 
 impl Index {
     /// Starts a session in place of any other. A hold on deletions outlasts that.
@@ -66,7 +66,7 @@ impl Index {
         self.wake_space_records(&id.space, &mut wake);
         // A Record that has since moved to another Space may have left a key here.
         let specs = self.view(&id.space, mode).into_iter().flat_map(BucketView::operator_specs);
-        let writers = specs.filter_map(|(_, writer)| self.records.get(&writer.author.record));
+        let writers = specs.filter_map(|(_, writer)| self.record(&writer.author.record));
         let moved = writers.filter(|entry| *entry.object.space() != id.space);
         wake.extend(moved.map(|entry| Work::Reconcile(entry.target())));
         wake
@@ -94,6 +94,12 @@ impl Index {
         wake
     }
 
+    /// Notes that a bucket is being read again. That ends with [`Self::set_bucket_state`].
+    pub(crate) fn begin_resync(&mut self, space: &ObjectName, mode: ProviderMode, bucket: &BucketId) -> Wake {
+        self.view_mut(space, mode, bucket).into_iter().for_each(|view| view.is_resyncing = true);
+        Wake::default()
+    }
+
     /// Adds an entry of a snapshot to the view that is being made from it.
     pub(crate) fn add_to_view(
         &self,
@@ -105,20 +111,24 @@ impl Index {
         view.advance_after(self.view(space, mode), key, self.trimmed(space, key, entry));
     }
 
-    /// Drops a status that concerns no Record, as a shared bucket may hold any number of those. Names in the headers
-    /// that the index holds already are shared with it.
+    /// Drops a status that concerns no Record, as a shared bucket may hold any number of those.
     fn trimmed(&self, space: &ObjectName, key: &str, mut entry: KeyEntry) -> KeyEntry {
         let is_wanted = |base| self.subscribers(Topic::Key(space, base)).next().is_some();
         entry.status.take_if(|_| !key.strip_suffix(".status").is_some_and(is_wanted));
-        if let Some(WriterHeaders { author, .. }) = entry.entry.writer.as_mut().and_then(Arc::get_mut) {
-            let uid = self.uid_of(&author.record);
-            for (read, held) in [(&mut author.cluster, Some(&self.config.cluster)), (&mut author.uid, uid)] {
-                if let Some(held) = held.filter(|held| **held == *read) {
-                    *read = held.clone();
-                }
-            }
+        if let Some(writer) = entry.entry.writer.as_mut().and_then(Arc::get_mut) {
+            self.share_names(&mut writer.author);
         }
         entry
+    }
+
+    /// Replaces the names that were read from headers with the index's own copies, to save their memory.
+    fn share_names(&self, author: &mut Author) {
+        let uid = self.uid_of(&author.record);
+        for (read, held) in [(&mut author.cluster, Some(&self.config.cluster)), (&mut author.uid, uid)] {
+            if let Some(held) = held.filter(|held| **held == *read) {
+                *read = held.clone();
+            }
+        }
     }
 
     /// Takes an entry from a bucket's feed.
@@ -172,7 +182,7 @@ impl Index {
         if self.view_mut(space, *mode, bucket).is_some_and(|view| entry.revision() > view.revision(&key)) {
             self.replace_key(space, *mode, &key, Some(entry), Some(id), &mut wake);
         }
-        let hold = self.records.get(id).and_then(|record| self.status_hold(record));
+        let hold = self.record(id).and_then(|record| self.status_hold(record));
         let (Payload::Spec(.., cause), Some(record)) = (&write.payload, self.records.get_mut(id)) else {
             return (None, wake);
         };

@@ -32,7 +32,7 @@ impl Index {
             // A rename removes no key, so it neither waits for dependants nor counts as a deletion.
             Some(_) if state.instances().all(|it| self.successor(object, &it.location).is_some()) => None,
             Some(newest) => self
-                .remaining_dependants(self.records.get(&object.id)?)
+                .remaining_dependants(self.record(&object.id)?)
                 .or_else(|| self.limit_deletion(&newest.location.space, object, now, wake)),
             // Its status names no key, but a bucket may hold one that was written just before a crash.
             None if self.is_any_opening() => return None,

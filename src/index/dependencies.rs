@@ -25,7 +25,7 @@ impl Index {
 
     /// The statuses that a Record's value is bound to.
     pub(crate) fn bound_statuses(&self, object: &RecordObject) -> ValueSources {
-        let status = |id: RecordId| self.records.get(&id)?.latest.value.clone().map(|value| (id, value));
+        let status = |id: RecordId| self.record(&id)?.latest.value.clone().map(|value| (id, value));
         ValueSources { statuses: object.bound_records().filter_map(status).collect(), ..ValueSources::default() }
     }
 
@@ -35,7 +35,7 @@ impl Index {
 
     /// What no wait will mend: a dependency that another shard serves, too long a chain, or a cycle.
     pub(super) fn bad_dependencies(&self, entry: &RecordEntry) -> Option<Problem> {
-        let is_elsewhere = |id: &&RecordId| match self.records.get(id) {
+        let is_elsewhere = |id: &&RecordId| match self.record(id) {
             // One whose Space is still to come has no shard yet.
             Some(it) => self.shard_of(it) != self.shard_of(entry) && self.space(it.object.space()).is_some(),
             None => self.elsewhere.get(id).is_some_and(|stub| !self.is_of_this_shard(&stub.space)),
@@ -60,7 +60,7 @@ impl Index {
     /// A dependency that holds up a write. One that shows Ready and has yet to be checked is named last, so that a
     /// restart does not change which is named.
     pub(super) fn unready_dependency(&self, entry: &RecordEntry) -> Option<Problem> {
-        let mut dependencies = entry.object.dependencies().iter().map(|id| (id, self.records.get(id)));
+        let mut dependencies = entry.object.dependencies().iter().map(|id| (id, self.record(id)));
         let unready = dependencies.clone().find_map(|(id, upstream)| match upstream {
             Some(upstream) if upstream.shows_ready() => None,
             Some(upstream) if upstream.object.is_terminating() => Some((id, "is being deleted")),

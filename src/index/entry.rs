@@ -148,7 +148,7 @@ impl RecordEntry {
     /// The work of writing its status.
     pub(super) fn status_work(&self, now: Instant) -> Work {
         match self.member_hold_left(now) {
-            Some(hold) => Work::WriteHeldStatus(self.target(), hold),
+            Some(hold) => Work::WriteStatusAfter(self.target(), hold),
             None => Work::WriteStatus(self.target()),
         }
     }

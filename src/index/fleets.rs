@@ -79,7 +79,7 @@ impl Index {
             }
         }
         // A member that could not use its permit shows why, until it is told that the permit has ended.
-        let withdrawn = before.keys().filter_map(|id| self.records.get(id)).filter(|entry| !entry.is_synced());
+        let withdrawn = before.keys().filter_map(|id| self.record(id)).filter(|entry| !entry.is_synced());
         wake.extend(withdrawn.map(|entry| Work::Reconcile(entry.target())));
         if let Some(fleet) = self.fleets.get_mut(name) {
             fleet.permits = permits.into_iter().map(|permitted| (permitted.0.id.clone(), permitted)).collect();
@@ -92,7 +92,8 @@ impl Index {
         self.fleets.get(name).is_some_and(|fleet| self.serves_name(&fleet.refs.space))
     }
 
-    /// The most bytes that a Fleet's bucket takes in one message. `None` while it is not known whether it can be had.
+    /// The most bytes that a Fleet's bucket takes in one message. `None` while it is not known whether it can be had,
+    /// and while it is being read again: a soak must not end beside a failure that has yet to be read.
     pub(crate) fn fleet_bucket(&self, name: &ObjectName) -> Result<Option<usize>, Problem> {
         let Some(space) = self.fleet_refs(name).map(|refs| &refs.space) else { return Ok(None) };
         if !self.are_enrollments_listed() && self.signs(space) {
@@ -104,7 +105,7 @@ impl Index {
             let message = format!("its members may include {resource} objects, which cannot be listed yet");
             return Err(Problem::new(Reason::AwaitingMembers, message));
         }
-        Ok(opened.map(|(_, view)| view.report.max_message))
+        Ok(opened.filter(|(_, view)| !view.is_resyncing).map(|(_, view)| view.report.max_message))
     }
 
     /// A typed resource of which the bucket shows objects that the index lacks. Without them a step would look empty.

@@ -51,4 +51,4 @@ pub(crate) use records::Source;
 pub(crate) use session::{BucketState, SessionId};
 pub(crate) use state::{Config, Index, KnownKind};
 pub(crate) use trust::Claimant;
-pub(crate) use wake::{Lane, Target, Wake, Work};
+pub(crate) use wake::{Lane, SLOW_STEP, Target, Wake, Work};

@@ -146,7 +146,7 @@ impl Index {
         // An object that cannot be seen must be assumed to exist.
         let is_elsewhere =
             || self.uid_of(&author.record).map_or(!self.can_see(&author.record), |uid| *uid == author.uid);
-        let live = self.records.get(&author.record).map_or_else(is_elsewhere, still_holds);
+        let live = self.record(&author.record).map_or_else(is_elsewhere, still_holds);
         if live { WriterState::Live } else { WriterState::Gone }
     }
 

@@ -63,7 +63,7 @@ impl Index {
 
     /// `None` if the status shows it already.
     pub(super) fn show_presence(&mut self, id: &RecordId, now: Now) -> Option<()> {
-        let presence = self.presence_news(self.records.get(id)?)?;
+        let presence = self.presence_news(self.record(id)?)?;
         let entry = self.records.get_mut(id)?;
         entry.latest = Arc::new(entry.latest.with_presence(presence, now.timestamp));
         Some(())

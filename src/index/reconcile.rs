@@ -11,7 +11,7 @@ use super::entry::{Freshness, RecordEntry};
 use super::session::BucketState;
 use super::state::Index;
 use super::subscriptions::Topic;
-use super::wake::{Wake, Work};
+use super::wake::{SLOW_STEP, Wake, Work};
 use crate::api::v1alpha1::{ProviderMode, RemovalPolicy};
 use crate::api::{EventReason, ObjectName, Problem, Reason, annotation};
 use crate::lifecycle::{
@@ -48,7 +48,7 @@ impl Index {
     /// `None` unless this shard serves the Record and its finalizer is in place. That must exist before the key does.
     pub(crate) fn begin_step(&mut self, id: &RecordId) -> (Option<StepInputs>, Wake) {
         let mut wake = Wake::default();
-        let Some(entry) = self.records.get(id).filter(|_| !self.is_paused(id)) else { return (None, wake) };
+        let Some(entry) = self.record(id).filter(|_| !self.is_paused(id)) else { return (None, wake) };
         if !self.serves(entry) {
             self.set_status(id, entry.stored.clone(), &[], &mut wake);
             return (None, wake);
@@ -79,7 +79,7 @@ impl Index {
         let mut sources = self.bound_statuses(object);
         if let Some(fleet) = object.fleet().filter(|_| !object.is_terminating()) {
             let content;
-            (sources.membership, content) = self.membership(self.records.get(&object.id)?)?;
+            (sources.membership, content) = self.membership(self.record(&object.id)?)?;
             sources.fleets.insert(fleet.clone(), content);
         }
         Some(sources)
@@ -100,7 +100,7 @@ impl Index {
         now: Now,
     ) -> (Outcome, Wake) {
         let (mut wake, object) = (Wake::default(), &prepared.object);
-        let outcome = if !self.records.get(&object.id).is_some_and(|entry| Arc::ptr_eq(&entry.object, object)) {
+        let outcome = if !self.record(&object.id).is_some_and(|entry| Arc::ptr_eq(&entry.object, object)) {
             None
         } else if object.spec.observe_only && !object.is_terminating() {
             self.decide_for_observer(prepared, attempt, now, &mut wake)
@@ -119,7 +119,7 @@ impl Index {
         wake: &mut Wake,
     ) -> Option<Outcome> {
         let (object, id) = (&prepared.object, &prepared.object.id);
-        let entry = self.records.get(id)?;
+        let entry = self.record(id)?;
         let is_member = object.spec.fleet_ref.is_some() && !object.is_terminating();
         if is_member && self.membership(entry)?.0 != prepared.membership {
             // Its turn has come or has been withdrawn since the step began.
@@ -161,17 +161,18 @@ impl Index {
             return Some(Outcome { events, ..UNTIL_WOKEN.into() });
         }
         let result = PlanResult { goal: &input.goal, observed: &observed, plan: &plan };
-        let (status, deadline) = self.report(self.records.get(id)?, prepared, now).of_plan(result);
+        let (status, deadline) = self.report(self.record(id)?, prepared, now).of_plan(result);
         let decision = io_step(plan.step, prepared, input);
         if decision.is_none() {
             self.note_full_store(id, attempt, wake);
         }
         self.set_status(id, Arc::new(status), &looked_at, wake);
 
-        let entry = self.records.get(id)?;
+        let entry = self.record(id)?;
         let outcome = match decision {
             Some(decision) => {
-                wake.push(Work::WriteStatusIfSlow(entry.target(), self.status_hold(entry)));
+                let delay = self.status_hold(entry).unwrap_or_default().max(SLOW_STEP);
+                wake.push(Work::WriteStatusAfter(entry.target(), delay));
                 paced(entry, decision, now).into()
             }
             None => self.come_to_rest(id, deadline.into_iter().chain(release).min(), now, wake)?,
@@ -200,7 +201,7 @@ impl Index {
             return Some(decision.into());
         }
 
-        let entry = self.records.get(id)?;
+        let entry = self.record(id)?;
         let key = location.as_ref().map(|location| (&location.key, observed.at(location))).map_err(Clone::clone);
         let body = key.as_ref().ok().and_then(|(_, pair)| Some(pair.as_ref().ok()?.spec.as_ref()?.body));
         let shown = entry.latest.current.spec_digest.filter(|_| entry.latest.current.instance_id.is_none());
@@ -234,7 +235,7 @@ impl Index {
         now: Now,
         wake: &mut Wake,
     ) -> Option<PlanInput> {
-        let (object, entry) = (&prepared.object, self.records.get(&prepared.object.id)?);
+        let (object, entry) = (&prepared.object, self.record(&prepared.object.id)?);
         let recorded = entry.stored.current.instance_id;
         let mut policy = record::policy(prepared);
         if attempt.resource_is_deleting {
@@ -282,7 +283,7 @@ impl Index {
         if let Some(unread) = observed.0.keys().find(|it| self.is_status_unread(it) && attempt.failure.is_none()) {
             return Some(Decision::ReadStatus(unread.clone()));
         }
-        let (entry, current) = (self.records.get(id)?, current?);
+        let (entry, current) = (self.record(id)?, current?);
         let shown = entry.latest.observation();
         if let Some(BucketState::Down { since, .. }) =
             self.sessions.get(&current.space).map(|it| it.bucket(current.mode))
@@ -325,7 +326,7 @@ impl Index {
             }
         }
         self.check_presence(id, now, wake);
-        self.wake_fleet_of(&self.records.get(id)?.object, wake);
+        self.wake_fleet_of(&self.record(id)?.object, wake);
         Some(Outcome { confirmed_after, ..Decision::Stop(recheck).into() })
     }
 
@@ -348,7 +349,7 @@ impl Index {
         if let Some(entry) = self.records.get_mut(id) {
             entry.finished = true;
         }
-        if let Some(entry) = self.records.get(id) {
+        if let Some(entry) = self.record(id) {
             wake.push(Work::WriteFinalizer(entry.target()));
             self.existence_changed(entry, wake);
             self.wake_dependencies(&entry.object, wake);

@@ -85,7 +85,7 @@ impl Index {
         now: Instant,
     ) -> Wake {
         let (mut wake, id) = (Wake::default(), object.id.clone());
-        let known = self.records.get(&id);
+        let known = self.record(&id);
         let same = known.filter(|entry| entry.object.uid == object.uid);
         let outdated = known.is_some_and(|entry| !entry.is_older_than(&version));
         if (outdated && source != Source::List) || (same.is_none() && source == Source::Response) {
@@ -155,7 +155,7 @@ impl Index {
             topics: Box::default(),
         };
         wake.push(Work::Reconcile(entry.target()));
-        self.records.insert(id.clone(), entry);
+        self.records.insert(id.clone(), entry.into());
         self.subscribe(&id, &[]);
         self.object_changed(None, &id, wake);
     }
@@ -200,14 +200,14 @@ impl Index {
 
     /// Wakes whom it concerns that a Record has come, been edited or gone. `before` is `None` if it has come.
     fn object_changed(&mut self, before: Option<&RecordObject>, id: &RecordId, wake: &mut Wake) {
-        let after = self.records.get(id).map(|entry| entry.object.clone());
+        let after = self.record(id).map(|entry| entry.object.clone());
         for outdated in self.graph.set_dependencies(id, after.as_ref().map_or(&[], |after| after.dependencies())) {
-            wake.extend(self.records.get(&outdated).map(|entry| Work::ReconcileSoon(entry.target())));
+            wake.extend(self.record(&outdated).map(|entry| Work::ReconcileSoon(entry.target())));
         }
         self.readiness_changed(id, wake);
         // A Space's counts take a look at all its keys, which an ordinary edit should not have to wait behind.
         let moved = before.map(RecordObject::space) != after.as_ref().map(|after| after.space());
-        if let Some(entry) = self.records.get(id).filter(|entry| moved || entry.object.is_terminating()) {
+        if let Some(entry) = self.record(id).filter(|entry| moved || entry.object.is_terminating()) {
             self.existence_changed(entry, wake);
         }
         wake.extend(before.filter(|_| moved).map(|before| Work::ReconcileSpaceSoon(before.space().clone())));
@@ -252,7 +252,7 @@ impl Index {
 
     /// What a Record depends on lists it in its status, and if it is being deleted may be waiting for it to go first.
     pub(super) fn wake_dependencies(&self, object: &RecordObject, wake: &mut Wake) {
-        for upstream in object.dependencies().iter().filter_map(|id| self.records.get(id)) {
+        for upstream in object.dependencies().iter().filter_map(|id| self.record(id)) {
             let work = if upstream.object.is_terminating() { Work::Reconcile } else { Work::ReconcileSoon };
             wake.push(work(upstream.target()));
         }
@@ -273,7 +273,7 @@ impl Index {
             [&entry.stored, &entry.latest].into_iter().find(|known| **known == status).cloned().unwrap_or(status);
         let before = std::mem::replace(&mut entry.latest, after.clone());
         self.subscribe(id, looked_at);
-        let Some(entry) = self.records.get(id).filter(|_| !Arc::ptr_eq(&before, &after)) else { return };
+        let Some(entry) = self.record(id).filter(|_| !Arc::ptr_eq(&before, &after)) else { return };
 
         if was_ready != entry.shows_ready() || before.current.bucket != after.current.bucket {
             self.readiness_changed(id, wake);
@@ -344,7 +344,7 @@ impl Index {
     /// Shows on a Record that its reconcile has failed in a way that left no status.
     pub(crate) fn reconcile_failed(&mut self, id: &RecordId, problem: &Problem, now: Timestamp) -> Wake {
         let mut wake = Wake::default();
-        if let Some(entry) = self.records.get(id) {
+        if let Some(entry) = self.record(id) {
             wake.push(Work::WriteStatus(entry.target()));
             let status = entry.latest.failed(&entry.object, problem, now);
             self.set_status(id, Arc::new(status), &[], &mut wake);
@@ -354,14 +354,14 @@ impl Index {
 
     /// The metadata to pin a write of the finalizer to, and whether that adds it. `None` if none is due.
     pub(crate) fn finalizer_write(&self, id: &RecordId) -> Option<(ObjectMeta, bool)> {
-        let entry = self.records.get(id).filter(|_| !self.is_paused(id))?;
+        let entry = self.record(id).filter(|_| !self.is_paused(id))?;
         Some((entry.metadata(), entry.finalizer_due()?))
     }
 
     /// The status to write now. If there is none, the error says how long one has to wait, if one does.
     pub(crate) fn begin_status_write(&mut self, id: &RecordId, now: Now) -> Result<StatusWrite, Option<Duration>> {
         let is_due = |entry: &RecordEntry| entry.latest != entry.stored && entry.is_live() && self.serves(entry);
-        let due = self.records.get(id).is_some_and(is_due) && !self.is_paused(id);
+        let due = self.record(id).is_some_and(is_due) && !self.is_paused(id);
         let entry = self.records.get_mut(id).filter(|_| due).ok_or(None)?;
         if let Some(wait) = entry.pace_status_write(now.instant) {
             return Err(Some(wait));

@@ -59,7 +59,7 @@ impl Index {
             status.retained_through.is_none() && claims_of(status).all(|claim| claim.space.as_deref() == Some(space))
         };
         // A key that was just written is claimed only by the status that is still to be stored.
-        let unstored = self.records.get(&object.id).filter(|entry| entry.object.uid == object.uid);
+        let unstored = self.record(&object.id).filter(|entry| entry.object.uid == object.uid);
         !self.is_of_this_shard(space)
             && self.spaces.contains_key(space)
             && object.dependencies().is_empty()

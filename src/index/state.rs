@@ -36,7 +36,8 @@ pub(crate) struct Config {
 pub(crate) struct Index {
     pub(super) config: Config,
     /// This shard's, and those of other shards whose claims or dependencies count.
-    pub(super) records: HashMap<RecordId, RecordEntry>,
+    /// Boxed, as up to half of a hash table's slots are empty.
+    pub(super) records: HashMap<RecordId, Box<RecordEntry>>,
     pub(super) elsewhere: Elsewhere,
     pub(super) subscriptions: Subscriptions,
     pub(super) graph: Graph,
@@ -85,15 +86,15 @@ impl Index {
     // Records.
 
     pub(crate) fn record(&self, id: &RecordId) -> Option<&RecordEntry> {
-        self.records.get(id)
+        self.records.get(id).map(Box::as_ref)
     }
 
     pub(crate) fn records(&self) -> impl Iterator<Item = &RecordEntry> {
-        self.records.values()
+        self.records.values().map(Box::as_ref)
     }
 
     pub(super) fn subscribers(&self, topic: Topic<'_>) -> impl Iterator<Item = &RecordEntry> + use<'_> {
-        self.subscriptions.subscribers(topic).filter_map(|id| self.records.get(id))
+        self.subscriptions.subscribers(topic).filter_map(|id| self.record(id))
     }
 
     /// Those of stubs too.
@@ -103,7 +104,7 @@ impl Index {
 
     /// The UID of the Record of this name, in whichever shard.
     pub(crate) fn uid_of(&self, id: &RecordId) -> Option<&Arc<str>> {
-        self.records.get(id).map(|entry| &entry.object.uid).or_else(|| Some(&self.elsewhere.get(id)?.uid))
+        self.record(id).map(|entry| &entry.object.uid).or_else(|| Some(&self.elsewhere.get(id)?.uid))
     }
 
     pub(super) fn is_paused(&self, id: &RecordId) -> bool {
@@ -242,7 +243,7 @@ impl Index {
     }
 
     pub(super) fn wake_record(&self, id: &RecordId, wake: &mut Wake) {
-        wake.extend(self.records.get(id).map(|entry| Work::Reconcile(entry.target())));
+        wake.extend(self.record(id).map(|entry| Work::Reconcile(entry.target())));
     }
 
     /// Wakes the Records that a base key concerns, less the one that is dealing with it.

@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 use crate::api::ObjectName;
 use crate::lifecycle::RecordId;
 
+/// A step that takes longer than this is shown in the status. Only a member's status trails its key by more.
+pub(crate) const SLOW_STEP: Duration = Duration::from_secs(2);
+
 /// Records queue by Space. This is a hash of its name, as a backlog holds several for each Record.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Lane(u64);
@@ -30,10 +33,8 @@ pub(crate) enum Work {
     ReconcileSoon(Target),
     WriteFinalizer(Target),
     WriteStatus(Target),
-    /// The same, for a member's status that is held back for this long.
-    WriteHeldStatus(Target, Duration),
-    /// Write the status if the step that was just decided turns out to be slow. A member's has its hold too.
-    WriteStatusIfSlow(Target, Option<Duration>),
+    /// The same, after this long at the latest.
+    WriteStatusAfter(Target, Duration),
     /// Show that a Record's worker has come or gone, once no other API write waits.
     UpdatePresence(Target),
     /// Someone has edited a Record, and will probably edit another.

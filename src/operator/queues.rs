@@ -4,14 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::api::ObjectName;
-use crate::index::{Lane, Target};
+use crate::index::{Lane, SLOW_STEP, Target};
 use crate::lifecycle::RecordId;
 use crate::runtime::{Metrics, Queue};
 
 /// The delay of work that may wait, which folds a burst of causes into one run.
 pub(super) const SOON: Duration = Duration::from_secs(1);
-/// A step that takes longer than this is shown in the status. Only a member's status trails its key by more.
-pub(super) const SLOW_STEP: Duration = Duration::from_secs(2);
 /// Roughly what each of a backlog's deliveries takes, and each of its finalizers.
 const ONE_DELIVERY: Duration = Duration::from_micros(100);
 const ONE_FINALIZER: Duration = Duration::from_millis(3);

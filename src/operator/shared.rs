@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::budget::Budgets;
 use super::connections::Connections;
 use super::metrics::OperatorMetrics;
-use super::queues::{Queues, SLOW_STEP, SOON};
+use super::queues::{Queues, SOON};
 use super::source_cache::SourceCache;
 use super::typed_crd::Resources;
 use crate::api::{Decoded, ObjectName, Problem};
@@ -93,10 +93,7 @@ impl Operator {
             Work::ReconcileSoon(Target { lane, id }) => queues.deliveries.push_after(lane, id, SOON),
             Work::WriteFinalizer(Target { lane, id }) => queues.finalizers.push_in(lane, id),
             Work::WriteStatus(target) => queues.push_status(target),
-            Work::WriteHeldStatus(Target { lane, id }, hold) => queues.statuses.push_after(lane, id, hold),
-            Work::WriteStatusIfSlow(Target { lane, id }, hold) => {
-                queues.statuses.push_after(lane, id, hold.unwrap_or_default().max(SLOW_STEP));
-            }
+            Work::WriteStatusAfter(Target { lane, id }, delay) => queues.statuses.push_after(lane, id, delay),
             Work::UpdatePresence(Target { lane, id }) => queues.presence.push_in(lane, id),
             Work::ThrottleApiWrites => queues.throttle_api_writes(),
             Work::ReconcileSpace(name) => queues.spaces.push(name),

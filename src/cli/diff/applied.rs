@@ -204,12 +204,7 @@ impl<'a> Applied<'a> {
     }
 
     /// If the operator would refuse an edit of a kind, says so, and keeps the definition that would stay in force.
-    async fn judge_kind_edit(
-        &mut self,
-        edit: EditedKind,
-        in_files: &[RecordObject],
-        live: &Live,
-    ) -> Result<()> {
+    async fn judge_kind_edit(&mut self, edit: EditedKind, in_files: &[RecordObject], live: &Live) -> Result<()> {
         let Some((cluster, new)) = self.cluster.zip(self.catalog.declared(&edit.name).cloned()) else { return Ok(()) };
         let by_name = ListParams::default().fields(&format!("metadata.name={}", edit.name));
         let Some(kind) = cluster.list(&resource_of::<RecordKind>(), None, &by_name).await?.pop() else { return Ok(()) };

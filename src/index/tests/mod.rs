@@ -8,7 +8,7 @@ mod shards;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::operator::Operator;
 use super::Work;
@@ -76,25 +76,61 @@ fn a_fleet_waits_while_members_whose_keys_it_sees_have_yet_to_be_listed() {
     assert!(operator.index.fleet_bucket(&fleet::fleet_name()).unwrap_err().message.contains("cannot be listed"));
 }
 
-#[test]
-fn an_answer_that_a_restore_of_nats_brings_back_does_not_pass_a_step() {
-    let (rng, mut operator) = (&mut StdRng::seed_from_u64(0), Operator::new(|_| false));
+/// Has the member's worker confirm the spec that its key holds.
+fn confirm(operator: &mut Operator, name: &str) {
+    let revision = operator.keys[&format!("test_lamp.{name}.spec")].revision().get();
+    let answer = json!({"observedSpecRevision": revision, "state": "ready"});
+    operator.put(&format!("test_lamp.{name}.status"), Some(&answer));
+}
+
+/// A Fleet whose members `a` and `b` have confirmed its first revision.
+fn confirmed_fleet(rng: &mut StdRng) -> Operator {
+    let mut operator = Operator::new(|_| false);
     events::set_kind(&mut operator, Some(3));
     operator.set_fleet(Some(1));
     for name in ["a", "b"] {
         join(&mut operator, name);
         while !operator.do_some_work(rng) {}
-        let revision = operator.keys[&format!("test_lamp.{name}.spec")].revision().get();
-        let answer = json!({"observedSpecRevision": revision, "state": "ready"});
-        operator.put(&format!("test_lamp.{name}.status"), Some(&answer));
+        confirm(&mut operator, name);
     }
     while !operator.do_some_work(rng) {}
-    let backup = operator.keys.clone();
+    operator
+}
+
+fn start_rollout(operator: &mut Operator, rng: &mut StdRng) {
     operator.set_fleet(Some(2));
     operator.reconcile_fleet();
     while !operator.do_some_work(rng) {}
-    let phase_and_step = |operator: &Operator| json!([operator.fleet.shown[0], operator.fleet.shown[1]]);
-    assert_eq!(phase_and_step(&operator), json!(["Progressing", 0]));
+    assert_eq!(phase_and_step(operator), json!(["Progressing", 0]));
+}
+
+fn phase_and_step(operator: &Operator) -> Value {
+    json!([operator.fleet.shown[0], operator.fleet.shown[1]])
+}
+
+#[test]
+fn no_step_passes_while_the_bucket_is_read_again() {
+    let rng = &mut StdRng::seed_from_u64(0);
+    let mut operator = confirmed_fleet(rng);
+    start_rollout(&mut operator, rng);
+    confirm(&mut operator, "a");
+    confirm(&mut operator, "b");
+    let before = operator.revision();
+
+    operator.begin_resync();
+    while !operator.do_some_work(rng) {}
+    assert_eq!(operator.revision(), before, "no key is written");
+    operator.open_bucket();
+    while !operator.do_some_work(rng) {}
+    assert_eq!(phase_and_step(&operator), json!(["Progressing", 1]));
+}
+
+#[test]
+fn an_answer_that_a_restore_of_nats_brings_back_does_not_pass_a_step() {
+    let rng = &mut StdRng::seed_from_u64(0);
+    let mut operator = confirmed_fleet(rng);
+    let backup = operator.keys.clone();
+    start_rollout(&mut operator, rng);
 
     operator.keys = backup;
     operator.open_bucket();

@@ -118,7 +118,7 @@ impl Operator {
         self.due.extend(wake.into_iter().filter(|work| !is_lost(work)).filter_map(|work| match work {
             Work::Reconcile(target) | Work::ReconcileSoon(target) => Some((Queue::Deliveries, target.id)),
             Work::WriteFinalizer(target) => Some((Queue::Finalizers, target.id)),
-            Work::WriteStatus(target) | Work::WriteHeldStatus(target, _) => Some((Queue::Statuses, target.id)),
+            Work::WriteStatus(target) | Work::WriteStatusAfter(target, _) => Some((Queue::Statuses, target.id)),
             Work::UpdatePresence(target) => Some((Queue::Presence, target.id)),
             Work::ReconcileFleet(..) => Some(the_fleet()),
             _ => None,
@@ -159,6 +159,10 @@ impl Operator {
     pub(super) fn put(&mut self, key: &str, value: Option<&Value>) {
         let entry = self.write_key(key, value.map(Value::to_string).as_deref().map(str::as_bytes), None);
         self.update(|index| index.key_changed(&space_name(), ProviderMode::Live, &bucket(), key, entry));
+    }
+
+    pub(super) fn begin_resync(&mut self) {
+        self.update(|index| index.begin_resync(&space_name(), ProviderMode::Live, &bucket()));
     }
 
     pub(super) fn open_bucket(&mut self) {

@@ -94,7 +94,8 @@ impl StoredFleet {
 
     /// False if the Fleet has changed meanwhile, which its watch will report.
     pub(super) async fn write_status(&mut self, operator: &Operator, next: FleetStatus) -> Result<bool, Problem> {
-        let Some(version) = status::write(&api(operator, &self.name()), &resource(), &self.metadata, &next).await? else {
+        let Some(version) = status::write(&api(operator, &self.name()), &resource(), &self.metadata, &next).await?
+        else {
             return Ok(false);
         };
         operator.context.events.transition(|| self.reference(), &self.status.observation, &next.observation);

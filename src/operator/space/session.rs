@@ -216,6 +216,7 @@ impl Session {
             if let Ok(why) = timeout(self.operator.options.resync_interval, self.follow(mode, &mut following)).await {
                 return Err(Failure::Interrupted(why));
             }
+            self.operator.update(|index| index.begin_resync(&self.id.space, mode, &following.open.id));
             (following, cause) = (self.open(mode, Some(following)).await?, "periodic");
         }
     }
