@@ -34,7 +34,7 @@ const CONCURRENCY: usize = 32;
 async fn main() {
     let (nats, first, second) = tokio::join!(Nats::start(), Cluster::shared(), Cluster::second());
     let member =
-        async |name, cluster| Member::start(name, cluster, &nats.url(), Proxy::start(nats.addr()).await, "info").await;
+        async |name, cluster| Member::start(name, cluster, &nats.url(), Proxy::start(nats.addr()), "info").await;
     let (eu, us, ap) = (member("eu", &first).await, member("us", &second).await, member("ap", &first).await);
     form(&[&eu, &us, &ap]).await;
 
@@ -83,7 +83,7 @@ async fn main() {
 async fn namespace_copies(nats: &Nats) -> [Duration; 2] {
     let cluster = Cluster::start(ClusterOptions::default()).await;
     cluster.install_crds().await;
-    let mut eu = Member::start("eu", &cluster, &nats.url(), Proxy::start(nats.addr()).await, "info").await;
+    let mut eu = Member::start("eu", &cluster, &nats.url(), Proxy::start(nats.addr()), "info").await;
     eu.replicator.kill();
     eu.replicator = Role::builder("replicator", &eu.ns.user()).start().await;
     eu.patch_group(json!({"spec": {"bucket": "splitkey_group_namespaces"}})).await;

@@ -131,7 +131,7 @@ pub(crate) async fn spaces(args: &Args, results: &mut Results) {
         (Measure::OneUnreachablePerSecond, Flow::Hold, count - args.records_per_space),
     ] {
         let stack = Stack::start(Finalizers::ByController).await;
-        let link = Proxy::start(stack.nats.addr()).await;
+        let link = Proxy::start(stack.nats.addr());
         let mut urls = vec![stack.nats.url(); args.spaces];
         urls[0] = link.nats_url();
         stack.make_spaces(&urls).await;

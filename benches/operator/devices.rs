@@ -74,7 +74,7 @@ impl Fleet {
     /// Also returns the server's CPU time for one device to connect and give its first answer, in ms.
     async fn start(count: usize) -> (Self, f64) {
         let nats = Nats::start().await;
-        let (link, bucket) = (Proxy::start(nats.addr()).await, open_bucket(&nats.url(), SPACE).await.unwrap());
+        let (link, bucket) = (Proxy::start(nats.addr()), open_bucket(&nats.url(), SPACE).await.unwrap());
         bucket.create(&BucketSettings::default()).await.unwrap();
         let specs = vec![Revision::NONE; count];
         let mut fleet = Self { devices: JoinSet::new(), link, nats, bucket, specs, releases: 0 };

@@ -44,7 +44,7 @@ async fn release(stack: &Stack, number: usize) {
 /// Every device is cut off, misses a release, and returns after the jittered pause that the library gives it.
 async fn reconnect(stack: &Stack, count: usize, results: &mut Results) {
     results.add(Policy, Measure::NatsMiBWithoutWorkers, usage::peak_mib(&stack.nats));
-    let link = Proxy::start(stack.nats.addr()).await;
+    let link = Proxy::start(stack.nats.addr());
     let _devices = devices::start(&link, count).await;
     tally::until(stack, count, Status::is_ready).await;
 

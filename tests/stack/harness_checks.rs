@@ -75,7 +75,7 @@ async fn a_leaf_node_reaches_the_hub_only_through_the_link() {
 #[tokio::test]
 async fn a_proxy_holds_an_answer_back_while_the_request_arrives() {
     let nats = Nats::start().await;
-    let proxy = Proxy::start(nats.addr()).await;
+    let proxy = Proxy::start(nats.addr());
     let context = jetstream::new(async_nats::connect(proxy.nats_url()).await.unwrap());
     proxy.record();
     proxy.set(Direction::ToClient, Flow::Hold);

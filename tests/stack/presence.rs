@@ -160,7 +160,7 @@ async fn a_restart_writes_nothing_for_workers_that_are_still_there_and_notices_o
 async fn nobody_is_called_offline_while_the_operator_cannot_listen() {
     futures::future::join_all([Proxy::cut, |link: &Proxy| link.set_both(Flow::Hold)].map(async |sever| {
         let site = Site::empty(Nats::start().await).await;
-        let link = Proxy::start(site.nats.addr()).await;
+        let link = Proxy::start(site.nats.addr());
         site.apply_kind(json!({})).await;
         site.apply_space(json!({"nats": {"servers": [link.nats_url()]}})).await;
         let (_alive, dying) = (site.online("alive").await, site.online("dying").await);

@@ -12,7 +12,7 @@ use crate::harness::{DEADLINE, HubAndLeaf, Nats, Proxy, eventually_eq};
 #[tokio::test]
 async fn a_change_that_cuts_the_link_is_rolled_back_and_never_confirmed() {
     let nats = Nats::start().await;
-    let (device, link) = (Device::on(&nats).await, Proxy::start(nats.addr()).await);
+    let (device, link) = (Device::on(&nats).await, Proxy::start(nats.addr()));
     // The test plays the Wi-Fi: `apply` waits until the link is as the new files would have it.
     let apply = format!("{RECORD_APPLY}; until grep -qf etc/a wifi; do kill -0 $PPID || exit; sleep 0.1; done");
     device.configure(&link.nats_url(), &json!({"apply": {"run": sh(&apply)}}));
@@ -50,7 +50,7 @@ async fn a_change_that_cuts_the_link_is_rolled_back_and_never_confirmed() {
 #[tokio::test]
 async fn without_a_network_the_agent_boots_keeps_its_files_and_catches_up_later() {
     let nats = Nats::start().await;
-    let (device, link) = (Device::on(&nats).await, Proxy::start(nats.addr()).await);
+    let (device, link) = (Device::on(&nats).await, Proxy::start(nats.addr()));
     device.configure(&link.nats_url(), &json!({}));
     let agent = device.start();
     device.deliver("one").await;

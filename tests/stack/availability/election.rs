@@ -57,7 +57,7 @@ async fn a_ready_standby_takes_over_after_a_kill_and_after_a_clean_exit() {
 #[tokio::test]
 async fn a_leader_that_was_paused_past_its_lease_writes_nothing_on_waking() {
     let site = site().await;
-    let api_server = Proxy::start(site.ns.cluster().addr()).await;
+    let api_server = Proxy::start(site.ns.cluster().addr());
     let sleeper = contender(&site, &site.ns.user().via(api_server.addr())).await;
     set_target(&site, 1).await;
     let _standby = contender(&site, &site.ns.user()).await;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::future::{join_all, select_ok};
+use futures::future::select_ok;
 use kube::Api;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -59,9 +59,9 @@ impl Stage {
     pub(super) async fn start(devices: usize, release: Option<String>) -> Self {
         let options = ClusterOptions { without_crds: release.is_some(), ..ClusterOptions::default() };
         let (cluster, nats) = tokio::join!(Cluster::start(options), NatsCluster::with_proxied_routes());
-        let links = async || join_all(nats.nodes.iter().map(|node| Proxy::start(node.addr()))).await;
-        let (operator_links, worker_links) = (links().await, join_all((0..devices).map(|_| links())).await);
-        let api_links = vec![Proxy::start(cluster.addr()).await, Proxy::start(cluster.addr()).await];
+        let links = || nats.nodes.iter().map(|node| Proxy::start(node.addr())).collect::<Vec<_>>();
+        let (operator_links, worker_links) = (links(), (0..devices).map(|_| links()).collect::<Vec<_>>());
+        let api_links = vec![Proxy::start(cluster.addr()), Proxy::start(cluster.addr())];
 
         if release.is_some() {
             cluster.install_crds_of("tests/data/release-0.1.0/crds").await;

@@ -87,7 +87,7 @@ async fn answer_does_not_overwrite_a_status_that_was_written_after_it_read() {
     let nats = Nats::with_config(&authorization(&[])).await;
     let bucket = created(open(nats.url(), login("admin"), None).await).await;
     put(&bucket, SPEC, 1).await;
-    let link = Proxy::start(nats.addr()).await;
+    let link = Proxy::start(nats.addr());
     link.record();
     // The command asks for the status and then for the spec. The delay keeps its write behind the other one.
     link.set(Direction::ToServer, Flow::Delay(std::time::Duration::from_millis(500)));

@@ -114,7 +114,7 @@ async fn watch_shows_each_change_once_through_an_outage_and_ends_with_the_record
     let site = Site::start().await;
     site.apply("lobby", json!({})).await;
     site.is_synced("lobby").await;
-    let link = Proxy::start(site.nats.addr()).await;
+    let link = Proxy::start(site.nats.addr());
     let one = splitkey(&site, &format!("watch lobby -o json --via nats://{}", link.addr())).spawn();
     let all = splitkey(&site, "watch --poll").spawn();
     let both_show = async |text: &str| {

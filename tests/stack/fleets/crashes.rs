@@ -46,7 +46,7 @@ async fn a_new_leader_neither_repeats_nor_skips_and_shortens_no_soak() {
 #[tokio::test]
 async fn timeouts_stand_still_while_the_operator_cannot_see_nats() {
     let site = Site::empty(Nats::start().await).await;
-    let link = Proxy::start(site.nats.addr()).await;
+    let link = Proxy::start(site.nats.addr());
     site.apply_kind(gateable()).await;
     site.apply_space(json!({"nats": {"servers": [link.nats_url()]}})).await;
     site.found_fleet(json!({"steps": [canaries()]}), &BOTH).await;

@@ -192,7 +192,7 @@ impl NatsCluster {
     pub(crate) async fn with_proxied_routes() -> Self {
         let (ports, mut routes) = ([(); 4].map(|()| Port::reserve()), Vec::new());
         for [from, to] in [[0, 1], [0, 2], [1, 0], [1, 2], [2, 0], [2, 1]] {
-            routes.push(([from, to], Proxy::start(ports[to].addr()).await));
+            routes.push(([from, to], Proxy::start(ports[to].addr())));
         }
         let nodes = [0, 1, 2].map(|node| {
             let own = routes.iter().filter(|([from, _], _)| *from == node);
@@ -255,7 +255,7 @@ impl HubAndLeaf {
         let port = Port::reserve();
         let listen = format!("leafnodes {{ listen: \"{}\", no_advertise: true }}", port.addr());
         let hub = Nats::start_with(in_domain("hub", format!("{listen}\n{hub_config}"))).await;
-        let link = Proxy::start(port.addr()).await;
+        let link = Proxy::start(port.addr());
         let login = login.map(|login| format!("{login}@")).unwrap_or_default();
         let remote = format!("leafnodes {{ remotes: [{{ url: \"nats://{login}{}\" }}] }}", link.addr());
         let leaf = Nats::start_with(in_domain("leaf", format!("{remote}\n{leaf_config}"))).await;

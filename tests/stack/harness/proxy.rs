@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{ReadHalf, WriteHalf};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -72,9 +72,9 @@ pub(crate) struct Proxy {
 }
 
 impl Proxy {
-    pub(crate) async fn start(server: SocketAddr) -> Self {
+    pub(crate) fn start(server: SocketAddr) -> Self {
         let (port, shared) = (Port::reserve(), Arc::<Shared>::default());
-        let listener = TcpListener::bind(port.addr()).await.expect("a reserved port");
+        let listener = listen(port.addr()).expect("a reserved port");
         let mut task = JoinSet::new();
         task.spawn(accept(listener, server, shared.clone()));
         Self { _task: task, shared, port }
@@ -133,6 +133,15 @@ impl Proxy {
     pub(crate) fn recorded(&self, direction: Direction) -> Vec<u8> {
         self.shared.recordings.lock().as_ref().expect("`record` was called")[direction as usize].clone()
     }
+}
+
+/// With as long a queue as the kernel allows, like nats-server's. The default of 128 drops most of a fleet that connects
+/// at once, and TCP then waits for seconds before it tries again.
+fn listen(addr: SocketAddr) -> io::Result<TcpListener> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(addr)?;
+    socket.listen(u16::MAX.into())
 }
 
 async fn accept(listener: TcpListener, server: SocketAddr, shared: Arc<Shared>) {

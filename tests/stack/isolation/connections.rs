@@ -9,7 +9,7 @@ use crate::harness::{Cluster, Cmd, Nats, Proxy, Role, eventually};
 #[tokio::test]
 async fn every_watch_recovers_from_a_silently_dead_connection() {
     let site = Site::empty(Nats::start().await).await.in_own_shard();
-    let (ns, proxy) = (&site.ns, Proxy::start(Cluster::shared().await.addr()).await);
+    let (ns, proxy) = (&site.ns, Proxy::start(Cluster::shared().await.addr()));
     let user = ns.user().via(proxy.addr());
     site.apply_kind(json!({})).await;
     site.apply_space(json!({})).await;

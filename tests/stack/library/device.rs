@@ -17,7 +17,7 @@ impl Shop {
     async fn start() -> Self {
         let nats = Nats::with_config(&authorization(&[("lobby", grant(Role::Worker).for_key(lobby()))])).await;
         let admin = created(open(nats.url(), login("admin"), None).await).await;
-        let link = Proxy::start(nats.addr()).await;
+        let link = Proxy::start(nats.addr());
         link.record();
         Self { nats, admin, link }
     }

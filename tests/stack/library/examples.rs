@@ -30,7 +30,7 @@ async fn the_rust_example_answers_and_exits_cleanly() {
 /// lasts until the example has logged `retrying` so many times.
 async fn serves_one_device(example: impl Fn(&Proxy) -> Cmd, retrying: &str, retries: usize) {
     let nats = Nats::with_config(&authorization(&[("lobby", grant(Role::Worker).for_key(lobby()))])).await;
-    let (link, admin) = (Proxy::start(nats.addr()).await, open(nats.url(), login("admin"), None).await);
+    let (link, admin) = (Proxy::start(nats.addr()), open(nats.url(), login("admin"), None).await);
     let (mut pings, worker) = (Pings::listen(&admin).await, example(&link).spawn());
     answers_as_a_thermostat(&worker, admin.clone(), "target must be a number from 5 to 30").await;
     assert_eq!(pings.next().await, (lobby().to_string(), json!({"every": 30})));

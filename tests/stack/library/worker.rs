@@ -79,7 +79,7 @@ async fn a_replaced_bucket_is_answered_again_and_is_no_deletion() {
 #[tokio::test]
 async fn an_answer_that_loses_a_race_or_finds_the_link_down_is_written_later() {
     let (nats, bucket) = server_with_bucket().await;
-    let proxy = Proxy::start(nats.addr()).await;
+    let proxy = Proxy::start(nats.addr());
     let mut worker = device(open(proxy.nats_url(), patient(), None).await);
     let revision = put(&bucket, SPEC, 1).await;
     let spec = next_spec(&mut worker).await;
@@ -123,7 +123,7 @@ async fn a_bad_or_late_answer_is_not_written_and_does_no_harm() {
 #[tokio::test]
 async fn a_device_that_boots_offline_has_its_last_spec_until_that_is_deleted() {
     let (nats, bucket) = server_with_bucket().await;
-    let (proxy, disk) = (Proxy::start(nats.addr()).await, scratch_dir("device"));
+    let (proxy, disk) = (Proxy::start(nats.addr()), scratch_dir("device"));
     let boot = async || {
         let bucket = open(proxy.nats_url(), patient().retry_on_initial_connect(), None).await;
         Echo::start(device(bucket).remember_in(&disk).unwrap())

@@ -32,7 +32,7 @@ async fn does_the_main_job(nats: Nats, client: &Client) {
 #[tokio::test]
 async fn everything_works_over_ws_with_a_path() {
     let (nats, port) = server("no_tls: true").await;
-    let proxy = Proxy::start(port.addr()).await;
+    let proxy = Proxy::start(port.addr());
     proxy.record();
     does_the_main_job(nats, &Client::of(format!("ws://{}/shop/nats", proxy.addr()))).await;
     assert!(proxy.recorded(Direction::ToServer).starts_with(b"GET /shop/nats "));

@@ -12,7 +12,7 @@ use crate::harness::{Direction, Flow, Nats, Proxy, Role, eventually, eventually_
 /// A site whose operator reaches the API server and NATS through these two proxies.
 async fn behind_proxies() -> (Site, Role, Proxy, Proxy) {
     let site = Site::empty(Nats::start().await).await.in_own_shard();
-    let (api, nats) = (Proxy::start(site.ns.cluster().addr()).await, Proxy::start(site.nats.addr()).await);
+    let (api, nats) = (Proxy::start(site.ns.cluster().addr()), Proxy::start(site.nats.addr()));
     site.apply_kind(json!({})).await;
     site.apply_space(json!({"nats": {"servers": [nats.nats_url()]}})).await;
     let operator = site.operator_as(&site.ns.user().via(api.addr())).start().await;

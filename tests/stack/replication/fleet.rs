@@ -83,7 +83,7 @@ pub(crate) async fn everywhere(members: &[&Member], object: &str, expected: impl
 impl Member {
     /// A member with an empty `members`.
     pub(crate) async fn new(name: &'static str, cluster: &Cluster, nats: SocketAddr) -> Self {
-        let link = Proxy::start(nats).await;
+        let link = Proxy::start(nats);
         link.record();
         Self::start(name, cluster, &link.nats_url(), link, "debug").await
     }

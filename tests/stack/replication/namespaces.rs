@@ -22,7 +22,7 @@ async fn with_namespaces<const N: usize>(
 ) -> (Member, [Namespace; N]) {
     let others = futures::future::join_all([(); N].map(|()| cluster.namespace())).await;
     let names: Vec<_> = others.iter().map(Namespace::name).collect();
-    let member = Member::serving(&names, name, cluster, &nats.url(), Proxy::start(nats.addr()).await, "debug").await;
+    let member = Member::serving(&names, name, cluster, &nats.url(), Proxy::start(nats.addr()), "debug").await;
     let accept = format!("accept.splitkey.dev/{}=true", member.ns.name());
     cluster.kubectl(&[&["label", "namespaces"], &names[..], &[&accept]].concat()).await;
     (member, others.try_into().ok().unwrap())

@@ -92,7 +92,7 @@ async fn a_bucket_that_two_spaces_reach_stays_with_the_first_until_that_goes() {
     let site = Site::start().await;
     site.deliver("lobby", 21).await;
     // Neither the URL nor the name gives it away.
-    let proxy = Proxy::start(site.nats.addr()).await;
+    let proxy = Proxy::start(site.nats.addr());
     let twin = json!({"nats": {"servers": [proxy.nats_url()]}, "bucket": {"name": "cotal_records_demo"}});
     site.apply_named_space("copy", &twin).await;
     site.apply("hall", json!({"spaceRef": {"name": "copy"}})).await;

@@ -11,7 +11,7 @@ const MICROSECONDS: u64 = 1_577_836_800_000_000;
 /// A site whose operator, and nobody else, reaches NATS through the proxy.
 async fn behind_proxy(changes: &Value) -> (Site, Proxy) {
     let site = Site::without_space(Nats::start().await).await;
-    let proxy = Proxy::start(site.nats.addr()).await;
+    let proxy = Proxy::start(site.nats.addr());
     site.apply_space(merged(json!({"nats": {"servers": [proxy.nats_url()]}}), changes)).await;
     site.space_is("Connected").await;
     (site, proxy)

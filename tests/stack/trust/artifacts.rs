@@ -120,7 +120,7 @@ async fn an_artifact_that_the_disk_has_no_room_for_is_not_downloaded() {
 async fn a_download_goes_on_after_a_cut_and_a_restart_and_the_device_pings_meanwhile() {
     const SIZE: usize = 24 << 20;
     let (nats, device) = Device::with(json!({})).await;
-    let (link, (file, content)) = (Proxy::start(nats.addr()).await, noise(SIZE));
+    let (link, (file, content)) = (Proxy::start(nats.addr()), noise(SIZE));
     device.configure(&link.nats_url(), &merged(one_artifact(), &json!({"presence": "1s"})));
     let id = pushed(&nats, &file).await;
     device.publish(json!({"v": id})).await;
@@ -152,7 +152,7 @@ async fn a_download_goes_on_after_a_cut_and_a_restart_and_the_device_pings_meanw
 #[tokio::test]
 async fn a_push_sends_only_the_chunks_that_nats_lacks() {
     let (nats, _device) = Device::with(json!({})).await;
-    let ((file, _), link) = (noise(8 * CHUNK), Proxy::start(nats.addr()).await);
+    let ((file, _), link) = (noise(8 * CHUNK), Proxy::start(nats.addr()));
     let id = pushed(&nats, &file).await;
     let stream = nats.jetstream().await.get_stream(format!("OBJ_{STORE}")).await.unwrap();
     for sequence in 7..=9 {
