@@ -100,6 +100,10 @@ impl Index {
         Wake::default()
     }
 
+    pub(crate) fn is_resyncing(&self, space: &ObjectName) -> bool {
+        self.view(space, ProviderMode::Live).is_some_and(|view| view.is_resyncing)
+    }
+
     /// Adds an entry of a snapshot to the view that is being made from it.
     pub(crate) fn add_to_view(
         &self,

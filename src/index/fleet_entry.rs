@@ -1,6 +1,6 @@
 //! One Fleet in the index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,7 +10,7 @@ use crate::api::ObjectName;
 use crate::api::v1alpha1::SecretBinding;
 use crate::fleet::revision::Revision;
 use crate::fleet::{Permit, Progress};
-use crate::lifecycle::{Digest, RecordId};
+use crate::lifecycle::{Digest, HeldRevision, RecordId};
 use crate::record::RecordObject;
 
 pub(super) struct FleetEntry {
@@ -66,11 +66,14 @@ impl FleetHistory {
         alike.max_by_key(|revision| (Some(revision.id()) == stable, revision.number))
     }
 
-    /// Those that a member may still be given: the stable one, and the update while it is under way.
-    pub(crate) fn deliverable(&self) -> Vec<Revision> {
+    /// Those that a member's value may still be made from: the stable one, the update while that is under way, and the
+    /// one that it holds unless that is rolled back.
+    pub(crate) fn open_to(&self, held: Option<&HeldRevision>) -> Vec<&Revision> {
         let Some(progress) = &self.progress else { return Vec::new() };
         let ids = progress.stable.into_iter().chain(progress.is_under_way().then_some(progress.update));
-        ids.filter_map(|id| self.revision(id.digest)).cloned().collect()
+        let held = held.filter(|held| !progress.is_rolled_back(held)).map(|held| held.digest);
+        let digests: BTreeSet<_> = ids.map(|id| id.digest).chain(held).collect();
+        digests.into_iter().filter_map(|digest| self.revision(digest)).collect()
     }
 
     /// The secrets of the stable and the update revision, and those of the spec, which may be about to be one.

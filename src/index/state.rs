@@ -144,13 +144,13 @@ impl Index {
     }
 
     /// The live Records of a kind.
-    pub(crate) fn records_of_kind(&self, name: &str) -> Vec<Arc<RecordObject>> {
-        self.subscribers(Topic::Kind(name)).filter(|entry| entry.is_live()).map(|entry| entry.object.clone()).collect()
+    pub(crate) fn records_of_kind(&self, name: &str) -> impl Iterator<Item = &RecordEntry> + use<'_> {
+        self.subscribers(Topic::Kind(name)).filter(|entry| entry.is_live())
     }
 
     /// Their names, and those of the stubs of that kind.
     pub(crate) fn ids_of_kind(&self, name: &str) -> Vec<RecordId> {
-        let whole = self.subscribers(Topic::Kind(name)).filter(|entry| entry.is_live()).map(|entry| &entry.object.id);
+        let whole = self.records_of_kind(name).map(|entry| &entry.object.id);
         let stubs = self.elsewhere.iter().filter(|(_, stub)| *stub.kind == name).map(|(id, _)| id);
         whole.chain(stubs).cloned().collect()
     }

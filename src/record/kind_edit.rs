@@ -1,8 +1,5 @@
 //! Whether an edit of a RecordKind may be accepted while it has Records.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use serde_json::Value;
 
 use super::admission::admit;
@@ -11,7 +8,7 @@ use super::object::RecordObject;
 use super::sources::ValueSources;
 use super::value::compose;
 use crate::api::v1alpha1::RecordKindSpec;
-use crate::api::{ObjectName, Problem, Reason, annotation};
+use crate::api::{Problem, Reason, annotation};
 use crate::fleet::revision::Revision;
 use crate::lifecycle::RecordId;
 use crate::schema::breaking_edit;
@@ -60,12 +57,11 @@ impl KindEdit<'_> {
         Ok(())
     }
 
-    /// Refuses a schema that one of these Records' values would no longer fit. A member has a value under each of its
-    /// Fleet's `revisions`, whichever it holds: one that no longer fitted the stable revision could not be rolled back.
-    pub(crate) fn check_values(
+    /// Refuses a schema that one of these Records' values would no longer fit. A member has a value under each of the
+    /// revisions that come with it: one that no longer fitted the stable revision could not be rolled back.
+    pub(crate) fn check_values<'r>(
         &self,
-        records: &[Arc<RecordObject>],
-        revisions: &HashMap<ObjectName, Vec<Revision>>,
+        records: impl IntoIterator<Item = (&'r RecordObject, Vec<&'r Revision>)>,
         sources: &mut ValueSources,
     ) -> Result<(), Problem> {
         let old = self.old.and_then(|old| Definition::accepted(self.name, old).ok());
@@ -75,11 +71,11 @@ impl KindEdit<'_> {
             let fits = |kind| admit(kind, record, &mut value.clone(), sources, &sources.secrets)?.verdict;
             fits(Some(&new)).err().filter(|_| fits(old.as_ref()).is_ok())
         };
-        for record in records.iter().filter(|record| !record.spec.observe_only && checks_values) {
+        for (record, revisions) in records.into_iter().filter(|(it, _)| !it.spec.observe_only && checks_values) {
             let id = &record.id;
             let harm = match record.fleet() {
                 None => new_misfit(record, sources).map(|misfit| format!("for {id} {misfit}")),
-                Some(fleet) => revisions.get(fleet).into_iter().flatten().find_map(|Revision { number, content }| {
+                Some(fleet) => revisions.into_iter().find_map(|Revision { number, content }| {
                     sources.fleets.insert(fleet.clone(), Ok(content.clone()));
                     let misfit = new_misfit(record, sources)?;
                     Some(format!("for {id}, under revision {number} of the Fleet {}, {misfit}", fleet.name))

@@ -1,7 +1,6 @@
 //! The files' objects laid over the cluster's, and the changes that follow from that.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
@@ -217,11 +216,11 @@ impl<'a> Applied<'a> {
             }
         };
         let typed = edit.in_force.spec.resource.as_ref().map(|resource| resource.kind.as_str());
-        let as_applied = |member: &&ListedRecord| {
+        let as_applied = members.iter().filter_map(|&member| {
             let object = in_files.iter().find(|record| record.id == member.object.id).unwrap_or(&member.object);
-            (object.spec.kind == edit.name || Some(object.id.resource()) == typed).then(|| Arc::new(object.clone()))
-        };
-        let records: Vec<_> = members.iter().filter_map(as_applied).collect();
+            (object.spec.kind == edit.name || Some(object.id.resource()) == typed).then_some((object, &member.status))
+        });
+        let records: Vec<_> = as_applied.collect();
         let is_stored = spec_of(&kind).is_ok_and(|stored| stored == new.spec);
         let check = KindEdit {
             name: &edit.name,
@@ -229,15 +228,16 @@ impl<'a> Applied<'a> {
             new: &new.spec,
             generation: kind.metadata.generation.unwrap_or_default() + i64::from(!is_stored),
             forced: edit.forced.as_deref().or(kind.annotations().get(annotation::FORCE_SCHEMA).map(String::as_str)),
-            records: &records.iter().map(|record| record.id.clone()).collect::<Vec<_>>(),
+            records: &records.iter().map(|(record, _)| record.id.clone()).collect::<Vec<_>>(),
         };
-        let checked = records.iter().map(|record| &**record).filter(|_| check.checks_values());
+        let checked = records.iter().map(|(record, _)| *record).filter(|_| check.checks_values());
         let read = checked.clone().flat_map(RecordObject::config_maps);
         let config_maps =
             self.live_config_maps(read.collect()).await?.into_iter().chain(self.config_maps.values().cloned());
         let mut sources = value_sources(config_maps, members);
         let fleets = Fleets::read(self.cluster, &self.fleets, &self.config_maps, checked).await?;
-        let check_values = |()| check.check_values(&records, &fleets.deliverable_revisions(), &mut sources);
+        let with_revisions = records.iter().map(|&(record, status)| (record, fleets.open_to(record, status)));
+        let check_values = |()| check.check_values(with_revisions, &mut sources);
         let Err(refusal) = check.check().and_then(check_values).and_then(|()| check.check_schema()) else {
             return Ok(());
         };

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::change::{Action, Change};
 use super::live::Live;
 use super::rollout::{Proposal, Rollout};
-use crate::api::v1alpha1::FleetSpec;
+use crate::api::v1alpha1::{FleetSpec, RecordStatus};
 use crate::api::{ObjectName, Problem};
 use crate::cli::catalog::Catalog;
 use crate::cli::cluster::{Cluster, optional};
@@ -20,6 +20,7 @@ use crate::cli::sources::{read_config_maps, value_sources};
 use crate::fleet::revision::Revision;
 use crate::fleet::{Content, Policy, Progress};
 use crate::index::{FleetHistory, FleetRefs, Index};
+use crate::lifecycle::HeldRevision;
 use crate::record::{RecordObject, ValueSources};
 
 pub(super) struct Fleets(BTreeMap<ObjectName, Applied>);
@@ -117,8 +118,11 @@ impl Fleets {
         self.0.iter().filter_map(|(name, fleet)| Some((name.clone(), Ok(fleet.stable()?.clone())))).collect()
     }
 
-    pub(super) fn deliverable_revisions(&self) -> HashMap<ObjectName, Vec<Revision>> {
-        self.0.iter().map(|(name, fleet)| (name.clone(), fleet.history.deliverable())).collect()
+    /// The revisions that a Record's value may be made from, if it is a member.
+    pub(super) fn open_to(&self, record: &RecordObject, status: &RecordStatus) -> Vec<&Revision> {
+        let held = status.fleet_revision_id.as_deref().and_then(HeldRevision::parse);
+        let fleet = record.fleet().and_then(|name| self.0.get(name));
+        fleet.map(|fleet| fleet.history.open_to(held.as_ref())).unwrap_or_default()
     }
 
     /// An edit of a member goes out at once, under the revision that it holds.

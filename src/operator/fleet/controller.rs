@@ -119,7 +119,11 @@ impl Memory {
         let (spec, policy) = &*parsed;
         let content = self.read_content(operator, refs, spec).await?;
         let Some(max_message) = operator.read(|index| index.fleet_bucket(&name))? else {
-            self.clock.stop();
+            // A resync ends with every answer that came meanwhile, so its time counts.
+            if !operator.read(|index| index.is_resyncing(&refs.space)) {
+                self.clock.stop();
+            }
+            operator.update(|index| index.permit(&name, Vec::new()));
             return Ok(Next::OnChange);
         };
         let newest = match &content {

@@ -20,8 +20,9 @@ use crate::runtime::{Next, status};
 /// How often a refusal is looked at again whose end no watch reports. Someone else's CRD is not watched, and a value
 /// may come to fit through a ConfigMap, a binding or a rollout, in any shard.
 const RECHECK: Duration = Duration::from_secs(10);
-/// A kind with many Records waits this many times as long as it took to check them.
+/// A kind with many Records waits this many times as long as it took to check them, up to a limit.
 const REST_FACTOR: u32 = 20;
+const MAX_RECHECK: Duration = Duration::from_mins(1);
 
 pub(super) fn api(operator: &Operator) -> Api<Decoded> {
     Api::all_with(operator.context.client.clone(), &ApiResource::erase::<RecordKind>(&()))
@@ -92,7 +93,7 @@ pub(super) async fn reconcile(operator: Arc<Operator>, name: ObjectName) -> Resu
     }
     match outcome {
         Err(problem) if [Reason::CrdConflict, Reason::BreakingSchema].contains(&problem.reason) => {
-            Ok(Next::After(RECHECK.max(began.elapsed() * REST_FACTOR)))
+            Ok(Next::After((began.elapsed() * REST_FACTOR).clamp(RECHECK, MAX_RECHECK)))
         }
         Err(problem) if problem.reason == Reason::CrdRefused => Err(problem),
         _ => Ok(Next::OnChange),

@@ -5,11 +5,12 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use internment::ArcIntern;
 use kube::Api;
 
 use crate::api::{Decoded, ObjectName, Problem, Reason};
-use crate::fleet::revision::Revision;
-use crate::lifecycle::RecordId;
+use crate::index::FleetHistory;
+use crate::lifecycle::{HeldRevision, RecordId};
 use crate::operator::fleet::read_history;
 use crate::operator::pages::pages;
 use crate::operator::shared::Operator;
@@ -18,8 +19,14 @@ use crate::record::{CompactStatus, KindEdit, RecordObject, ValueSources};
 use crate::runtime::status;
 
 pub(super) async fn check(operator: &Operator, edit: &KindEdit<'_>) -> Result<(), Problem> {
-    let mut checker = Checker { operator, edit, sources: ValueSources::default(), revisions: HashMap::new() };
-    checker.check(&operator.read(|index| index.records_of_kind(edit.name))).await?;
+    let mut checker = Checker { operator, edit, sources: ValueSources::default(), fleets: HashMap::new() };
+    let own: Vec<_> = operator.read(|index| {
+        index
+            .records_of_kind(edit.name)
+            .map(|it| (it.object().clone(), it.status().fleet_revision_id.clone()))
+            .collect()
+    });
+    checker.check(&own).await?;
     let places: BTreeSet<_> = operator.read(|index| {
         edit.records.iter().filter(|id| index.is_stub(id)).map(|id| (id.resource(), id.namespace())).collect()
     });
@@ -29,34 +36,42 @@ pub(super) async fn check(operator: &Operator, edit: &KindEdit<'_>) -> Result<()
         let resource = operator.resources.get(resource).ok_or_else(unwatched)?;
         let mut pages = pin!(pages(api(operator, &resource, namespace)));
         while let Some(page) = pages.try_next().await? {
-            let records = page.into_iter().filter_map(|object| Some(Arc::new(decode(&resource, object)?.0)));
-            let records: Vec<_> = records.filter(|record| record.spec.kind == edit.name).collect();
-            checker.check(&records).await?;
+            let records = page.into_iter().filter_map(|object| decode(&resource, object));
+            let of_kind = records.filter(|(record, _)| record.spec.kind == edit.name);
+            let listed: Vec<_> = of_kind.map(|(it, status)| (Arc::new(it), status.fleet_revision_id.clone())).collect();
+            checker.check(&listed).await?;
         }
     }
     Ok(())
 }
+
+/// A Record, and for a member the revision that it holds.
+type Checked = (Arc<RecordObject>, Option<ArcIntern<HeldRevision>>);
 
 /// Keeps what has been read for earlier Records.
 struct Checker<'a> {
     operator: &'a Operator,
     edit: &'a KindEdit<'a>,
     sources: ValueSources,
-    revisions: HashMap<ObjectName, Vec<Revision>>,
+    fleets: HashMap<ObjectName, FleetHistory>,
 }
 
 impl Checker<'_> {
-    async fn check(&mut self, records: &[Arc<RecordObject>]) -> Result<(), Problem> {
-        for record in records {
+    async fn check(&mut self, records: &[Checked]) -> Result<(), Problem> {
+        for (record, _) in records {
             self.read_sources(record).await?;
         }
-        self.edit.check_values(records, &self.revisions, &mut self.sources)
+        let with_revisions = records.iter().map(|(record, held)| {
+            let history = record.fleet().and_then(|name| self.fleets.get(name));
+            (&**record, history.map(|history| history.open_to(held.as_deref())).unwrap_or_default())
+        });
+        self.edit.check_values(with_revisions, &mut self.sources)
     }
 
     async fn read_sources(&mut self, record: &RecordObject) -> Result<(), Problem> {
-        let Self { operator, sources, revisions, .. } = self;
-        if let Some(fleet) = record.fleet().filter(|fleet| !revisions.contains_key(fleet)) {
-            revisions.insert(fleet.clone(), read_history(operator, fleet).await?.deliverable());
+        let Self { operator, sources, fleets, .. } = self;
+        if let Some(fleet) = record.fleet().filter(|fleet| !fleets.contains_key(fleet)) {
+            fleets.insert(fleet.clone(), read_history(operator, fleet).await?);
         }
         let unread: Vec<_> = record.config_maps().filter(|name| !sources.config_maps.contains_key(name)).collect();
         operator.read_config_maps(unread, sources).await?;

@@ -34,6 +34,21 @@ async fn a_schema_must_fit_both_revisions_of_a_rollout_in_any_shard_until_that_c
 }
 
 #[tokio::test]
+async fn a_schema_must_fit_the_old_revision_that_a_member_still_holds() {
+    let site = Site::with_fleet(json!({"steps": []}), &["hall", "parked"]).await;
+    site.kind_is("Accepted").await;
+    site.join("parked", json!({"suspend": true})).await;
+    site.is("parked", "Confirmed").await;
+    site.release(2).await;
+    site.version_passes(2, &["hall"]).await;
+    site.fleet_is("Complete").await;
+    site.until("hall", "shows revision 2", |status| status.fleet_revision == Some(2)).await;
+    site.refuses_kind(with_version(&json!({"minimum": 2})), "parked, under revision 1").await;
+    site.join("parked", json!({})).await;
+    site.kind_is("Accepted").await;
+}
+
+#[tokio::test]
 async fn a_rollback_names_the_members_whose_stable_value_no_longer_fits() {
     let site = Site::with_fleet(json!({"steps": []}), &["hall"]).await;
     site.kind_is("Accepted").await;
