@@ -88,7 +88,11 @@ pub(super) fn is_unedited(crd: &Decoded) -> bool {
 /// Whether the CRD is `wanted`. Without its label it is not watched, and its objects could never lose their finalizers.
 pub(super) fn is_current(crd: &Decoded, wanted: &Value) -> bool {
     crd.labels().iter().any(|(label, value)| SELECTOR.split_once('=') == Some((label, value)))
-        && crd.annotations().get(DIGEST).map(String::as_str) == wanted["metadata"]["annotations"][DIGEST].as_str()
+        && has_spec_of(crd, wanted)
+}
+
+pub(super) fn has_spec_of(crd: &Decoded, wanted: &Value) -> bool {
+    crd.annotations().get(DIGEST).map(String::as_str) == wanted["metadata"]["annotations"][DIGEST].as_str()
         && is_unedited(crd)
 }
 

@@ -251,6 +251,7 @@ async fn the_gate_changes_with_its_rings_value_and_passes_under_its_own_rights()
 
         let account = pod["spec"]["serviceAccountName"].as_str().unwrap();
         let account = site.ns.cluster().service_account(site.ns.name(), account).await;
+        account.until_allowed("list records.splitkey.dev").await;
         let args = pod["spec"]["containers"][0]["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap());
         let gate = account.running(Cmd::splitkey().args(args)).spawn();
         gate.wait_for_log("0 of 1 ready").await;

@@ -75,7 +75,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         // A verdict rests on sources that were read after the statuses, in case of an edit meanwhile.
         if due || waiter.tally().outcome != Outcome::TimedOut {
             let reading = Instant::now();
-            let Ok(read) = timeout(args.timeout.saturating_sub(started.elapsed()), waiter.read_sources()).await else {
+            let Ok(read) = timeout(args.timeout.saturating_sub(started.elapsed()), waiter.refresh()).await else {
                 break;
             };
             refresh = Instant::now() + REFRESH.max(reading.elapsed() * REST_PER_READING);
@@ -150,7 +150,7 @@ impl<'a> Waiter<'a> {
                 "there is no Record {name}: check the name and -n"
             );
         }
-        waiter.read_sources().await?;
+        waiter.refresh().await?;
         Ok(waiter)
     }
 
@@ -183,6 +183,20 @@ impl<'a> Waiter<'a> {
             }
             Change::Removed(name) => drop(self.members.remove(&RecordId::new(resource, &name.namespace, &name.name))),
             Change::Synced => {}
+        }
+        Ok(())
+    }
+
+    /// Reads the sources. If all then seem Ready, members are listed again: a Fleet that counts no outdated status
+    /// says nothing of a status that was read before it.
+    async fn refresh(&mut self) -> Result<()> {
+        self.read_sources().await?;
+        if !self.fleets.is_empty() && self.tally().outcome == Outcome::Ready {
+            for listed in self.args.selection.list(&self.cluster).await? {
+                if let Some(member) = self.members.get_mut(&listed.object.id) {
+                    *member = listed;
+                }
+            }
         }
         Ok(())
     }

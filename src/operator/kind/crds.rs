@@ -88,12 +88,14 @@ impl<'a> Crds<'a> {
 
     /// Creates the CRD, or replaces the one that was found, and notes on it the generation that this gives it.
     async fn write(&self, wanted: Value, found: Option<&Decoded>) -> Result<(), Problem> {
+        // Only a new spec raises the generation. While the note is wrong, the CRD passes for one that was edited.
+        let is_raised = found.is_none_or(|found| !typed_crd::has_spec_of(found, &wanted));
+        let expected = found.and_then(|found| found.metadata.generation).unwrap_or_default() + i64::from(is_raised);
         let mut crd: DynamicObject = serde_json::from_value(wanted)
             .map_err(|error| Problem::new(Reason::InvalidSchema, format!("no CRD can be made of it: {error}")))?;
         crd.metadata.resource_version = found.and_then(ResourceExt::resource_version);
-        let expected = found.and_then(|found| found.metadata.generation).unwrap_or_default() + 1;
         let written = self.send(&mut crd, expected).await?;
-        // The generation stays as it was if only labels or annotations have changed.
+        // Whoever edited it may have put the spec back already.
         if let Some(actual) = written.metadata.generation.filter(|actual| *actual != expected) {
             crd.metadata.resource_version = written.resource_version();
             self.send(&mut crd, actual).await?;

@@ -64,6 +64,7 @@ async fn status_shows_the_sidecars_and_does_without_what_is_forbidden() {
     site.ns.kubectl(&["create", "role", "viewer", "--verb=list,watch", "--resource=records.splitkey.dev"]).await;
     let subject = format!("--serviceaccount={}:viewer", site.ns);
     site.ns.kubectl(&["create", "rolebinding", "viewer", "--role=viewer", &subject]).await;
+    viewer.until_allowed("list records.splitkey.dev").await;
     let seen = ending(0, viewer.running(offline("status"))).await;
     assert_row(&seen.stdout, "demo NotListed - 1 1");
     assert!(seen.stderr.contains("replicationgroups.splitkey.dev is forbidden"), "{seen:?}");

@@ -24,9 +24,10 @@ async fn status_shows_each_step_and_exits_as_wait_does() {
     assert_row(&ending(0, splitkey(&site, "status --not-ready")).await.stdout, "kiosks Progressing 1 2 3 1 0 0 0");
 
     let in_a_terminal = "import pty, sys; pty.spawn(sys.argv[1:])";
-    let watch = [env!("CARGO_BIN_EXE_splitkey"), "rollout", "status", "kiosks", "--watch", "--timeout=2s"];
-    let frames = site.ns.user().running(Cmd::new("python3").args(["-c", in_a_terminal]).args(watch)).run().await;
-    assert!(frames.contains("\x1b[1A\x1b[2K") && frames.matches("the rest").count() > 1, "{frames}");
+    let watch = [env!("CARGO_BIN_EXE_splitkey"), "rollout", "status", "kiosks", "--watch"];
+    let terminal = site.ns.user().running(Cmd::new("python3").args(["-c", in_a_terminal]).args(watch)).spawn();
+    terminal.wait_for_log("\x1b[1A\x1b[2K").await;
+    ending(1, splitkey(&site, "rollout status kiosks --watch --timeout=1s")).await;
 
     let watching = splitkey(&site, "rollout status kiosks --watch").spawn();
     watching.wait_for_log("AwaitingMembers: step 0").await;
@@ -34,6 +35,8 @@ async fn status_shows_each_step_and_exits_as_wait_does() {
     assert_eq!(watching.wait_for_exit().await.code(), Some(3));
     assert_row(&watching.logs(), "canary-berlin WorkerFailed valve stuck");
     assert!(!watching.logs().contains('\x1b'));
+    terminal.wait_for_exit().await;
+    assert!(terminal.logs().matches("the rest").count() > 1, "{}", terminal.logs());
     fails_naming(splitkey(&site, "rollout status tills"), "there is no Fleet tills").await;
 }
 

@@ -10,20 +10,22 @@ const BOTH: [&str; 2] = ["canary", "hall"];
 #[tokio::test]
 async fn a_new_leader_neither_repeats_nor_skips_and_shortens_no_soak() {
     const SOAK: Duration = Duration::from_secs(4);
-    let rollout = json!({"steps": [merged(canaries(), &json!({"soak": "4s"}))]});
-    let (site, operator) = Site::with_fleet_and_own_operator(rollout, &BOTH).await;
+    let soaking = |soak: &str| json!({"steps": [merged(canaries(), &json!({"soak": soak}))]});
+    let (site, operator) = Site::with_fleet_and_own_operator(soaking("1h"), &BOTH).await;
     site.release(2).await;
     // The member's status is held back for a second, so only its key says what it holds.
     site.version_reaches(2, &["canary"]).await;
     operator.restart().await;
     site.writes_no_key().await;
 
-    let confirmed = Instant::now();
     site.answer("canary", ready()).await;
     site.fleet_is("Soaking").await;
-    operator.restart().await;
+    operator.kill();
+    site.edit_fleet(json!({"rollout": soaking("4s")})).await;
+    let restarted = Instant::now();
+    operator.respawn();
     site.version_reaches(2, &BOTH).await;
-    assert!(confirmed.elapsed() >= SOAK);
+    assert!(restarted.elapsed() >= SOAK);
 
     operator.terminate().await;
     site.answer("hall", failed()).await;

@@ -44,8 +44,11 @@ async fn a_late_failure_in_an_earlier_step_takes_the_change_back_and_a_revert_co
 
 #[tokio::test]
 async fn a_bricked_device_fails_at_its_timeout() {
-    let site = Site::with_fleet(json!({"steps": [canaries()], "timeout": "2s"}), &THREE).await;
+    let site = Site::with_fleet(json!({"steps": [canaries()]}), &THREE).await;
     site.release(2).await;
+    // The timeout covers the operator's own write too.
+    site.until("canary", "shows revision 2", |status| status.fleet_revision == Some(2)).await;
+    site.edit_fleet(json!({"rollout": {"timeout": "2s"}})).await;
     site.fleet_says("RolledBack", &["canary (it did not confirm as Ready within 2s)"]).await;
     site.version_reaches(1, &THREE).await;
 }

@@ -1,5 +1,7 @@
 //! `splitkey rollout pause`, `resume`, `promote`, `abort` and `retry`.
 
+use futures::future::join_all;
+
 use super::*;
 use crate::cli::fails_naming;
 
@@ -60,14 +62,17 @@ async fn a_rollout_that_pauses_on_failure_rewrites_failed_members_on_retry_and_a
     let site = Site::with_fleet(json!({"steps": [canaries()], "onFailure": "Pause"}), &members).await;
     site.release(2).await;
     site.version_reaches(2, &members[..2]).await;
-    let fails_and_is_retried = async || {
+    let fails_and_is_retried = async |reason: &str, rewritten: &[&str]| {
         site.answer("canary-a", failed()).await;
-        let before = site.entry("canary-a", "spec").await;
         site.is("canary-a", "WorkerFailed").await;
+        site.fleet_is(reason).await;
+        let before = join_all(rewritten.iter().map(|name| site.entry(name, "spec"))).await;
         site.rollout("retry").await;
-        eventually_eq("it is written again", true, async || Ok(site.entry("canary-a", "spec").await != before)).await;
+        for (name, before) in rewritten.iter().zip(before) {
+            eventually_eq("it is written again", true, async || Ok(site.entry(name, "spec").await != before)).await;
+        }
     };
-    fails_and_is_retried().await;
+    fails_and_is_retried("RolloutFailed", &members[..2]).await;
     site.fleet_is("AwaitingMembers").await;
     site.answer("canary-a", failed()).await;
     site.fleet_says("RolloutFailed", &["canary-a (valve stuck)", "resume"]).await;
@@ -77,7 +82,7 @@ async fn a_rollout_that_pauses_on_failure_rewrites_failed_members_on_retry_and_a
     site.version_reaches(2, &members).await;
     site.answer("hall", ready()).await;
     site.fleet_is("Complete").await;
-    fails_and_is_retried().await;
+    fails_and_is_retried("Complete", &members[..1]).await;
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::runtime;
 
 use super::control_plane::ControlPlane;
-use super::{Cmd, Requests, http, scratch_dir};
+use super::{Cmd, Requests, eventually_eq, http, scratch_dir};
 
 /// Someone who talks to an API server, with a kubeconfig of their own.
 #[derive(Clone)]
@@ -87,6 +87,14 @@ impl User {
     /// Runs kubectl, which must succeed, and returns its output.
     pub(crate) async fn kubectl(&self, args: &[&str]) -> String {
         self.running(Cmd::tool("kubectl")).args(args).run().await
+    }
+
+    /// Waits until a new right is in force, such as `list records`.
+    pub(crate) async fn until_allowed(&self, request: &str) {
+        eventually_eq(&format!("the user may {request}"), Some(0), async || {
+            Ok(self.running(Cmd::tool("kubectl")).args(["auth", "can-i"]).args(request.split(' ')).output().await.code)
+        })
+        .await;
     }
 
     /// The requests that this user has finished so far. Those of the cluster's admin are not recorded.

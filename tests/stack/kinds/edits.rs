@@ -56,12 +56,14 @@ async fn the_grammar_stays_while_records_exist_and_so_does_the_kind() {
     site.apply("lobby", json!({"value": {"target": 22}})).await;
     site.holds("lobby", Some(json!({"target": 22}))).await;
     site.delete("lobby").await;
+    site.is_gone("lobby").await;
     assert_eq!(site.kind_is("Accepted").await.keys, Some(site.key("<room>")));
 
     site.edit_kind(json!({"suspend": true}), "Suspended").await;
     site.apply("lobby", json!({})).await;
     site.is("lobby", "InvalidQualifiers").await;
     site.delete("lobby").await;
+    site.is_gone("lobby").await;
     site.edit_kind(json!({}), "Accepted").await;
 
     site.apply("lobby", json!({})).await;

@@ -1,5 +1,10 @@
 //! The CRD that `resource` makes.
 
+use anyhow::bail;
+use futures::{StreamExt, TryStreamExt};
+use kube::ResourceExt;
+use kube::api::{WatchEvent, WatchParams};
+
 use super::*;
 
 /// The names of a typed resource that no other test has.
@@ -127,7 +132,21 @@ async fn deleting_the_crd_keeps_the_keys_which_its_objects_then_reclaim() {
 
     // The operator finds its CRDs by their label.
     let unlabel = Patch::Merge(json!({"metadata": {"labels": null}}));
-    site.crds().patch(&names.crd(), &PatchParams::default(), &unlabel).await.unwrap();
+    let unlabelled = site.crds().patch(&names.crd(), &PatchParams::default(), &unlabel).await.unwrap();
+    let params = WatchParams::default().fields(&format!("metadata.name={}", names.crd()));
+    let next_version = async || match site
+        .crds()
+        .watch(&params, &unlabelled.resource_version().unwrap())
+        .await?
+        .boxed()
+        .try_next()
+        .await?
+    {
+        Some(WatchEvent::Modified(crd)) => Ok(crd),
+        other => bail!("{other:?}"),
+    };
+    let mended = eventually("the label is put back", next_version).await;
+    assert_eq!(mended.annotations(), unlabelled.annotations(), "it never passes for a CRD that was edited");
     names.deliver(&site, "lobby", json!({"mode": "eco"}), json!({"mode": "eco"})).await;
 }
 

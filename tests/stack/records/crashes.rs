@@ -17,6 +17,10 @@ async fn behind_proxies() -> (Site, Role, Proxy, Proxy) {
     site.apply_space(json!({"nats": {"servers": [nats.nats_url()]}})).await;
     let operator = site.operator_as(&site.ns.user().via(api.addr())).start().await;
     site.space_is("Connected").await;
+    // The default shard reports on Records whose Space it has yet to see. It sees Spaces in order.
+    let marker = merged(site.space_manifest("marker", &json!({})), &json!({"metadata": {"labels": null}}));
+    site.ns.apply(&marker.to_string()).await;
+    site.named_space_is("marker", "Connected").await;
     (site, operator, api, nats)
 }
 

@@ -178,13 +178,17 @@ async fn a_request_to_reconcile_is_acknowledged_and_rewrites_no_key() {
 #[tokio::test]
 async fn a_silent_worker_stalls_its_record_after_confirm_within() {
     let site = Site::with_kind(json!({"readyWhen": {"path": "/state", "in": ["ready"]}})).await;
+    site.kind_is("Accepted").await;
     site.apply("lobby", json!({"confirmWithin": "2s"})).await;
     assert!(site.is("lobby", "ConfirmationOverdue").await.observation.holds("Stalled"));
-    let requests = || shared_operator_writes(&site);
-    eventually_eq(
+    // A first status that is late is replaced by the stall.
+    consistently(
         "the finalizer, the first status and the stall are the only writes",
-        3,
-        async || Ok(requests().await),
+        Duration::from_secs(1),
+        async || {
+            ensure!(shared_operator_writes(&site).await <= 3);
+            Ok(())
+        },
     )
     .await;
     assert!(site.confirm("lobby").await.last_confirmed_at.is_some());
@@ -238,6 +242,7 @@ async fn shared_operator_writes(site: &Site) -> usize {
 #[tokio::test]
 async fn each_change_costs_the_api_server_one_write_and_a_chatty_worker_few() {
     let site = Site::start().await;
+    site.kind_is("Accepted").await;
     let reach =
         async |count| eventually_eq("the writes add up", count, async || Ok(shared_operator_writes(&site).await)).await;
     site.apply("lobby", json!({})).await;

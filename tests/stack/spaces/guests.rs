@@ -37,10 +37,11 @@ async fn a_guest_is_admitted_by_its_namespaces_labels_and_writes_its_own_keys_on
     }
     host.bucket_stays_at(foreign).await;
 
-    // Those that hold no key cannot keep the Space from going.
+    // Those that hold no key cannot keep the Space from going, nor take one that comes free.
+    host.delete_space(SPACE).await;
+    host.space_is("RecordsRemain").await;
     guest.delete("hall").await;
     host.delete("lobby").await;
-    host.delete_space(SPACE).await;
     host.space_is_gone(SPACE).await;
 }
 

@@ -36,7 +36,7 @@ impl Site {
     /// With a Space that signs, and these further changes to it.
     pub(crate) async fn signing_with(changes: Value) -> (Self, TrustedKey) {
         let site = Self::empty(Nats::start().await).await;
-        site.apply_kind(gateable()).await;
+        site.edit_kind(gateable(), "Accepted").await;
         let key = site.sign(changes).await;
         (site, key)
     }

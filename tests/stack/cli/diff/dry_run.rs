@@ -54,6 +54,7 @@ async fn what_only_the_server_knows_is_foreseen_and_without_rights_the_schema_st
     ];
     site.ns.apply(&documents(&rights)).await;
     let reader = site.ns.cluster().service_account(site.ns.name(), "ci").await;
+    reader.until_allowed("list records.splitkey.dev").await;
     let file = documents(&[edit[0].clone(), config_map("new", "a: 1")]);
     let Outcome { stdout, stderr, .. } = ending(1, reader.running(offline("diff -f -")).stdin(file)).await;
     assert!(stdout.ends_with("create: 1, update: 1\n"), "{stdout}");
