@@ -192,6 +192,11 @@ impl BucketView {
         if entry.revision() <= self.revision(key) {
             return;
         }
+        if let Some(previous) = previous.filter(|_| self.entries.is_empty()) {
+            // A table that grows is held twice for a while.
+            self.entries.reserve(previous.entries.len());
+            self.by_author.reserve(previous.by_author.len());
+        }
         self.remove(key);
         let known = previous.and_then(|view| view.entries.get_key_value(key)).filter(|(_, known)| ***known == entry);
         match known {
