@@ -132,7 +132,7 @@ impl ListedRecord {
 }
 
 /// `Record` and each typed resource. Discovery is open to every user, as CRDs and RecordKinds are not.
-async fn resources(cluster: &Cluster) -> Result<Vec<ApiResource>, Unread> {
+pub(super) async fn resources(cluster: &Cluster) -> Result<Vec<ApiResource>, Unread> {
     let group = format!("{TYPED_GROUP}/{VERSION}");
     let served = request(&group, cluster.client.list_api_group_resources(&group)).await.map(|list| list.resources);
     let typed = optional(served)?.into_iter().flatten().filter(|served| !served.name.contains('/')).map(|served| {

@@ -7,17 +7,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::future::ready;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream, SelectAll};
 use kube::api::{ApiResource, ListParams};
 use kube::runtime::watcher;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 
 use self::tally::{Outcome, Tally};
 use self::verdict::{FleetState, Verdict};
 use super::catalog::Catalog;
-use super::cluster::Cluster;
+use super::cluster::{Cluster, Unread};
 use super::exit::Exit;
 use super::fleets::LiveFleet;
 use super::output::{Output, tell, warn};
@@ -115,7 +115,11 @@ impl<'a> Waiter<'a> {
         // A watch retries whatever fails, so a list that matches nothing finds a bad selector or a missing right first.
         let listable = records::list_each(&cluster, namespace, &selection.params().fields("metadata.name=")).await?;
         for (resource, _) in &listable {
-            cluster.check_watch(resource, namespace).await?;
+            match cluster.check_watch(resource, namespace).await {
+                // Its CRD has just been deleted.
+                Err(Unread::NotServed(_)) => {}
+                checked => checked?,
+            }
         }
         let config = watcher::Config { label_selector: selection.selector.clone(), ..watcher::Config::default() };
         let follow = |(resource, _): (ApiResource, _)| {
@@ -124,6 +128,7 @@ impl<'a> Waiter<'a> {
             let changes = changes.filter_map(|change| ready(change.readable().map_err(warn).ok()));
             changes.map(move |change| (resource.kind.clone(), change)).boxed()
         };
+        let kinds = listable.iter().map(|(resource, _)| resource.kind.clone()).collect();
         let changes = stream::select_all(listable.into_iter().map(follow));
         let catalog = Catalog::if_allowed(&cluster).await?;
         let mut waiter = Self {
@@ -136,14 +141,8 @@ impl<'a> Waiter<'a> {
             fleets: BTreeMap::new(),
         };
 
-        let (mut unlisted, deadline) = (waiter.changes.len(), Instant::now() + FIRST_LIST);
-        while unlisted > 0
-            && let Ok(Some((resource, change))) = timeout_at(deadline, waiter.changes.next()).await
-        {
-            unlisted -= usize::from(matches!(change, Change::Synced));
-            waiter.apply(&resource, change)?;
-        }
-        ensure!(unlisted == 0, "the API server did not list the Records within {FIRST_LIST:?}: check on it");
+        let late = |_| anyhow!("the API server did not list the Records within {FIRST_LIST:?}: check on it");
+        timeout(FIRST_LIST, waiter.until_listed(kinds)).await.map_err(late)??;
         for name in &args.names {
             ensure!(
                 waiter.members.keys().any(|id| is_named(id, name)),
@@ -152,6 +151,21 @@ impl<'a> Waiter<'a> {
         }
         waiter.refresh().await?;
         Ok(waiter)
+    }
+
+    /// Takes the first list of each of these resources. One whose CRD is deleted meanwhile never gives one.
+    async fn until_listed(&mut self, mut unlisted: BTreeSet<String>) -> Result<()> {
+        while !unlisted.is_empty() {
+            if let Ok(Some((resource, change))) = timeout(REFRESH, self.changes.next()).await {
+                if matches!(change, Change::Synced) {
+                    unlisted.remove(&resource);
+                }
+                self.apply(&resource, change)?;
+            } else if let Ok(served) = records::resources(&self.cluster).await {
+                unlisted.retain(|kind| served.iter().any(|resource| resource.kind == *kind));
+            }
+        }
+        Ok(())
     }
 
     /// Whether anything changed.

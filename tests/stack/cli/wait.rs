@@ -1,12 +1,13 @@
 //! `wait`, and examples/two-rings.sh.
 
 use std::path::Path;
+use std::time::Duration;
 
 use splitkey::contract::Kind;
 use splitkey::store::{Worker, WorkerEvent};
 
 use super::*;
-use crate::harness::{User, eventually, repo_path, tool_path};
+use crate::harness::{Cluster, ClusterOptions, Direction, Flow, Proxy, User, eventually, repo_path, tool_path};
 
 #[tokio::test]
 async fn an_old_ready_never_counts_even_before_the_operator_has_seen_the_edit() {
@@ -89,6 +90,35 @@ async fn a_user_of_one_namespace_hears_at_once_of_a_missing_right_and_of_a_value
     let add_watch = r#"[{"op": "add", "path": "/rules/0/verbs/-", "value": "watch"}]"#;
     site.ns.kubectl(&["patch", "role/ci", "--type=json", "-p", add_watch]).await;
     until_wait_says(&ci, 3, "InvalidValue").await;
+}
+
+#[tokio::test]
+async fn a_typed_resource_that_is_deleted_before_its_first_list_is_not_waited_for() {
+    let ns = Cluster::start(ClusterOptions::default()).await.namespace().await;
+    ns.apply(
+        "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+          metadata: {name: lamps.records.splitkey.dev},
+          spec: {group: records.splitkey.dev, scope: Namespaced, names: {kind: Lamp, plural: lamps},
+            versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}",
+    )
+    .await;
+    ns.dynamic_api("records.splitkey.dev/v1alpha1", "Lamp").await;
+    let spec = "{spaceRef: {name: demo}, kind: com.example.lamp, qualifiers: {device: a}}";
+    ns.apply(&format!("{{apiVersion: splitkey.dev/v1alpha1, kind: Record, metadata: {{name: a}}, spec: {spec}}}"))
+        .await;
+
+    let link = Proxy::start(ns.cluster().addr());
+    link.set(Direction::ToServer, Flow::Delay(Duration::from_secs(1)));
+    let waiting = ns.user().via(link.addr()).running(offline("wait --timeout 0s")).spawn();
+    eventually("it has found the resource", async || {
+        let requests = ns.user().requests();
+        anyhow::ensure!(requests.matching(|it| it.resource == "lamps" && it.verb == "watch").count() > 0);
+        Ok(())
+    })
+    .await;
+    ns.cluster().kubectl(&["delete", "crd", "lamps.records.splitkey.dev"]).await;
+    link.heal();
+    assert_eq!(waiting.wait_for_exit().await.code(), Some(1), "{}", waiting.logs());
 }
 
 /// A new right takes a moment to come into force.
