@@ -107,12 +107,11 @@ async fn a_typed_resource_that_is_deleted_before_its_first_list_is_not_waited_fo
     ns.apply(&format!("{{apiVersion: splitkey.dev/v1alpha1, kind: Record, metadata: {{name: a}}, spec: {spec}}}"))
         .await;
 
-    let link = Proxy::start(ns.cluster().addr());
+    let (user, link) = (ns.user(), Proxy::start(ns.cluster().addr()));
     link.set(Direction::ToServer, Flow::Delay(Duration::from_secs(1)));
-    let waiting = ns.user().via(link.addr()).running(offline("wait --timeout 0s")).spawn();
+    let waiting = user.via(link.addr()).running(offline("wait --timeout 0s")).spawn();
     eventually("it has found the resource", async || {
-        let requests = ns.user().requests();
-        anyhow::ensure!(requests.matching(|it| it.resource == "lamps" && it.verb == "watch").count() > 0);
+        anyhow::ensure!(user.requests().to("lamps").matching(|request| request.verb == "watch").count() > 0);
         Ok(())
     })
     .await;
